@@ -1,0 +1,1 @@
+"""A classifier from a few photos a class and visual traits described by an LLM."""

@@ -1,0 +1,1 @@
+"""Labelled images: layouts, loading, splits and views."""

@@ -1,0 +1,1 @@
+"""Pretrained encoders, from images and texts to stored features."""

@@ -1,0 +1,50 @@
+"""The content-addressed store behind every expensive step. Deleting it is always safe."""
+
+import hashlib
+import json
+import os
+import zlib
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from traitshot.files import replacing
+
+CHECKSUM_BYTES = 4
+
+
+def store_root() -> Path:
+    """`TRAITSHOT_CACHE`, or traitshot's folder in the user's cache."""
+    return Path(os.environ.get("TRAITSHOT_CACHE") or user_cache_path("traitshot")).expanduser()
+
+
+def key_of(*parts: object) -> str:
+    """A key for everything that decides a result. The parts must be JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+class Store:
+    """One kind of result, a file an entry. Several processes may read and write at once."""
+
+    def __init__(self, kind: str) -> None:
+        self.folder = store_root() / kind
+
+    def get(self, key: str) -> bytes | None:
+        """The entry, or None if it is absent or damaged, so that the caller computes it again."""
+        try:
+            entry = self._path(key).read_bytes()
+        except FileNotFoundError:
+            return None
+        checksum, value = entry[:CHECKSUM_BYTES], entry[CHECKSUM_BYTES:]
+        return value if value and checksum == _checksum(value) else None
+
+    def put(self, key: str, value: bytes) -> None:
+        with replacing(self._path(key)) as scratch:
+            scratch.write_bytes(_checksum(value) + value)
+
+    def _path(self, key: str) -> Path:
+        return self.folder / key[:2] / key[2:]
+
+
+def _checksum(value: bytes) -> bytes:
+    return zlib.crc32(value).to_bytes(CHECKSUM_BYTES)
