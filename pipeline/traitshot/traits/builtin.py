@@ -1,0 +1,33 @@
+"""The descriptions that come with traitshot: some data sets' own, and a bank of general traits."""
+
+import json
+from pathlib import Path
+
+from pandas import DataFrame
+
+from traitshot.traits.rows import GENERAL, KINDS, PROPERTY, Row, folded, tidy
+
+SHIPPED = Path(__file__).parent / "shipped"
+BANK = "bank"
+
+
+def shipped_rows(classes: DataFrame) -> list[Row]:
+    """Rows for those classes that the file of their data set describes."""
+    rows = []
+    for path in sorted(SHIPPED.glob("*.json")):
+        members = classes[classes["dataset"] == path.stem]
+        if members.empty:
+            continue
+        shipped = json.loads(path.read_bytes())
+        entries = {folded(name): entry for name, entry in shipped["classes"].items()}
+        for label, name in zip(members["label"], members["name"], strict=True):
+            entry = entries.get(folded(name)) or entries.get(folded(label), {})
+            for plural, kind in KINDS.items():
+                rows += [Row(label, kind, tidy(text), shipped["source"]) for text in entry.get(plural, [])]
+    return rows
+
+
+def bank_rows() -> list[Row]:
+    """General visual traits, among which a class's photos choose."""
+    lines = map(tidy, (SHIPPED / "bank.txt").read_text(encoding="utf-8").splitlines())
+    return [Row(GENERAL, PROPERTY, line, BANK) for line in lines if line and not line.startswith("#")]
