@@ -66,6 +66,8 @@ def load_image(source: bytes | Path | Image.Image | np.ndarray, at_least: int | 
             if at_least and image.format in ("JPEG", "MPO"):
                 image.draft(None, (at_least, at_least))
             return _as_shown(image)
+    except MemoryError:  # says nothing about the image
+        raise
     except Exception as error:  # decoders raise nearly every type on damaged input
         raise UnreadableImage(reason_for(error)) from error
 
@@ -114,6 +116,11 @@ def visible_entries(folder: Path) -> list[Path]:
             f"Cannot list {folder}: {error.strerror}. Check the path and its permissions."
         ) from error
     return [folder / name for name in names if not name.startswith(".") and name not in SYSTEM_FOLDERS]
+
+
+def sub_folders(folder: Path) -> list[Path]:
+    """The visible folders directly inside, sorted."""
+    return [entry for entry in visible_entries(folder) if entry.is_dir()]
 
 
 def _as_shown(image: Image.Image) -> Image.Image:

@@ -1,0 +1,71 @@
+"""Hugging Face image Parquet: files such as `train-00000-of-00001.parquet` that hold the images themselves."""
+
+import json
+import re
+from pathlib import Path
+
+import pyarrow as pa
+
+from traitshot.data.images import sub_folders, visible_entries
+from traitshot.data.layouts.entry import Entry, root_of, split_named
+from traitshot.data.parquet import image_column, open_parquet, row_path
+from traitshot.errors import TraitshotError, some
+
+LABEL_COLUMNS = ("label", "fine_label", "labels", "class", "category")
+
+
+def entries(data: Path) -> list[Entry] | None:
+    near = (
+        [file for folder in (data, *sub_folders(data)) for file in visible_entries(folder)]
+        if data.is_dir()
+        else [data]
+    )
+    files = [
+        file for file in near if file.suffix == ".parquet" and image_column(open_parquet(file).schema_arrow)
+    ]
+    if not files:
+        return None
+    subsets = sorted({file.parent.name for file in files if not split_named(file.parent.name)})
+    if len(subsets) > 1:
+        raise TraitshotError(
+            f"{data} has image Parquet in {some(subsets)}. Give one of those folders as the data."
+        )
+    root = root_of(data)
+    return [entry for file in files for entry in _rows_of(file, file.relative_to(root))]
+
+
+def _rows_of(file: Path, relative: Path) -> list[Entry]:
+    words = reversed(re.split(r"[\W_]+", relative.as_posix()))
+    split = next(filter(None, map(split_named, words)), "")
+    name = relative.as_posix()
+    return [Entry(row_path(name, row), label, split) for row, label in enumerate(_labels_of(file))]
+
+
+def _labels_of(file: Path) -> list[str]:
+    parquet = open_parquet(file)
+    named = _class_names(parquet.schema_arrow)
+    choices = [name for name in LABEL_COLUMNS if name in parquet.schema_arrow.names][:1] or list(named)
+    if len(choices) != 1:
+        raise TraitshotError(
+            f"Cannot tell which of {some(parquet.schema_arrow.names)} in {file} is the label. Name it 'label'."
+        )
+    values = parquet.read(choices).column(0).to_pylist()
+    if any(isinstance(value, list) for value in values):
+        raise TraitshotError(
+            f"{file} has a list of labels for each image in {choices[0]!r}. Give each image one."
+        )
+    if choices[0] in named:
+        name_of = dict(enumerate(named[choices[0]]))
+        return [name_of.get(value, "") for value in values]  # -1 marks a withheld label
+    return ["" if value is None else str(value) for value in values]
+
+
+def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
+    """The names behind each column of class numbers, which the `datasets` library stores in the schema."""
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    features = described.get("info", {}).get("features", {})
+    return {
+        column: feature["names"]
+        for column, feature in features.items()
+        if "names" in feature and column in schema.names
+    }

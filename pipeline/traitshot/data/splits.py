@@ -1,0 +1,84 @@
+"""Which images are queries and which are shots. Both follow from content, never from names or order."""
+
+import hashlib
+from typing import Literal
+
+import pandas as pd
+
+from traitshot.errors import TraitshotError, some
+
+QUERY_SHARE = 0.3
+
+
+def query_set(images: pd.DataFrame) -> pd.DataFrame:
+    """The test split, or else about 30% of each class, the same for every seed."""
+    images = images.reset_index(drop=True)
+    return _ordered(images[_is_query(images)])
+
+
+def support_set(
+    images: pd.DataFrame, shots: int | Literal["all"], seed: int, *, hold_out: bool = True
+) -> pd.DataFrame:
+    """`shots` training images of each class. Under one seed, fewer shots are a subset of more.
+
+    With `hold_out=False`, data without a test split also offers its queries, after all its other images.
+    """
+    if shots != "all" and shots < 1:
+        raise TraitshotError(f"Cannot draw {shots} shots. Use shots=all or a number from 1 up.")
+    images = images.reset_index(drop=True)
+    is_query = _is_query(images)
+    offered = is_training(images) & ~(is_query & hold_out)
+    ranks = pd.DataFrame({"late": is_query, "draw": _draws(images, f"seed {seed}")})[offered]
+    pool = images.loc[ranks.sort_values(["late", "draw"]).index]
+    held_out = hold_out and bool((is_query & is_training(images)).any())
+    _require_shots(pool, images.loc[images["split"] != "val", "label"], shots, held_out)
+    return _ordered(pool if shots == "all" else pool.groupby("label").head(shots))
+
+
+def is_training(images: pd.DataFrame) -> pd.Series:
+    """The rows outside the data's own test and validation splits."""
+    return ~images["split"].isin(["test", "val"])
+
+
+def _is_query(images: pd.DataFrame) -> pd.Series:
+    in_test = images["split"] == "test"
+    if in_test.any():
+        return in_test
+    draws = _draws(images, "query")[is_training(images)]
+    labels = images.loc[draws.index, "label"]
+    size = draws.groupby(labels).transform("size")
+    # A class's queries are its lowest draws: those under the share, but at least one and at most half.
+    count = (draws < QUERY_SHARE).groupby(labels).transform("sum").clip(lower=1).clip(upper=size // 2)
+    chosen = draws.groupby(labels).rank(method="first") <= count
+    return chosen.reindex(images.index, fill_value=False)
+
+
+def _draws(images: pd.DataFrame, purpose: str) -> pd.Series:
+    """A number in [0, 1) for each image, which depends only on its content and the purpose."""
+    hashes = (hashlib.sha256(f"{purpose}:{digest}".encode()).digest() for digest in images["digest"].tolist())
+    return pd.Series([int.from_bytes(value[:6]) / 2**48 for value in hashes], index=images.index, dtype=float)
+
+
+def _require_shots(
+    pool: pd.DataFrame, labels: pd.Series, shots: int | Literal["all"], held_out: bool
+) -> None:
+    counts = (
+        pool["label"].value_counts().reindex(sorted(labels.unique()), fill_value=0).sort_values(kind="stable")
+    )
+    if (counts == 0).any():
+        raise TraitshotError(
+            f"The class {some(counts.index[counts == 0])} has test images but none for training. "
+            "Add training images under the same label, or remove the class."
+        )
+    if shots != "all" and not (short := counts[counts < shots]).empty:
+        listed = ", ".join(f"{label!r} has {count}" for label, count in short.head(5).items())
+        rest = f", and {len(short) - 5} more classes fall short" if len(short) > 5 else ""
+        cause = " once the queries are held out" if held_out else ""
+        raise TraitshotError(
+            f"Too few training images for {shots} shots{cause}: {listed}{rest}. "
+            f"Use shots=all, or shots={short.iloc[0]} or lower."
+        )
+
+
+def _ordered(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.sort_values(["label", "digest", "path"], ignore_index=True)
