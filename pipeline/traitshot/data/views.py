@@ -1,0 +1,62 @@
+"""From a decoded image to the square pixels that an encoder sees."""
+
+import math
+import random
+from typing import Literal, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+Box = tuple[float, float, float, float]
+
+CROP_AREA = (0.5, 1.0)
+CROP_RATIO = (3 / 4, 4 / 3)
+
+
+class Framing(NamedTuple):
+    """How an encoder's weights expect a photo to be scaled, in open_clip's terms."""
+
+    size: int
+    interpolation: str = "bicubic"
+    resize_mode: Literal["shortest", "squash"] = "shortest"
+
+    @property
+    def detail(self) -> int:
+        """The shortest side at which the smallest crop still needs no enlarging."""
+        return self.size * 3 // 2
+
+
+def render_view(image: Image.Image, framing: Framing, view: int = 0, seed: str = "") -> np.ndarray:
+    """One view as (size, size, 3) bytes.
+
+    View 0 is the plain one. The others are random crops, the odd ones mirrored. They depend on `seed`
+    alone, which callers take from the image's content, so every run and shot count shares them.
+    """
+    if view == 0:
+        box = _plain_box(*image.size, framing)
+    else:
+        box = _random_box(*image.size, random.Random(f"{seed}/{view}"))
+    square = image.resize((framing.size,) * 2, Image.Resampling[framing.interpolation.upper()], box)
+    return np.asarray(square.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if view % 2 else square)
+
+
+def _plain_box(width: int, height: int, framing: Framing) -> Box:
+    """The region that torchvision's `Resize` and `CenterCrop` keep, rounded as they round it."""
+    if framing.resize_mode == "squash":
+        return 0, 0, width, height
+
+    def span(side: int) -> tuple[float, float]:
+        scaled = int(framing.size * side / min(width, height))
+        start = round((scaled - framing.size) / 2)
+        return start * side / scaled, (start + framing.size) * side / scaled
+
+    (left, right), (top, bottom) = span(width), span(height)
+    return left, top, right, bottom
+
+
+def _random_box(width: int, height: int, rng: random.Random) -> Box:
+    area = width * height * rng.uniform(*CROP_AREA)
+    ratio = math.exp(rng.uniform(*map(math.log, CROP_RATIO)))
+    wide, tall = min(width, math.sqrt(area * ratio)), min(height, math.sqrt(area / ratio))
+    left, top = rng.uniform(0, width - wide), rng.uniform(0, height - tall)
+    return left, top, min(width, left + wide), min(height, top + tall)

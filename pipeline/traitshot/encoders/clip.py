@@ -1,0 +1,84 @@
+"""Backbones: open_clip models by name. Importing this module takes seconds, so callers do it late."""
+
+from typing import Any, NamedTuple
+
+import open_clip
+from open_clip.modified_resnet import ModifiedResNet
+from open_clip.transformer import VisionTransformer
+
+from traitshot.data.views import Framing
+from traitshot.encoders.resnet import ResNetTower
+from traitshot.encoders.tower import Tower
+from traitshot.encoders.transformer import TextTower, ViTTower
+from traitshot.encoders.weights import fingerprint, loading
+from traitshot.errors import TraitshotError, some
+
+SCHEMES = ("hf-hub:", "local-dir:")
+
+
+class Clip(NamedTuple):
+    image: Tower
+    text: TextTower
+    framing: Framing
+    weights: str
+
+
+def resolve(name: str) -> tuple[str, str | None]:
+    """A backbone's open_clip architecture and tag, from `ARCHITECTURE`, `ARCHITECTURE:TAG` or a scheme."""
+    if name.startswith(SCHEMES):
+        return name, None
+    architecture, _, tag = name.partition(":")
+    known = {model.lower(): model for model in open_clip.list_models()}
+    if architecture.replace("/", "-").lower() not in known:
+        raise TraitshotError(f"backbone: open_clip has no model {name!r}. Try RN50, ViT-B-32 or ViT-B-16.")
+    architecture = known[architecture.replace("/", "-").lower()]
+    if open_clip.get_model_config(architecture).get("vision_cfg", {}).get("timm_model_name"):
+        raise _no_patches(name, "timm towers (SigLIP, ConvNeXt, EVA and others)")
+    tags = open_clip.list_pretrained_tags_by_model(architecture)
+    tag = tag or ("openai" if "openai" in tags else next(iter(tags), ""))
+    if tag not in tags:
+        raise TraitshotError(f"backbone: {architecture} has no weights {tag!r}. It has: {some(tags) or 'none'}.")
+    # open_clip only warns when weights trained with QuickGELU meet an architecture without it.
+    architecture = architecture.removesuffix("-quickgelu")
+    quick = open_clip.get_pretrained_cfg(architecture, tag).get("quick_gelu")
+    return architecture + ("-quickgelu" if quick else ""), tag
+
+
+def load_clip(name: str) -> Clip:
+    architecture, tag = resolve(name)
+    with loading(name):
+        model = open_clip.create_model(architecture, pretrained=tag, require_pretrained=True)
+    model.eval().requires_grad_(False)
+    weights, visual = fingerprint(model), getattr(model, "visual", None)
+    image = _image_tower(name, visual)
+    framing = _framing(name, model.visual.preprocess_cfg)
+    del model.visual
+    return Clip(image, TextTower(model), framing, weights)
+
+
+def load_tokenizer(name: str) -> Any:
+    return open_clip.get_tokenizer(resolve(name)[0])
+
+
+def _image_tower(name: str, visual: Any) -> Tower:
+    if isinstance(visual, ModifiedResNet):
+        return ResNetTower(visual)
+    if isinstance(visual, VisionTransformer) and visual.attn_pool is None:
+        return ViTTower(visual)
+    family = "attention-pooled ViTs (CoCa)" if isinstance(visual, VisionTransformer) else type(visual).__name__
+    raise _no_patches(name, family)
+
+
+def _framing(name: str, preprocess: dict[str, Any]) -> Framing:
+    size = preprocess["size"]
+    height, width = (size, size) if isinstance(size, int) else size
+    if height != width or preprocess["resize_mode"] not in ("shortest", "squash"):
+        raise TraitshotError(f"backbone: {name!r} needs padded or oblong images, which are not supported.")
+    return Framing(height, preprocess["interpolation"], preprocess["resize_mode"])
+
+
+def _no_patches(name: str, family: str) -> TraitshotError:
+    return TraitshotError(
+        f"backbone: {name!r} is refused, because {family} give no patch tokens in the text space. "
+        "Use a ResNet or a plain ViT, such as RN50 or ViT-B-32."
+    )

@@ -1,0 +1,84 @@
+"""Encoders by name, whose weights are loaded only once there is something to encode."""
+
+import json
+import threading
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from traitshot.data.views import Framing
+from traitshot.encoders.runtime import Runtime
+from traitshot.encoders.tower import Features, Tower
+from traitshot.encoders.transformer import TextTower
+from traitshot.errors import TraitshotError
+from traitshot.store import Store, key_of
+
+
+class Card(NamedTuple):
+    """What the store's keys need to know of an encoder. It is remembered, so that a hit loads nothing."""
+
+    weights: str
+    framing: Framing | None
+
+
+class Towers(NamedTuple):
+    image: Tower
+    text: TextTower | None
+    card: Card
+
+
+class Encoder:
+    """A CLIP backbone or, with `image_only`, a hub model. Threads may share one."""
+
+    def __init__(self, name: str, runtime: Runtime, *, image_only: bool = False) -> None:
+        self.name, self.runtime, self.image_only = name, runtime, image_only
+        self._towers: Towers | None = None
+        self._lock = threading.RLock()
+
+    @cached_property
+    def card(self) -> Card:
+        remembered = Store("encoders").get(self._card_key())
+        if remembered is None:
+            return self.towers.card
+        weights, framing = json.loads(remembered)
+        return Card(weights, framing and Framing(*framing))
+
+    @property
+    def towers(self) -> Towers:
+        with self._lock:
+            if self._towers is None:
+                self._towers = self._load()
+        return self._towers
+
+    def encode(self, pixels: torch.Tensor) -> Features:
+        """(images, size, size, 3) bytes -> features on the CPU, in the half precision that they are kept in."""
+        tower, device = self.towers.image, self.runtime.device
+        # Processor cores work side by side. An accelerator takes one batch at a time.
+        turn = threading.RLock() if device.type == "cpu" else self._lock
+        with turn, torch.inference_mode(), self.runtime.autocast():
+            return {name: value.half().cpu() for name, value in tower(pixels.to(device)).items()}
+
+    def _load(self) -> Towers:
+        if self.image_only:
+            from traitshot.encoders.hub import load_hub_model
+
+            image, weights = load_hub_model(self.name)
+            towers = Towers(image, None, Card(weights, None))
+        else:
+            from traitshot.encoders.clip import load_clip
+
+            clip = load_clip(self.name)
+            self.runtime.place(clip.text, clip.text.trunk)
+            towers = Towers(clip.image, clip.text, Card(clip.weights, clip.framing))
+        self.runtime.place(towers.image, towers.image.trunk)
+        Store("encoders").put(self._card_key(), json.dumps(towers.card).encode())
+        if self.__dict__.get("card", towers.card) != towers.card:
+            raise TraitshotError(f"The weights of {self.name!r} have changed since their last use. Run again.")
+        return towers
+
+    def _card_key(self) -> str:
+        folder = Path(self.name.removeprefix("local-dir:"))
+        files = sorted(folder.iterdir()) if folder.is_dir() else []
+        return key_of(self.name, self.image_only, [(str(f.resolve()), f.stat().st_mtime_ns) for f in files])

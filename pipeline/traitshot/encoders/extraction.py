@@ -1,0 +1,152 @@
+"""From image files to features, encoding only the views that the store lacks."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from traitshot.console import progress, say
+from traitshot.data.images import UnreadableImage, digest_of, load_image, reason_for
+from traitshot.data.views import Framing, render_view
+from traitshot.encoders.encoder import Encoder
+from traitshot.encoders.runtime import Runtime
+from traitshot.encoders.tower import Features
+from traitshot.errors import TraitshotError
+from traitshot.store import Store, key_of
+
+RECIPE = 1
+"""Part of every key. Raise it when a change to loading, views or towers alters the features."""
+
+CPU_BATCH = 8  # keeps the activations in a core's cache
+ACCELERATOR_BATCH = 64
+MAX_STREAMS = 16
+
+Reader = Callable[[str], bytes]
+
+
+class Batch(NamedTuple):
+    """`features` are (images, views, ...) for `paths`. Unreadable images are in `failures`, with the reason."""
+
+    paths: list[str]
+    features: Features
+    failures: dict[str, str]
+    encoded: int
+
+
+@dataclass
+class Extractor:
+    """A backbone and any extra encoders, which all see the backbone's views."""
+
+    encoders: list[Encoder]
+
+    @classmethod
+    def named(cls, backbone: str, extras: Sequence[str], runtime: Runtime) -> "Extractor":
+        return cls([Encoder(backbone, runtime), *(Encoder(name, runtime, image_only=True) for name in extras)])
+
+    @property
+    def backbone(self) -> Encoder:
+        return self.encoders[0]
+
+    @property
+    def framing(self) -> Framing:
+        assert self.backbone.card.framing is not None
+        return self.backbone.card.framing
+
+    def features(self, paths: Sequence[str], read: Reader, views: int = 1) -> Iterator[Features]:
+        """`batches` for images that are known to be readable, with one line on what had to be encoded."""
+        encoded = 0
+        for batch in self.batches(paths, read, views):
+            for path, reason in batch.failures.items():
+                raise TraitshotError(f"Cannot read {path}: {reason}. It changed after it was indexed.")
+            encoded += batch.encoded
+            yield batch.features
+        say(f"Encoded {encoded} image views; {len(paths) * views - encoded} came from the store.")
+
+    def batches(self, paths: Sequence[str], read: Reader, views: int = 1, keep: bool = True) -> Iterator[Batch]:
+        """The images' features in order, in flat memory. Without `keep`, the store is only read."""
+        on_cpu = self.backbone.runtime.device.type == "cpu"
+        size = max(1, (CPU_BATCH if on_cpu else ACCELERATOR_BATCH) // views)
+        groups = [paths[start : start + size] for start in range(0, len(paths), size)]
+        streams = min(torch.get_num_threads() if on_cpu else os.cpu_count() or 1, MAX_STREAMS, len(groups))
+        cards = [encoder.card for encoder in self.encoders]
+        recipes = [
+            key_of(RECIPE, card.weights, self.framing, str(self.backbone.runtime.dtype)) for card in cards
+        ]
+        with progress("Encoding images", len(paths), "image") as bar:
+            for batch in _in_streams(lambda g: self._batch(g, read, views, recipes, keep), groups, streams):
+                bar.update(len(batch.paths) + len(batch.failures))
+                yield batch
+
+    def _batch(self, paths: Sequence[str], read: Reader, views: int, recipes: list[str], keep: bool) -> Batch:
+        store = Store("features")
+        readable, failures = [], {}
+        keys: list[list[str]] = []  # by view, then by encoder
+        entries: dict[str, Features] = {}
+        pixels: dict[int, np.ndarray] = {}
+        for path in paths:
+            try:
+                content = read(path)
+                digest = digest_of(content)
+                own = [[key_of(recipe, digest, view) for recipe in recipes] for view in range(views)]
+                stored = {key: store.get(key) for row in own for key in row}
+                missing = [view for view, row in enumerate(own) if not all(stored[key] for key in row)]
+                if missing:
+                    image = load_image(content, self.framing.detail)
+                    pixels |= {len(keys) + v: render_view(image, self.framing, v, digest) for v in missing}
+            except (UnreadableImage, OSError) as error:
+                failures[path] = reason_for(error)
+                continue
+            entries |= {key: safetensors.torch.load(entry) for key, entry in stored.items() if entry}
+            keys += own
+            readable.append(path)
+
+        for column, encoder in enumerate(self.encoders):
+            rows = [row for row in pixels if keys[row][column] not in entries]
+            fresh = encoder.encode(torch.from_numpy(np.stack([pixels[row] for row in rows]))) if rows else {}
+            for position, row in enumerate(rows):
+                entries[keys[row][column]] = entry = {n: v[position].contiguous() for n, v in fresh.items()}
+                if keep:
+                    store.put(keys[row][column], safetensors.torch.save(entry))
+
+        merged = [merge([entries[key] for key in row]) for row in keys]
+        names = sorted(merged[0]) if merged else []
+        features = {n: torch.stack([view[n] for view in merged]).unflatten(0, (-1, views)) for n in names}
+        return Batch(readable, features, failures, len(pixels))
+
+
+def merge(by_encoder: Sequence[Features]) -> Features:
+    """One set of features from several encoders. The backbone's keep their names; the others get a prefix."""
+    return {
+        f"extra{number}.{name}" if number else name: value
+        for number, features in enumerate(by_encoder)
+        for name, value in features.items()
+    }
+
+
+def _in_streams(
+    work: Callable[[Sequence[str]], Batch], groups: Iterable[Sequence[str]], streams: int
+) -> Iterator[Batch]:
+    """Run whole batches side by side, in order.
+
+    One batch a core beats all cores on one batch: no core waits for another between layers, and decoding
+    one stream's files overlaps with another's arithmetic.
+    """
+    threads, streams = torch.get_num_threads(), max(1, streams)
+    pool = ThreadPoolExecutor(streams, initializer=torch.set_num_threads, initargs=(max(1, threads // streams),))
+    pending: deque[Future[Batch]] = deque()
+    try:
+        for group in groups:
+            pending.append(pool.submit(work, group))
+            if len(pending) > 2 * streams:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)

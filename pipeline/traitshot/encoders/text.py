@@ -1,0 +1,43 @@
+"""From texts to embeddings, encoding only the texts that the store lacks."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from traitshot.console import progress, say
+from traitshot.encoders.encoder import Encoder
+from traitshot.store import Store, key_of
+
+BATCH = 64
+
+
+def embed_texts(backbone: Encoder, texts: Sequence[str]) -> Tensor:
+    """(texts, dim) at unit length."""
+    store = Store("texts")
+    keys = {text: key_of(backbone.card.weights, str(backbone.runtime.dtype), text) for text in texts}
+    entries = {text: entry for text, key in keys.items() if (entry := store.get(key))}
+    for text, vector in _encode(backbone, [text for text in keys if text not in entries]):
+        entries[text] = vector.numpy().tobytes()
+        store.put(keys[text], entries[text])
+    return torch.from_numpy(np.stack([np.frombuffer(entries[text], np.float32) for text in texts]))
+
+
+def _encode(backbone: Encoder, texts: list[str]) -> Iterator[tuple[str, Tensor]]:
+    """Encode in order of length, so that a batch carries almost no padding."""
+    if not texts:
+        return
+    from traitshot.encoders.clip import load_tokenizer
+
+    tower, runtime = backbone.towers.text, backbone.runtime
+    assert tower is not None
+    tokens = load_tokenizer(backbone.name)(texts)
+    if tower.causal and (full := int(tokens[:, -1].count_nonzero())):
+        say(f"{full} texts fill the encoder's {tokens.shape[1]} tokens; any words past that are not read.")
+    with progress("Encoding texts", len(texts), "text") as bar:
+        for rows in tokens.count_nonzero(1).argsort(stable=True).split(BATCH):
+            with torch.inference_mode(), runtime.autocast():
+                vectors = tower(tokens[rows].to(runtime.device)).cpu()
+            yield from zip((texts[row] for row in rows.tolist()), vectors, strict=True)
+            bar.update(len(rows))

@@ -1,0 +1,50 @@
+"""Loading pretrained weights, and telling one set of weights from another."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from torch import nn
+from torch.overrides import TorchFunctionMode
+
+from traitshot.errors import TraitshotError, first_line
+
+SAMPLED_VALUES = 256
+
+
+def fingerprint(model: nn.Module) -> str:
+    """A hash of evenly spaced values from every parameter: any further training changes it."""
+    digest = hashlib.sha256()
+    samples = []
+    for parameter in model.parameters():
+        values = parameter.detach().flatten()
+        samples.append(values[:: max(1, len(values) // SAMPLED_VALUES)].float().numpy().tobytes())
+    for sample in sorted(samples):  # in an order that a library's renaming of layers cannot change
+        digest.update(sample)
+    return digest.hexdigest()[:16]
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Build a pretrained model without the seconds of random initialisation, and explain a failure."""
+    try:
+        with _SkipRandomFill():
+            yield
+    except TraitshotError:
+        raise
+    except (OSError, RuntimeError, ValueError) as error:
+        raise TraitshotError(
+            f"Cannot load the encoder {name!r}. Check its name and the connection to the model hub: "
+            f"{first_line(error)}"
+        ) from error
+
+
+class _SkipRandomFill(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if getattr(func, "__name__", "") in {"uniform_", "normal_", "kaiming_uniform_"}:
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs)
