@@ -13,10 +13,9 @@ from PIL import Image
 
 from traitshot.console import progress
 from traitshot.data.images import MAX_PIXELS, UnreadableImage, digest_of, load_image, reason_for
-from traitshot.errors import TraitshotError
 from traitshot.store import Store, key_of
 
-# Everything but the file that decides a verdict. Raise the first number when `load_image` changes its results.
+# What decides a verdict, besides the file. Raise the first number when `load_image` changes its results.
 DECODER = (1, PIL.__version__, pillow_heif.__version__, MAX_PIXELS)
 MAX_THREADS = 8
 BATCH = 1024
@@ -47,7 +46,7 @@ def check_images(paths: Sequence[str], read: Callable[[str], bytes]) -> list[Ver
 def _check(path: str, read: Callable[[str], bytes], store: Store) -> Verdict:
     try:
         content = read(path)
-    except (OSError, TraitshotError) as error:
+    except (OSError, ValueError) as error:
         return Verdict("", "", reason_for(error))
     digest = digest_of(content)
     key = key_of(DECODER, digest)

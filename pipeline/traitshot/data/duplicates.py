@@ -18,11 +18,11 @@ def duplicate_reasons(images: pd.DataFrame) -> dict[int, str]:
     reasons = {}
     for copies in groups.values():
         first = min(copies, key=lambda copy: PRECEDENCE[copy.split])
-        peers = [copy for copy in copies if PRECEDENCE[copy.split] == PRECEDENCE[first.split]]
+        peers = {copy.label: copy for copy in copies if PRECEDENCE[copy.split] == PRECEDENCE[first.split]}
         for copy in copies:
             if copy.split == "test":
                 continue
-            rival = next((peer for peer in peers if peer.label != copy.label), None)
+            rival = next((peer for label, peer in peers.items() if label != copy.label), None)
             if first.split == "test":
                 reasons[copy.Index] = f"same picture as the test image {first.path}"
             elif rival:

@@ -160,6 +160,6 @@ def _to_eight_bits(pixels: np.ndarray) -> np.ndarray:
     values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
     low, high = float(values.min()), float(values.max())
     # The margin allows for resampled floats, which overshoot their range a little.
-    usual = ((0.0, float(white)) for white in whites if -0.1 * white <= low and high <= 1.1 * white)
+    usual = ((0.0, float(white)) for white in whites if -0.1 * high <= low and high <= 1.1 * white)
     black, white = next(usual, (low, high))
     return np.rint((values - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)

@@ -17,7 +17,7 @@ from traitshot.errors import TraitshotError, some
 
 
 class Index(NamedTuple):
-    """`images` has `path, label, split, digest`, and `skipped` has `path, label, reason`. All are text."""
+    """`images` has `path, label, split, digest, picture`, and `skipped` has `path, label, reason`."""
 
     images: pd.DataFrame
     skipped: pd.DataFrame
@@ -66,7 +66,7 @@ def screen(candidates: pd.DataFrame, read: Callable[[str], bytes]) -> Index:
     _report({"unreadable": unreadable, "repeated": repeated, "unlabelled": unlabelled}, kept)
     skipped = pd.concat([unreadable, repeated, unlabelled])
     return Index(
-        _tidy(kept, ["path", "label", "split", "digest"]), _tidy(skipped, ["path", "label", "reason"])
+        _tidy(kept, ["path", "label", "split", "digest", "picture"]), _tidy(skipped, ["path", "label", "reason"])
     )
 
 
@@ -92,7 +92,8 @@ def _report(dropped: dict[str, pd.DataFrame], kept: pd.DataFrame) -> None:
         counts = ", ".join(f"{len(rows)} {kind}" for kind, rows in kinds.items())
         first = next(iter(kinds.values())).iloc[0]
         say(
-            f"Skipped {total} of {total + len(kept)} images: {counts}. The first is {first['path']!r}: {first['reason']}."
+            f"Skipped {total} of {total + len(kept)} images: {counts}. "
+            f"The first is {first['path']!r}: {first['reason']}."
         )
     if twins := kept.loc[kept.duplicated("picture"), "path"].tolist():
         say(f"The test split is kept whole, but {len(twins)} of its images repeat another: {some(twins, 2)}.")

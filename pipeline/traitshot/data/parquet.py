@@ -32,10 +32,11 @@ def open_parquet(file: Path) -> pq.ParquetFile:
 
 
 def image_column(schema: pa.Schema) -> str | None:
-    """The first column of encoded images: plain bytes, or Hugging Face's struct of `bytes` and `path`."""
+    """The first column of encoded images: Hugging Face's struct of `bytes` and `path`, or plain bytes."""
     for field in schema:
         is_struct = pa.types.is_struct(field.type) and field.type.get_field_index("bytes") >= 0
-        if is_struct or field.type in (pa.binary(), pa.large_binary()):
+        is_bytes = field.type in (pa.binary(), pa.large_binary())
+        if is_struct or (is_bytes and field.name in ("image", "img")):
             return str(field.name)
     return None
 

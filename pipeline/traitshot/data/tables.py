@@ -41,8 +41,8 @@ def read_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> 
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise TraitshotError(
-                f"{path}, line {line}: {some(filter(None, cells[len(header) :]))} stands past the last column. "
-                "Put quotes around a value that holds the separator, or give the column a header."
+                f"{path}, line {line}: {some(filter(None, cells[len(header) :]))} has no header. "
+                "Put quotes around a value that holds the separator, or name the column."
             )
         record = {name: cells[place] for name, place in places.items() if place < len(cells)}
         if any(record.values()) and cells[: len(header)] != header:

@@ -1,5 +1,6 @@
 """What every layout produces, and the words that they share."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,3 +34,8 @@ def root_of(data: Path) -> Path:
 def split_named(word: str) -> str:
     """The split that a folder name or a cell stands for, or "" if it stands for none."""
     return SPLIT_WORDS.get(plain(word), "")
+
+
+def split_mentioned(name: str) -> str:
+    """The last split that is a word of a longer name, such as `seg_train` or `data/test-00000.parquet`."""
+    return next(filter(None, map(split_named, reversed(re.split(r"[\W\d_]+", name)))), "")

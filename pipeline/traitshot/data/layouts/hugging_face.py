@@ -1,13 +1,12 @@
-"""Hugging Face image Parquet: files such as `train-00000-of-00001.parquet` that hold the images themselves."""
+"""Hugging Face image Parquet: files such as `train-00000-of-00001.parquet` that hold the images."""
 
 import json
-import re
 from pathlib import Path
 
 import pyarrow as pa
 
 from traitshot.data.images import sub_folders, visible_entries
-from traitshot.data.layouts.entry import Entry, root_of, split_named
+from traitshot.data.layouts.entry import Entry, root_of, split_mentioned, split_named
 from traitshot.data.parquet import image_column, open_parquet, row_path
 from traitshot.errors import TraitshotError, some
 
@@ -35,9 +34,8 @@ def entries(data: Path) -> list[Entry] | None:
 
 
 def _rows_of(file: Path, relative: Path) -> list[Entry]:
-    words = reversed(re.split(r"[\W_]+", relative.as_posix()))
-    split = next(filter(None, map(split_named, words)), "")
     name = relative.as_posix()
+    split = split_mentioned(name)
     return [Entry(row_path(name, row), label, split) for row, label in enumerate(_labels_of(file))]
 
 
@@ -47,7 +45,7 @@ def _labels_of(file: Path) -> list[str]:
     choices = [name for name in LABEL_COLUMNS if name in parquet.schema_arrow.names][:1] or list(named)
     if len(choices) != 1:
         raise TraitshotError(
-            f"Cannot tell which of {some(parquet.schema_arrow.names)} in {file} is the label. Name it 'label'."
+            f"{file} has no clear label column among {some(parquet.schema_arrow.names)}. Name one 'label'."
         )
     values = parquet.read(choices).column(0).to_pylist()
     if any(isinstance(value, list) for value in values):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from traitshot.data.images import sub_folders, walk_images
 from traitshot.data.layouts.class_folders import classes_under
-from traitshot.data.layouts.entry import Entry, split_named
+from traitshot.data.layouts.entry import Entry, split_mentioned, split_named
 from traitshot.errors import TraitshotError, some
 
 
@@ -14,28 +14,34 @@ def entries(data: Path) -> list[Entry] | None:
     folders = _with_images(data)
     if len(folders) == 1 and not split_named(folders[0].name):  # as in ImageNet's `images/train/`
         folders = _with_images(folders[0])
-    splits = [folder for folder in folders if split_named(folder.name)]
-    others = [folder.name for folder in folders if folder not in splits]
-    # `train/` may also be a class of vehicle. Then it holds photos, not classes, or is the only such name.
-    if not any(map(_with_images, splits)):
-        if len(splits) > 1 and not others:
-            raise TraitshotError(
-                f"{some(folder.name for folder in splits)} in {data} hold images but no classes. "
-                "Put the images in a sub-folder for each class, or give a table of path and label."
-            )
+    splits = _splits_among(folders)
+    if not splits:
         return None
-    if others and len(splits) == 1:
-        if len(others) > 1:
-            return None
-        raise TraitshotError(
-            f"{data} holds {splits[0].name!r} and {others[0]!r}, which could be splits or classes. "
-            "Name splits 'train', 'val' and 'test', or rename the class."
-        )
-    found = [entry for folder in splits for entry in classes_under(folder, data, split_named(folder.name))]
-    strays = [
-        entry for folder in folders if folder not in splits for entry in classes_under(folder, data, "")
+    return [
+        entry if folder in splits else entry._replace(label="")
+        for folder in folders
+        for entry in classes_under(folder, data, splits.get(folder, ""))
     ]
-    return found + [entry._replace(label="") for entry in strays]
+
+
+def _splits_among(folders: list[Path]) -> dict[Path, str]:
+    """The folders that are splits, or none if they are classes: `train` is also a vehicle."""
+    mentioned = {folder: split_mentioned(folder.name) for folder in folders}
+    if len(set(mentioned.values())) > 1 and all(mentioned.values()) and all(map(_with_images, folders)):
+        return mentioned
+    splits = {folder: split for folder in folders if (split := split_named(folder.name))}
+    hold_classes = any(map(_with_images, splits))
+    if len(splits) == len(folders) > 1 and not hold_classes:
+        raise TraitshotError(
+            f"{some(folder.name for folder in folders)} in {folders[0].parent} hold images but no classes. "
+            "Put the images in a sub-folder for each class, or give a table of path and label."
+        )
+    if hold_classes and (len(splits), len(folders)) == (1, 2):
+        raise TraitshotError(
+            f"{some(folder.name for folder in folders)} in {folders[0].parent} could be splits or classes. "
+            "Name splits 'train', 'val' and 'test', or give the class another name."
+        )
+    return splits if hold_classes and (len(splits) > 1 or len(folders) == 1) else {}
 
 
 def _with_images(folder: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""A table with a row an image: `path`, `label` and, optionally, `split`. Paths start at the table's folder."""
+"""A row an image: `path`, `label` and, optionally, `split`. Paths start at the table's folder."""
 
 import posixpath
 from pathlib import Path

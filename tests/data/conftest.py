@@ -1,0 +1,42 @@
+import io
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+
+@pytest.fixture(autouse=True)
+def empty_store(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("TRAITSHOT_CACHE", str(tmp_path_factory.mktemp("store")))
+
+
+@pytest.fixture
+def new_png() -> Callable[[], bytes]:
+    """Each call gives the bytes of another small picture."""
+    seeds = count()
+
+    def make() -> bytes:
+        file = io.BytesIO()
+        Image.fromarray(np.random.default_rng(next(seeds)).integers(0, 256, (8, 8, 3), np.uint8)).save(
+            file, "PNG"
+        )
+        return file.getvalue()
+
+    return make
+
+
+@pytest.fixture
+def tree(tmp_path: Path, new_png: Callable[[], bytes]) -> Callable[..., Path]:
+    """Write a different picture at each path, under one folder, and return that folder."""
+
+    def write(*paths: str) -> Path:
+        root = tmp_path / "data"
+        for path in paths:
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(new_png())
+        return root
+
+    return write
