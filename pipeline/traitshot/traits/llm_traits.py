@@ -11,7 +11,13 @@ from traitshot.errors import TraitshotError, first_line
 from traitshot.resources import PROMPTS
 from traitshot.traits.llm import Question, ask_all
 from traitshot.traits.replies import parse_phrases
-from traitshot.traits.rows import KINDS, PROPERTY, Row
+from traitshot.traits.rows import ENTITY, KINDS, PROPERTY, Row
+
+# How a local model's reply is started for it.
+OPENINGS = {
+    PROPERTY: "In a picture, you can recognise the {} by its distinctive",
+    ENTITY: "The visible parts of the {} include the",
+}
 
 
 def llm_rows(classes: DataFrame, llm: LLMSettings, domain: str | None) -> list[Row]:
@@ -23,7 +29,8 @@ def llm_rows(classes: DataFrame, llm: LLMSettings, domain: str | None) -> list[R
             prompt = _prompt(plural, name=name, domain=domain or domain_for(dataset), count=count)
             wanted = {"count": count, "avoid": name if kind == PROPERTY else ""}
             subject = f"the {plural} of class {label!r}"
-            questions.append(Question(subject, prompt, partial(parse_phrases, **wanted), wanted))
+            local_options = wanted | {"opening": OPENINGS[kind].format(name)}
+            questions.append(Question(subject, prompt, partial(parse_phrases, **wanted), local_options))
             asked.append((label, kind))
     return [
         Row(label, kind, text, f"llm:{llm.model}")

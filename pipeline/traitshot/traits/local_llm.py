@@ -1,11 +1,12 @@
 """A litellm provider that runs a Hugging Face chat model in this process.
 
-Small models cannot keep to a format, so the JSON is written here and the model only fills in the phrases.
+Asked for JSON, a small model repeats its instructions. So its reply is started for it as a sentence that
+leads into a list. It finishes that sentence many times, and the items that it names most often are the reply.
 """
 
-import copy
+import inspect
 import json
-import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,16 +15,13 @@ import litellm
 import torch
 
 from traitshot.store import key_of
-from traitshot.traits.replies import is_usable
-from traitshot.traits.rows import folded, tidy
+from traitshot.traits.replies import listed_phrases, mentions
 
-OPENING = '{"phrases": ["'
-SEPARATOR = '", "'
-PHRASE_END = re.compile(r'["\n]')
-PHRASE_TOKENS = 24
-DRAWS_A_PHRASE = 6
-TEMPERATURE = 0.7
+ROUNDS = 3
+SENTENCE_TOKENS = 16
+TEMPERATURE = 0.8
 TOP_K = 40
+PROMPT_WORD_PENALTY = 3.0
 
 
 @contextmanager
@@ -38,31 +36,34 @@ def serving(provider: str) -> Iterator[None]:
 
 
 class LocalProvider(litellm.CustomLLM):
-    """Takes the options `count`, `avoid` and `attempt`. It serves one model, one call at a time."""
+    """One model, one call at a time. Takes the options `opening`, `count`, `avoid` and `attempt`."""
 
-    writer: "PhraseWriter | None" = None
+    model: "ChatModel | None" = None
 
     def completion(self, *args: Any, **call: Any) -> litellm.ModelResponse:
-        self.writer = self.writer or PhraseWriter(call["model"])
-        options = call["optional_params"]
-        seed = int(key_of(call["messages"], options["attempt"])[:8], 16)
-        phrases = self.writer.write(
-            call["messages"],
-            options["count"],
-            options["avoid"],
-            options.get("temperature", TEMPERATURE),
-            seed,
-        )
-        reply = json.dumps({"phrases": phrases}, ensure_ascii=False)
-        whole = len(self.writer.tokens(reply)) <= options["max_tokens"]
+        model = self.model = self.model or ChatModel(call["model"])
+        messages, options = call["messages"], call["optional_params"]
+        count, prompt = options["count"], messages[-1]["content"]
+        generator = torch.Generator().manual_seed(int(key_of(messages, options["attempt"])[:8], 16))
+        draws, temperature = min(4 + count, 32), options.get("temperature", TEMPERATURE)
+        votes: Counter[str] = Counter()
+        for _ in range(ROUNDS):
+            for ending in model.endings(messages, options["opening"], draws, temperature, generator):
+                votes.update(
+                    phrase
+                    for phrase in listed_phrases(ending)
+                    if not mentions(phrase, options["avoid"]) and not mentions(prompt, phrase)
+                )
+            if len(votes) >= count:
+                break
+        reply = json.dumps({"phrases": [phrase for phrase, _ in votes.most_common(count)]})
+        ending = "stop" if len(model.tokens(reply)) <= options["max_tokens"] else "length"
         message = {"role": "assistant", "content": reply}
-        return litellm.ModelResponse(
-            choices=[{"message": message, "finish_reason": "stop" if whole else "length"}]
-        )
+        return litellm.ModelResponse(choices=[{"message": message, "finish_reason": ending}])
 
 
-class PhraseWriter:
-    """A causal language model that continues a JSON list."""
+class ChatModel:
+    """A causal language model with a chat template."""
 
     def __init__(self, name: str) -> None:
         from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -70,46 +71,41 @@ class PhraseWriter:
         self.device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         dtype = torch.float32 if self.device.type == "cpu" else "auto"
         self.tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        self.model: Any = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, trust_remote_code=False)
-        self.model.to(self.device)
+        self.network: Any = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, trust_remote_code=False)
+        self.network.to(self.device)
+        # transformers is renaming this argument, and a model ignores a name that it does not know.
+        arguments = inspect.signature(self.network.forward).parameters
+        self.cache_name = "cache" if "cache" in arguments else "past_key_values"
 
     def tokens(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)
 
     @torch.inference_mode()
-    def write(self, messages: list[Any], count: int, avoid: str, temperature: float, seed: int) -> list[str]:
-        """Up to `count` phrases. A draw that rambles, repeats or mentions `avoid` is taken back."""
-        generator = torch.Generator().manual_seed(seed)
+    def endings(
+        self, messages: list[Any], opening: str, draws: int, temperature: float, generator: torch.Generator
+    ) -> list[str]:
+        """`draws` ways in which a reply that starts with `opening` goes on. The prompt is read once."""
         chat = self.tokenizer.apply_chat_template(
             messages, add_generation_prompt=True, tokenize=False, enable_thinking=False
         )
-        state = self._read(self.tokens(chat + OPENING), None)
-        phrases: dict[str, str] = {}
-        for _ in range(count * DRAWS_A_PHRASE):
-            phrase = self._draw(state, temperature, generator)
-            copied = f'"{phrase.lower()}"' in chat.lower()  # the prompt's own example
-            if is_usable(phrase, avoid) and not copied and folded(phrase) not in phrases:
-                phrases[folded(phrase)] = phrase
-                if len(phrases) == count:
-                    break
-                state = self._read(self.tokens(phrase + SEPARATOR), state[1])
-        return list(phrases.values())
-
-    def _draw(self, state: tuple[torch.Tensor, Any], temperature: float, generator: torch.Generator) -> str:
-        """The text up to the closing quote, or "" if none comes in time. `state` stays as it was."""
-        logits, cache = state[0], copy.deepcopy(state[1])
+        prompt_words = [token for token in set(self.tokens(chat)) if self._is_word(token)]
+        logits, cache = self._read(torch.tensor([self.tokens(chat + opening)]), None)
+        logits = logits.repeat(draws, 1)
+        cache.batch_repeat_interleave(draws)
         drawn = []
-        for _ in range(PHRASE_TOKENS):
+        for _ in range(SENTENCE_TOKENS):
+            logits[:, prompt_words] -= PROMPT_WORD_PENALTY
             best = logits.topk(TOP_K)
             chances = (best.values / max(temperature, 1e-4)).softmax(-1)
-            drawn.append(int(best.indices[torch.multinomial(chances, 1, generator=generator)]))
-            text, *rest = PHRASE_END.split(self.tokenizer.decode(drawn, skip_special_tokens=True))
-            if rest or drawn[-1] == self.tokenizer.eos_token_id:
-                return tidy(text).strip(" ,.\\")
-            logits, cache = self._read(drawn[-1:], cache)
-        return ""
+            drawn.append(best.indices.gather(1, torch.multinomial(chances, 1, generator=generator)))
+            logits, cache = self._read(drawn[-1], cache)
+        texts = self.tokenizer.batch_decode(torch.cat(drawn, 1))
+        return [text.replace(self.tokenizer.eos_token, "\n") for text in texts]
 
-    def _read(self, tokens: list[int], cache: Any) -> tuple[torch.Tensor, Any]:
-        """The next token's logits, and the attention cache with `tokens` added."""
-        output = self.model(torch.tensor([tokens], device=self.device), past_key_values=cache, use_cache=True)
-        return output.logits[0, -1].float().cpu(), output.past_key_values
+    def _is_word(self, token: int) -> bool:
+        return self.tokenizer.decode([token]).strip().isalpha()
+
+    def _read(self, tokens: torch.Tensor, cache: Any) -> tuple[torch.Tensor, Any]:
+        """The next token's logits, (rows, vocabulary), and the attention cache with `tokens` added."""
+        output = self.network(tokens.to(self.device), use_cache=True, **{self.cache_name: cache})
+        return output.logits[:, -1].float().cpu(), getattr(output, self.cache_name)

@@ -17,6 +17,9 @@ REFUSAL = re.compile(
     r"|I (?:apologi[sz]e|can ?not|can['’]t|won['’]t)|as an AI)\b",
     re.IGNORECASE,
 )
+SENTENCE_END = re.compile(r"[.:!?\n]")
+FILLER = re.compile(r"^(?:(?:and|or|including|with|such as|its|their|the|an?)(?: |$))+")
+PHRASE = re.compile(r"(?!(?:which|that|etc)\b)[^\W\d][\w'-]*(?: [\w'-]+){0,7}")
 
 
 class Reply(BaseModel):
@@ -38,23 +41,29 @@ def parse_phrases(reply: str, count: int, avoid: str = "") -> list[str]:
         raise UnusableReply("the model refused")
     kept: dict[str, str] = {}
     for phrase in phrases:
-        if is_usable(phrase, avoid):
+        if any(map(str.isalpha, phrase)) and not mentions(phrase, avoid):
             kept.setdefault(folded(phrase), tidy(phrase))
     if not kept:
         raise UnusableReply("the reply has no phrase" + (f" without the name {avoid!r}" if avoid else ""))
     return list(kept.values())[:count]
 
 
-def is_usable(phrase: str, avoid: str) -> bool:
-    """Whether `phrase` has words, and `avoid` is not among them in the singular or plural."""
-    name, words = (folded(text.replace("-", " ")) for text in (avoid, phrase))
-    if not any(map(str.isalpha, words)):
-        return False
+def listed_phrases(ending: str) -> list[str]:
+    """The items in the rest of a sentence. If it has no end, the last item is cut off and left out."""
+    sentence, *rest = SENTENCE_END.split(ending.lower())
+    items = re.split("[,;]", sentence)
+    phrases = (FILLER.sub("", item.strip()) for item in (items if rest else items[:-1]))
+    return [phrase for phrase in phrases if PHRASE.fullmatch(phrase)]
+
+
+def mentions(text: str, name: str) -> bool:
+    """Whether `name` is among the words of `text`, in the singular or the plural."""
+    text, name = folded(text.replace("-", " ")), folded(name.replace("-", " "))
     if name in ("", "a"):  # a class of letters does not cost every phrase with an article
-        return True
+        return False
     forms = {name, name + "s", name + "es", re.sub("y$", "ies", name), re.sub("(?<=..[^s])s$", "", name)}
     # Not \b, which finds no boundary in scripts that are written without spaces.
-    return not any(re.search(rf"(?<![a-z0-9]){re.escape(form)}(?![a-z0-9])", words) for form in forms)
+    return any(re.search(rf"(?<![a-z0-9]){re.escape(form)}(?![a-z0-9])", text) for form in forms)
 
 
 def _json_value(text: str) -> object:
