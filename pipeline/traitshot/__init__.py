@@ -1,1 +1,19 @@
 """A classifier from a few photos a class and visual traits described by an LLM."""
+
+from typing import TYPE_CHECKING, Any
+
+from traitshot.core.errors import TraitshotError
+
+if TYPE_CHECKING:
+    from traitshot.classifier import FewShotClassifier
+
+__all__ = ["FewShotClassifier", "TraitshotError"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import torch only when the classifier is asked for, so that help and light stages start at once."""
+    if name == "FewShotClassifier":
+        from traitshot.classifier import FewShotClassifier
+
+        return FewShotClassifier
+    raise AttributeError(f"module 'traitshot' has no attribute {name!r}")

@@ -20,9 +20,7 @@ def new_png() -> Callable[[], bytes]:
 
     def make() -> bytes:
         file = io.BytesIO()
-        Image.fromarray(np.random.default_rng(next(seeds)).integers(0, 256, (8, 8, 3), np.uint8)).save(
-            file, "PNG"
-        )
+        Image.fromarray(np.random.default_rng(next(seeds)).integers(0, 256, (8, 8, 3), np.uint8)).save(file, "PNG")
         return file.getvalue()
 
     return make

@@ -1,9 +1,9 @@
 import pytest
 
+from traitshot.core.errors import TraitshotError
 from traitshot.data import catalog
 from traitshot.data.catalog import CATALOG, CLASS_LISTS, domain_for, recognise, templates_for
 from traitshot.data.classes import class_table
-from traitshot.errors import TraitshotError
 
 SIZES = {
     "aircraft": 100,
@@ -34,10 +34,7 @@ def names_in(dataset):
         ("USBCable", "USB Cable"),
         ("cre\u0300me__brûlée", "crème brûlée"),
         ("БелыйГриб", "Белый Гриб"),
-        *[
-            (same, same)
-            for same in ("iPhone", "A300B4", "LEDs", "2012 McLaren Coupe", "t-shirt", "007", "猫", "_")
-        ],
+        *[(same, same) for same in ("iPhone", "A300B4", "LEDs", "2012 McLaren Coupe", "t-shirt", "007", "猫", "_")],
     ],
 )
 def test_labels_become_readable(label, name):

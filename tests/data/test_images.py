@@ -53,10 +53,7 @@ def test_a_plain_file_gives_exactly_what_pillow_gives(pixels, form, tmp_path):
 )
 def test_every_form_shows_the_same_picture(mode, form):
     image = Image.fromarray(COLOUR)
-    assert (
-        distance(load_image(saved(image.quantize() if mode == "P" else image.convert(mode), form)), COLOUR)
-        < 5
-    )
+    assert distance(load_image(saved(image.quantize() if mode == "P" else image.convert(mode), form)), COLOUR) < 5
 
 
 @pytest.mark.parametrize(
@@ -115,9 +112,7 @@ def test_signed_floats_are_stretched():
     assert np.asarray(load_image(np.array([[-1, 0.2, 1]])))[0, :, 0].tolist() == [0, 153, 255]
 
 
-@pytest.mark.parametrize(
-    "pixels", [COLOUR.transpose(2, 0, 1), np.zeros(5), np.zeros((0, 4)), np.array([["a"]])]
-)
+@pytest.mark.parametrize("pixels", [COLOUR.transpose(2, 0, 1), np.zeros(5), np.zeros((0, 4)), np.array([["a"]])])
 def test_an_array_that_is_no_picture_is_refused(pixels):
     with pytest.raises(UnreadableImage, match="height, width"):
         load_image(pixels)
@@ -150,9 +145,7 @@ def test_reasons_are_short_and_hold_no_address(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-@pytest.mark.parametrize(
-    ("size", "reason"), [((16320, 12240), "truncated"), ((20000, 15001), "300 megapixels")]
-)
+@pytest.mark.parametrize(("size", "reason"), [((16320, 12240), "truncated"), ((20000, 15001), "300 megapixels")])
 def test_the_size_limit_is_read_from_the_header_and_admits_phone_cameras(size, reason):
     file = saved(np.zeros((1, 1), bool), "PNG")
     header = b"IHDR" + struct.pack(">II", *size) + file[24:29]

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from traitshot.core.errors import TraitshotError
+from traitshot.core.resources import PACKAGE, PROJECT
 from traitshot.data import checks
 from traitshot.data.classes import class_table
 from traitshot.data.index import index_data, screen
 from traitshot.data.tables import write_table
-from traitshot.errors import TraitshotError
-from traitshot.resources import PACKAGE, PROJECT
 
 
 def reasons(root):
@@ -28,9 +28,7 @@ def test_corrupt_images_are_skipped_with_one_line(tree, capsys):
     assert "truncated" in found["a/cut.png"]
     out, err = capsys.readouterr()
     assert out == ""
-    assert [line[:36] for line in err.splitlines() if "Skipped" in line] == [
-        "Skipped 2 of 4 images: 2 unreadable."
-    ]
+    assert [line[:36] for line in err.splitlines() if "Skipped" in line] == ["Skipped 2 of 4 images: 2 unreadable."]
 
 
 def test_a_second_index_decodes_only_what_is_new(tree, monkeypatch):

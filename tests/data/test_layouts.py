@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from traitshot.core.errors import TraitshotError
 from traitshot.data import parquet
 from traitshot.data.classes import class_table
 from traitshot.data.images import digest_of
 from traitshot.data.index import index_data
 from traitshot.data.reader import open_data
-from traitshot.errors import TraitshotError
 
 
 def listing(data):
@@ -55,9 +55,7 @@ def test_one_class_with_sub_folders_stays_one_class(tree):
     ],
 )
 def test_split_folders_and_val_standing_in_for_test(tree, splits):
-    expected = {
-        f"{folder}/{label}/1.png": (label, split) for folder, split in splits.items() for label in "ab"
-    }
+    expected = {f"{folder}/{label}/1.png": (label, split) for folder, split in splits.items() for label in "ab"}
     assert listing(tree(*expected)) == expected
 
 
@@ -142,9 +140,7 @@ COOP = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("dataset", "title", "folder", "pattern", "names"), COOP, ids=[row[0] for row in COOP]
-)
+@pytest.mark.parametrize(("dataset", "title", "folder", "pattern", "names"), COOP, ids=[row[0] for row in COOP])
 def test_coop_sets_are_found_and_recognised(tree, dataset, title, folder, pattern, names):
     content = {
         split: [[pattern.format(f"{part}{number}"), number, name] for number, name in enumerate(names)]
@@ -198,9 +194,7 @@ def test_imagenet_v2_and_sketch_share_imagenets_labels(tree):
         for folder, split in [("train", "train"), ("val", "test")]
         for wnid in numbered.values()
     }
-    v2 = {
-        f"imagenetv2-matched-frequency-format-val/{n}/1.jpeg": (wnid, "test") for n, wnid in numbered.items()
-    }
+    v2 = {f"imagenetv2-matched-frequency-format-val/{n}/1.jpeg": (wnid, "test") for n, wnid in numbered.items()}
     sketch = {f"images/{wnid}/sketch_0.JPEG": (wnid, "test") for wnid in numbered.values()}
     for name, expected in [("imagenet", original), ("imagenetv2", v2), ("imagenet-sketch", sketch)]:
         root = tree(*(f"{name}/{path}" for path in expected)) / name
@@ -224,11 +218,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tree):
         "img/4.png;007;train",
     ]
     (root / "labels.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
-    assert (
-        listing(root / "labels.csv")
-        == listing(root)
-        == {"img/1.png": ("007", "train"), "img/2.png": ("NA", "test")}
-    )
+    assert listing(root / "labels.csv") == listing(root) == {"img/1.png": ("007", "train"), "img/2.png": ("NA", "test")}
     skipped = index_data(root).skipped
     assert skipped["path"].tolist() == ["img/3.png", "img/4.png"]
     assert [reason[:12] for reason in skipped["reason"]] == ["no label: no", "no such file"]
@@ -287,7 +277,5 @@ def test_parquet_rows_are_read_from_many_threads_in_bounded_memory(tmp_path, mon
     read, order = open_data(tmp_path), [row * 7 % 40 for row in range(80)]
     before = pa.total_allocated_bytes()
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(read, [f"all.parquet#{row}" for row in order])) == [
-            contents[row] for row in order
-        ]
+        assert list(pool.map(read, [f"all.parquet#{row}" for row in order])) == [contents[row] for row in order]
     assert pa.total_allocated_bytes() - before < 1_500_000

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from traitshot.core.errors import TraitshotError
 from traitshot.data.splits import query_set, support_set
-from traitshot.errors import TraitshotError
 
 repeatable = settings(derandomize=True, max_examples=25, deadline=None, database=None)
 class_sizes = st.lists(st.integers(1, 14), min_size=1, max_size=4)
@@ -15,9 +15,7 @@ seeds = st.integers(0, 1000)
 
 def photos(sizes, split="", salt=0):
     paths = [(f"{split}/c{label}/{n}", f"c{label}") for label, size in enumerate(sizes) for n in range(size)]
-    rows = [
-        (path, label, split, hashlib.sha256(f"{salt}{path}".encode()).hexdigest()) for path, label in paths
-    ]
+    rows = [(path, label, split, hashlib.sha256(f"{salt}{path}".encode()).hexdigest()) for path, label in paths]
     return pd.DataFrame(rows, columns=["path", "label", "split", "digest"])
 
 
@@ -87,9 +85,7 @@ def test_given_splits_are_respected(hold_out):
 
 def test_too_few_images_names_the_classes_their_counts_and_the_fix():
     images = pd.concat([photos([9, 3, 2], "train"), photos([1], "test")])
-    with pytest.raises(
-        TraitshotError, match=r"4 shots: 'c2' has 2, 'c1' has 3\. Use shots=all, or shots=2 or"
-    ):
+    with pytest.raises(TraitshotError, match=r"4 shots: 'c2' has 2, 'c1' has 3\. Use shots=all, or shots=2 or"):
         support_set(images, 4, 1)
     with pytest.raises(TraitshotError, match="once the queries are held out: 'c0' has 1"):
         support_set(photos([2]), 2, 1)

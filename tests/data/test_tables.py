@@ -3,8 +3,8 @@ import json
 import pandas as pd
 import pytest
 
+from traitshot.core.errors import TraitshotError
 from traitshot.data.tables import read_table, to_csv, write_table
-from traitshot.errors import TraitshotError
 
 COLUMNS = {"path": ["file", "image"], "label": ["class"], "split": []}
 
@@ -74,9 +74,7 @@ def test_missing_values_are_null_in_json_lines(tmp_path):
     assert rows == [{"label": "=a", "score": 0.5}, {"label": None, "score": None}]
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("out.xlsx", "unknown format"), ("file/out.csv", "Cannot write")]
-)
+@pytest.mark.parametrize(("name", "message"), [("out.xlsx", "unknown format"), ("file/out.csv", "Cannot write")])
 def test_a_place_that_cannot_be_written_is_a_clear_error(tmp_path, name, message):
     (tmp_path / "file").touch()
     with pytest.raises(TraitshotError, match=message):

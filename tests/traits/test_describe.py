@@ -6,8 +6,8 @@ import unicodedata
 import pytest
 
 from traitshot.config import LLMSettings
+from traitshot.core.errors import TraitshotError
 from traitshot.data.tables import write_table
-from traitshot.errors import TraitshotError
 from traitshot.traits.describe import describe
 
 

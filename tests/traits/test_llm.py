@@ -10,7 +10,7 @@ import pytest
 
 from tests.fake_llm import Response, good_reply
 from traitshot.config import LLMSettings
-from traitshot.errors import TraitshotError
+from traitshot.core.errors import TraitshotError
 from traitshot.traits import llm, llm_traits
 from traitshot.traits.describe import describe
 
@@ -133,9 +133,7 @@ def test_a_missing_key_is_named_at_once(ask, server, monkeypatch, pauses):
 
 
 def test_a_run_that_failed_resumes_without_asking_again(ask, server):
-    server.respond = lambda request: (
-        Response(status=400) if '"owl"' in request.prompt else good_reply(request)
-    )
+    server.respond = lambda request: Response(status=400) if '"owl"' in request.prompt else good_reply(request)
     with pytest.raises(TraitshotError, match="class 'owl'"):
         ask("cat", "dog", "owl")
     server.respond, server.requests = good_reply, []
@@ -196,9 +194,7 @@ print(describe(classes, file=None, llm=llm, domain=None).to_csv(lineterminator="
 
 
 @pytest.mark.parametrize("status", [200, 401, 500])
-def test_credentials_that_a_server_echoes_go_no_further(
-    ask, server, status, monkeypatch, tmp_path, capfd, caplog
-):
+def test_credentials_that_a_server_echoes_go_no_further(ask, server, status, monkeypatch, tmp_path, capfd, caplog):
     key, password = "plum-7f3a9c41d2e8", "pear-5b6c0e19a7f4"
     monkeypatch.setenv("OPENAI_API_KEY", key)
     headers = []

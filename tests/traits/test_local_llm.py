@@ -3,7 +3,7 @@
 import pytest
 
 from traitshot.config import LLMSettings
-from traitshot.errors import TraitshotError
+from traitshot.core.errors import TraitshotError
 from traitshot.traits.describe import describe
 
 MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -11,9 +11,7 @@ from traitshot.traits.replies import listed_phrases, parse_phrases
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
 words = st.text("bdeéorz毛", min_size=1, max_size=8)
-phrase_lists = st.lists(
-    st.lists(words, min_size=1, max_size=4).map(" ".join), min_size=1, max_size=8, unique=True
-)
+phrase_lists = st.lists(st.lists(words, min_size=1, max_size=4).map(" ".join), min_size=1, max_size=8, unique=True)
 json_forms = st.sampled_from(
     [
         lambda phrases: json.dumps({"phrases": phrases}),

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from traitshot.errors import TraitshotError, some
-from traitshot.resources import PROMPTS
+from traitshot.core.errors import TraitshotError, some
+from traitshot.core.resources import PROMPTS
 
 CLASS_LISTS = Path(__file__).parent / "class_lists"
 DEFAULT_DOMAIN = "real-world"
@@ -74,9 +74,7 @@ def templates_for(dataset: str) -> list[str]:
     lines = file.read_text(encoding="utf-8-sig").splitlines() if file.is_file() else []
     templates = [line.strip() for line in lines if line.strip()]
     if not templates or any(re.findall(r"\{\}|[{}]", template) != ["{}"] for template in templates):
-        raise TraitshotError(
-            f"{file} is missing or malformed. Write one template a line, each with one {{}}."
-        )
+        raise TraitshotError(f"{file} is missing or malformed. Write one template a line, each with one {{}}.")
     return templates
 
 

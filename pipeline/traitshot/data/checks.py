@@ -11,9 +11,9 @@ import PIL
 import pillow_heif
 from PIL import Image
 
-from traitshot.console import progress
+from traitshot.core.console import progress
+from traitshot.core.store import Store, key_of
 from traitshot.data.images import MAX_PIXELS, UnreadableImage, digest_of, load_image, reason_for
-from traitshot.store import Store, key_of
 
 # What decides a verdict, besides the file. Raise the first number when `load_image` changes its results.
 DECODER = (1, PIL.__version__, pillow_heif.__version__, MAX_PIXELS)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from traitshot.console import say
+from traitshot.core.console import say
+from traitshot.core.errors import TraitshotError, some
 from traitshot.data.catalog import published_name, recognise
 from traitshot.data.tables import read_table
-from traitshot.errors import TraitshotError, some
 
 COLUMNS = {
     "label": ("folder", "folder name", "code", "class", "class id", "class code", "id", "wnid"),
@@ -39,9 +39,7 @@ def _starts_word(text: str, at: int) -> bool:
     """At the capital in `hotDog` and the last one in `USBCable`, but not in `iPhone` or `A300B4`."""
     if at < 2 or not (text[at].isupper() and text[at - 2 : at].isalpha()):
         return False
-    return text[at - 1].islower() or (
-        len(after := text[at + 1 : at + 3]) == 2 and after.isalpha() and after.islower()
-    )
+    return text[at - 1].islower() or (len(after := text[at + 1 : at + 3]) == 2 and after.isalpha() and after.islower())
 
 
 def _given_names(file: Path, labels: list[str]) -> dict[str, str]:
@@ -49,17 +47,11 @@ def _given_names(file: Path, labels: list[str]) -> dict[str, str]:
     table = read_table(file, COLUMNS).map(_composed)
     table = table[(table["name"] != "") & table["label"].isin(map(_composed, labels))].drop_duplicates()
     if twice := table.loc[table.duplicated("label"), "label"].tolist():
-        raise TraitshotError(
-            f"{file} gives more than one name to {some(twice)}. Keep one row for each label."
-        )
+        raise TraitshotError(f"{file} gives more than one name to {some(twice)}. Keep one row for each label.")
     name_of = dict(zip(table["label"], table["name"], strict=True))
-    given = {
-        label: " ".join(name_of[_composed(label)].split()) for label in labels if _composed(label) in name_of
-    }
+    given = {label: " ".join(name_of[_composed(label)].split()) for label in labels if _composed(label) in name_of}
     if not given:
-        raise TraitshotError(
-            f"{file} names none of the classes {some(labels)}. Spell its labels as the data does."
-        )
+        raise TraitshotError(f"{file} names none of the classes {some(labels)}. Spell its labels as the data does.")
     if missing := [label for label in labels if label not in given]:
         say(f"{file} has no name for {some(missing)}, so the label serves as the name.")
     return given

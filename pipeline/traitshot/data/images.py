@@ -10,7 +10,7 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from traitshot.errors import TraitshotError, first_line
+from traitshot.core.errors import TraitshotError, first_line
 
 MAX_PIXELS = 300_000_000
 
@@ -112,9 +112,7 @@ def visible_entries(folder: Path) -> list[Path]:
     try:
         names = sorted(entry.name for entry in folder.iterdir())
     except OSError as error:
-        raise TraitshotError(
-            f"Cannot list {folder}: {error.strerror}. Check the path and its permissions."
-        ) from error
+        raise TraitshotError(f"Cannot list {folder}: {error.strerror}. Check the path and its permissions.") from error
     return [folder / name for name in names if not name.startswith(".") and name not in SYSTEM_FOLDERS]
 
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from traitshot.console import say
+from traitshot.core.console import say
+from traitshot.core.errors import TraitshotError, some
 from traitshot.data.checks import Verdict, check_images
 from traitshot.data.duplicates import duplicate_reasons
 from traitshot.data.layouts import list_entries
 from traitshot.data.layouts.entry import Entry
 from traitshot.data.reader import open_data
 from traitshot.data.splits import is_training
-from traitshot.errors import TraitshotError, some
 
 
 class Index(NamedTuple):
@@ -52,9 +52,7 @@ def screen(candidates: pd.DataFrame, read: Callable[[str], bytes]) -> Index:
     if not (rows["split"] == "test").any():
         rows["split"] = rows["split"].replace("val", "test")
 
-    verdicts = pd.DataFrame(
-        check_images(rows["path"].tolist(), read), columns=list(Verdict._fields), dtype=str
-    )
+    verdicts = pd.DataFrame(check_images(rows["path"].tolist(), read), columns=list(Verdict._fields), dtype=str)
     rows = rows.join(verdicts.rename(columns={"problem": "reason"}))
     unreadable = rows[rows["reason"] != ""]
     readable = rows.drop(unreadable.index)

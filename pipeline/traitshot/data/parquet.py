@@ -10,8 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from traitshot.core.errors import TraitshotError, first_line
 from traitshot.data.images import UnreadableImage
-from traitshot.errors import TraitshotError, first_line
 
 ROW_PATH = re.compile(r"(.+\.parquet)#(\d+)")
 CACHE_BYTES = 512 * 2**20
@@ -73,9 +73,7 @@ class ParquetImages:
         key = (file, group)
         if key not in self._groups:
             with open_parquet(file) as parquet:
-                self._groups[key] = parquet.read_row_group(
-                    group, [image_column(parquet.schema_arrow)]
-                ).column(0)
+                self._groups[key] = parquet.read_row_group(group, [image_column(parquet.schema_arrow)]).column(0)
             while len(self._groups) > 1 and sum(kept.nbytes for kept in self._groups.values()) > CACHE_BYTES:
                 self._groups.popitem(last=False)
         self._groups.move_to_end(key)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
-from traitshot.errors import TraitshotError, some
+from traitshot.core.errors import TraitshotError, some
 
 QUERY_SHARE = 0.3
 
@@ -16,9 +16,7 @@ def query_set(images: pd.DataFrame) -> pd.DataFrame:
     return _ordered(images[_is_query(images)])
 
 
-def support_set(
-    images: pd.DataFrame, shots: int | Literal["all"], seed: int, *, hold_out: bool = True
-) -> pd.DataFrame:
+def support_set(images: pd.DataFrame, shots: int | Literal["all"], seed: int, *, hold_out: bool = True) -> pd.DataFrame:
     """`shots` training images of each class. Under one seed, fewer shots are a subset of more.
 
     With `hold_out=False`, data without a test split also offers its queries, after all its other images.
@@ -59,12 +57,8 @@ def _draws(images: pd.DataFrame, purpose: str) -> pd.Series:
     return pd.Series([int.from_bytes(value[:6]) / 2**48 for value in hashes], index=images.index, dtype=float)
 
 
-def _require_shots(
-    pool: pd.DataFrame, labels: pd.Series, shots: int | Literal["all"], held_out: bool
-) -> None:
-    counts = (
-        pool["label"].value_counts().reindex(sorted(labels.unique()), fill_value=0).sort_values(kind="stable")
-    )
+def _require_shots(pool: pd.DataFrame, labels: pd.Series, shots: int | Literal["all"], held_out: bool) -> None:
+    counts = pool["label"].value_counts().reindex(sorted(labels.unique()), fill_value=0).sort_values(kind="stable")
     if (counts == 0).any():
         raise TraitshotError(
             f"The class {some(counts.index[counts == 0])} has test images but none for training. "

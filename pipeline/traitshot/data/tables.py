@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from traitshot.errors import TraitshotError, first_line, some
-from traitshot.files import replacing
+from traitshot.core.errors import TraitshotError, first_line, some
+from traitshot.core.files import replacing
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
@@ -59,9 +59,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         if suffix == ".parquet":
             table.to_parquet(scratch, index=False)
         else:
-            text = (
-                _to_jsonl(table) if suffix == ".jsonl" else to_csv(table, "\t" if suffix == ".tsv" else ",")
-            )
+            text = _to_jsonl(table) if suffix == ".jsonl" else to_csv(table, "\t" if suffix == ".tsv" else ",")
             scratch.write_bytes(text.encode())
 
 
@@ -106,9 +104,7 @@ def _rows_of(path: Path, columns: Columns) -> Iterator[Row]:
     except FileNotFoundError as error:
         raise TraitshotError(f"{path} does not exist. Check the path.") from error
     except (OSError, ValueError, TypeError) as error:
-        raise TraitshotError(
-            f"Cannot read {path} as a table: {first_line(error)}. Check the file."
-        ) from error
+        raise TraitshotError(f"Cannot read {path} as a table: {first_line(error)}. Check the file.") from error
     return _text_rows(path, text, max(SEPARATORS, key=lambda separator: _fit_of(separator, text, columns)))
 
 

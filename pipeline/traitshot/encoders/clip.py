@@ -6,12 +6,12 @@ import open_clip
 from open_clip.modified_resnet import ModifiedResNet
 from open_clip.transformer import VisionTransformer
 
+from traitshot.core.errors import TraitshotError, some
 from traitshot.data.views import Framing
 from traitshot.encoders.resnet import ResNetTower
 from traitshot.encoders.tower import Tower
 from traitshot.encoders.transformer import TextTower, ViTTower
 from traitshot.encoders.weights import fingerprint, loading
-from traitshot.errors import TraitshotError, some
 
 SCHEMES = ("hf-hub:", "local-dir:")
 

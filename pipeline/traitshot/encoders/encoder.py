@@ -2,18 +2,20 @@
 
 import json
 import threading
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
+from traitshot.config import Settings
+from traitshot.core.errors import TraitshotError
+from traitshot.core.store import Store, key_of
 from traitshot.data.views import Framing
+from traitshot.encoders.attention import BlockedAttention
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.tower import Features, Tower
 from traitshot.encoders.transformer import TextTower
-from traitshot.errors import TraitshotError
-from traitshot.store import Store, key_of
 
 
 class Card(NamedTuple):
@@ -57,7 +59,7 @@ class Encoder:
         tower, device = self.towers.image, self.runtime.device
         # Processor cores work side by side. An accelerator takes one batch at a time.
         turn = threading.RLock() if device.type == "cpu" else self._lock
-        with turn, torch.inference_mode(), self.runtime.autocast():
+        with turn, torch.inference_mode(), self.runtime.autocast(), BlockedAttention():
             return {name: value.half().cpu() for name, value in tower(pixels.to(device)).items()}
 
     def _load(self) -> Towers:
@@ -82,3 +84,13 @@ class Encoder:
         folder = Path(self.name.removeprefix("local-dir:"))
         files = sorted(folder.iterdir()) if folder.is_dir() else []
         return key_of(self.name, self.image_only, [(str(f.resolve()), f.stat().st_mtime_ns) for f in files])
+
+
+@lru_cache(maxsize=4)
+def encoder_named(name: str, runtime: Runtime, image_only: bool) -> Encoder:
+    """One encoder a process, so that cross-validation and repeated predictions load its weights once."""
+    return Encoder(name, runtime, image_only=image_only)
+
+
+def backbone_of(settings: Settings) -> Encoder:
+    return encoder_named(settings.backbone, Runtime.choose(settings.device, settings.precision), False)

@@ -11,14 +11,15 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from traitshot.console import progress, say
+from traitshot.config import Settings
+from traitshot.core.console import progress, say
+from traitshot.core.errors import TraitshotError
+from traitshot.core.store import Store, key_of
 from traitshot.data.images import UnreadableImage, digest_of, load_image, reason_for
 from traitshot.data.views import Framing, render_view
-from traitshot.encoders.encoder import Encoder
+from traitshot.encoders.encoder import Encoder, encoder_named
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.tower import Features
-from traitshot.errors import TraitshotError
-from traitshot.store import Store, key_of
 
 RECIPE = 1
 """Part of every key. Raise it when a change to loading, views or towers alters the features."""
@@ -31,11 +32,10 @@ Reader = Callable[[str], bytes]
 
 
 class Batch(NamedTuple):
-    """`features` are (images, views, ...) for `paths`. Unreadable images are in `failures`, with the reason."""
+    """For each image, why it could not be read or "", and (images, views, ...) `features` of those that could."""
 
-    paths: list[str]
+    errors: list[str]
     features: Features
-    failures: dict[str, str]
     encoded: int
 
 
@@ -47,7 +47,12 @@ class Extractor:
 
     @classmethod
     def named(cls, backbone: str, extras: Sequence[str], runtime: Runtime) -> "Extractor":
-        return cls([Encoder(backbone, runtime), *(Encoder(name, runtime, image_only=True) for name in extras)])
+        return cls([encoder_named(backbone, runtime, False), *(encoder_named(name, runtime, True) for name in extras)])
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Extractor":
+        runtime = Runtime.choose(settings.device, settings.precision)
+        return cls.named(settings.backbone, settings.extra_encoders, runtime)
 
     @property
     def backbone(self) -> Encoder:
@@ -58,14 +63,15 @@ class Extractor:
         assert self.backbone.card.framing is not None
         return self.backbone.card.framing
 
-    def features(self, paths: Sequence[str], read: Reader, views: int = 1) -> Iterator[Features]:
+    def features(self, paths: Sequence[str], read: Reader, views: int = 1, patches: bool = True) -> Iterator[Features]:
         """`batches` for images that are known to be readable, with one line on what had to be encoded."""
-        encoded = 0
+        encoded, remaining = 0, iter(paths)
         for batch in self.batches(paths, read, views):
-            for path, reason in batch.failures.items():
-                raise TraitshotError(f"Cannot read {path}: {reason}. It changed after it was indexed.")
+            for error, path in zip(batch.errors, remaining, strict=False):
+                if error:
+                    raise TraitshotError(f"Cannot read {path}: {error}. It changed after it was indexed.")
             encoded += batch.encoded
-            yield batch.features
+            yield {name: value for name, value in batch.features.items() if patches or name != "patches"}
         say(f"Encoded {encoded} image views; {len(paths) * views - encoded} came from the store.")
 
     def batches(self, paths: Sequence[str], read: Reader, views: int = 1, keep: bool = True) -> Iterator[Batch]:
@@ -75,21 +81,19 @@ class Extractor:
         groups = [paths[start : start + size] for start in range(0, len(paths), size)]
         streams = min(torch.get_num_threads() if on_cpu else os.cpu_count() or 1, MAX_STREAMS, len(groups))
         cards = [encoder.card for encoder in self.encoders]
-        recipes = [
-            key_of(RECIPE, card.weights, self.framing, str(self.backbone.runtime.dtype)) for card in cards
-        ]
+        recipes = [key_of(RECIPE, card.weights, self.framing, str(self.backbone.runtime.dtype)) for card in cards]
         with progress("Encoding images", len(paths), "image") as bar:
             for batch in _in_streams(lambda g: self._batch(g, read, views, recipes, keep), groups, streams):
-                bar.update(len(batch.paths) + len(batch.failures))
+                bar.update(len(batch.errors))
                 yield batch
 
     def _batch(self, paths: Sequence[str], read: Reader, views: int, recipes: list[str], keep: bool) -> Batch:
         store = Store("features")
-        readable, failures = [], {}
+        errors = [""] * len(paths)
         keys: list[list[str]] = []  # by view, then by encoder
         entries: dict[str, Features] = {}
         pixels: dict[int, np.ndarray] = {}
-        for path in paths:
+        for place, path in enumerate(paths):
             try:
                 content = read(path)
                 digest = digest_of(content)
@@ -100,11 +104,10 @@ class Extractor:
                     image = load_image(content, self.framing.detail)
                     pixels |= {len(keys) + v: render_view(image, self.framing, v, digest) for v in missing}
             except (UnreadableImage, OSError) as error:
-                failures[path] = reason_for(error)
+                errors[place] = reason_for(error)
                 continue
             entries |= {key: safetensors.torch.load(entry) for key, entry in stored.items() if entry}
             keys += own
-            readable.append(path)
 
         for column, encoder in enumerate(self.encoders):
             rows = [row for row in pixels if keys[row][column] not in entries]
@@ -117,7 +120,7 @@ class Extractor:
         merged = [merge([entries[key] for key in row]) for row in keys]
         names = sorted(merged[0]) if merged else []
         features = {n: torch.stack([view[n] for view in merged]).unflatten(0, (-1, views)) for n in names}
-        return Batch(readable, features, failures, len(pixels))
+        return Batch(errors, features, len(pixels))
 
 
 def merge(by_encoder: Sequence[Features]) -> Features:

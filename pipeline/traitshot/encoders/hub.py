@@ -6,14 +6,13 @@ import transformers
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from traitshot.encoders.tower import Features, Tower, pool_map, pool_tokens
+from traitshot.core.errors import TraitshotError
+from traitshot.encoders.tower import Features, Tower, pool_tokens
 from traitshot.encoders.weights import fingerprint, loading
-from traitshot.errors import TraitshotError
 
 
 class HubTower(Tower):
     """Any vision transformer or convolutional network that `transformers.AutoModel` loads."""
-
 
     def __init__(self, model: Any, processor: Any) -> None:
         timm = getattr(processor, "data_config", None)

@@ -13,13 +13,12 @@ from traitshot.encoders.tower import Features, Tower, pool_map
 class ResNetTower(Tower):
     """Takes over an open_clip `ModifiedResNet`: batch norms folded, channels-last, a cheaper pool."""
 
-
     def __init__(self, visual: Any) -> None:
         super().__init__(visual.preprocess_cfg["mean"], visual.preprocess_cfg["std"])
         _fold_batch_norms(visual)
         v = visual
-        self.stem = nn.Sequential(v.conv1, v.act1, v.conv2, v.act2, v.conv3, v.act3, v.avgpool)
-        self.stages = nn.ModuleList([v.layer1, v.layer2, v.layer3, v.layer4])
+        self.stem = nn.Sequential(v.conv1, v.act1, v.conv2, v.act2, v.conv3, v.act3, v.avgpool, v.layer1[0])
+        self.stages = nn.ModuleList([v.layer1[1:], v.layer2, v.layer3, v.layer4])
         self.pool = AttentionPool(v.attnpool)
         for convolutions in (self.stem, self.stages):
             convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -29,7 +28,7 @@ class ResNetTower(Tower):
         return nn.ModuleList([self.stages, self.pool])
 
     def features(self, images: Tensor) -> Features:
-        # In bf16 the stem alone pulls some images to a cosine of 0.92 with their fp32 features.
+        # In bf16, the stem and the first block would cause nearly all the loss of precision.
         with torch.autocast(images.device.type, enabled=False):
             x = self.stem(images)
         inner: Features = {}

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from traitshot.console import progress, say
+from traitshot.core.console import progress, say
+from traitshot.core.store import Store, key_of
 from traitshot.encoders.encoder import Encoder
-from traitshot.store import Store, key_of
 
 BATCH = 64
 

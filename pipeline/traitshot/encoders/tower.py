@@ -44,7 +44,11 @@ def pool_map(name: str, activations: Tensor) -> Features:
     x = activations.float().flatten(2).transpose(1, 2)
     mean = x.mean(1)
     sq = x * x
-    return {f"{name}.gem": (sq * x).mean(1).clamp_min(0).pow(1 / 3), f"{name}.mean": mean, f"{name}.rms": sq.mean(1).sqrt()}
+    return {
+        f"{name}.gem": (sq * x).mean(1).clamp_min(0).pow(1 / 3),
+        f"{name}.mean": mean,
+        f"{name}.rms": sq.mean(1).sqrt(),
+    }
 
 
 def pool_tokens(name: str, tokens: Tensor) -> Features:

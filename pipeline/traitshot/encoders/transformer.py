@@ -14,7 +14,6 @@ QUICK_GELU_SLOPE = 1.702
 class ViTTower(Tower):
     """Takes over an open_clip `VisionTransformer`. Patches pass the last norm and the projection."""
 
-
     def __init__(self, visual: Any) -> None:
         super().__init__(visual.preprocess_cfg["mean"], visual.preprocess_cfg["std"])
         _fold_quick_gelu(visual.transformer)

@@ -8,7 +8,7 @@ from typing import Any
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from traitshot.errors import TraitshotError, first_line
+from traitshot.core.errors import TraitshotError, first_line
 
 SAMPLED_VALUES = 256
 
@@ -35,8 +35,7 @@ def loading(name: str) -> Iterator[None]:
         raise
     except (OSError, RuntimeError, ValueError) as error:
         raise TraitshotError(
-            f"Cannot load the encoder {name!r}. Check its name and the connection to the model hub: "
-            f"{first_line(error)}"
+            f"Cannot load the encoder {name!r}. Check its name and the connection to the model hub: {first_line(error)}"
         ) from error
 
 

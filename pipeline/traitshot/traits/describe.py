@@ -6,8 +6,8 @@ from pathlib import Path
 from pandas import DataFrame
 
 from traitshot.config import LLMSettings
-from traitshot.console import say
-from traitshot.errors import TraitshotError, some
+from traitshot.core.console import say
+from traitshot.core.errors import TraitshotError, some
 from traitshot.traits.builtin import bank_rows, shipped_rows
 from traitshot.traits.description_file import file_rows
 from traitshot.traits.llm_traits import llm_rows

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pandas import DataFrame
 
+from traitshot.core.errors import TraitshotError, some
 from traitshot.data.tables import read_table
-from traitshot.errors import TraitshotError, some
 from traitshot.traits.rows import GENERAL, KINDS, PROPERTY, Row, folded, tidy
 
 COLUMNS = {
@@ -53,9 +53,7 @@ def _read(path: Path) -> dict[str, list[Row]]:
     if not path.is_file():
         raise TraitshotError(f"{path} is not a file: set descriptions to a JSON, CSV, TSV or Parquet file.")
     entries: dict[str, list[Row]] = {}
-    for key, written_kind, text in (
-        _json_cells(path) if path.suffix.lower() == ".json" else _table_cells(path)
-    ):
+    for key, written_kind, text in _json_cells(path) if path.suffix.lower() == ".json" else _table_cells(path):
         if not tidy(text):
             continue
         label = key if key.strip() else GENERAL

@@ -6,9 +6,9 @@ from string import Template
 from pandas import DataFrame
 
 from traitshot.config import LLMSettings
+from traitshot.core.errors import TraitshotError, first_line
+from traitshot.core.resources import PROMPTS
 from traitshot.data.catalog import domain_for
-from traitshot.errors import TraitshotError, first_line
-from traitshot.resources import PROMPTS
 from traitshot.traits.llm import Question, ask_all
 from traitshot.traits.replies import parse_phrases
 from traitshot.traits.rows import ENTITY, KINDS, PROPERTY, Row

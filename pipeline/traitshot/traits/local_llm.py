@@ -14,7 +14,7 @@ from typing import Any
 import litellm
 import torch
 
-from traitshot.store import key_of
+from traitshot.core.store import key_of
 from traitshot.traits.replies import listed_phrases, mentions
 
 ROUNDS = 3

@@ -6,9 +6,9 @@ A layout is a function from the `data` path to its entries, or to None if the da
 from collections.abc import Callable
 from pathlib import Path
 
+from traitshot.core.errors import TraitshotError
 from traitshot.data.layouts import aircraft, class_folders, coop, hugging_face, imagenet, split_folders, table
 from traitshot.data.layouts.entry import Entry
-from traitshot.errors import TraitshotError
 
 # The most particular first: any folder at all passes for a folder a class.
 LAYOUTS: tuple[Callable[[Path], list[Entry] | None], ...] = (
@@ -25,9 +25,7 @@ LAYOUTS: tuple[Callable[[Path], list[Entry] | None], ...] = (
 def list_entries(data: Path) -> list[Entry]:
     """The images of the first layout that recognises `data`. None of them is opened."""
     if not data.exists():
-        raise TraitshotError(
-            f"The data path {data} does not exist. Give a folder of images or a table of them."
-        )
+        raise TraitshotError(f"The data path {data} does not exist. Give a folder of images or a table of them.")
     for layout in LAYOUTS:
         if (found := layout(data)) is not None:
             return found

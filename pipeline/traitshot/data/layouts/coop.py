@@ -4,9 +4,9 @@ import json
 from collections import Counter
 from pathlib import Path
 
+from traitshot.core.errors import TraitshotError, first_line, some
 from traitshot.data.images import sub_folders
 from traitshot.data.layouts.entry import Entry
-from traitshot.errors import TraitshotError, first_line, some
 
 PROBES = 20
 
@@ -16,9 +16,7 @@ def entries(data: Path) -> list[Entry] | None:
     if not files or files[0].suffix.lower() != ".json":
         return None
     if len(files) > 1:
-        raise TraitshotError(
-            f"{data} has the split files {some(f.name for f in files)}. Give one as the data."
-        )
+        raise TraitshotError(f"{data} has the split files {some(f.name for f in files)}. Give one as the data.")
     listed = _read(files[0])
     folder = _image_folder(files[0], [entry.path for entry in listed])
     return [entry._replace(path=(folder / entry.path).as_posix()) for entry in listed]
@@ -40,10 +38,7 @@ def _read(file: Path) -> list[Entry]:
             "It needs 'train' and 'test' lists of [path, class number, class name]."
         ) from error
     uses = Counter(name for _, name in {(number, name) for _, number, name, _ in rows})
-    return [
-        Entry(path, name if uses[name] == 1 else f"{name} ({number})", split)
-        for path, number, name, split in rows
-    ]
+    return [Entry(path, name if uses[name] == 1 else f"{name} ({number})", split) for path, number, name, split in rows]
 
 
 def _image_folder(file: Path, paths: list[str]) -> Path:

@@ -5,30 +5,24 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from traitshot.core.errors import TraitshotError, some
 from traitshot.data.images import sub_folders, visible_entries
 from traitshot.data.layouts.entry import Entry, root_of, split_mentioned, split_named
 from traitshot.data.parquet import image_column, open_parquet, row_path
-from traitshot.errors import TraitshotError, some
 
 LABEL_COLUMNS = ("label", "fine_label", "labels", "class", "category")
 
 
 def entries(data: Path) -> list[Entry] | None:
     near = (
-        [file for folder in (data, *sub_folders(data)) for file in visible_entries(folder)]
-        if data.is_dir()
-        else [data]
+        [file for folder in (data, *sub_folders(data)) for file in visible_entries(folder)] if data.is_dir() else [data]
     )
-    files = [
-        file for file in near if file.suffix == ".parquet" and image_column(open_parquet(file).schema_arrow)
-    ]
+    files = [file for file in near if file.suffix == ".parquet" and image_column(open_parquet(file).schema_arrow)]
     if not files:
         return None
     subsets = sorted({file.parent.name for file in files if not split_named(file.parent.name)})
     if len(subsets) > 1:
-        raise TraitshotError(
-            f"{data} has image Parquet in {some(subsets)}. Give one of those folders as the data."
-        )
+        raise TraitshotError(f"{data} has image Parquet in {some(subsets)}. Give one of those folders as the data.")
     root = root_of(data)
     return [entry for file in files for entry in _rows_of(file, file.relative_to(root))]
 
@@ -49,9 +43,7 @@ def _labels_of(file: Path) -> list[str]:
         )
     values = parquet.read(choices).column(0).to_pylist()
     if any(isinstance(value, list) for value in values):
-        raise TraitshotError(
-            f"{file} has a list of labels for each image in {choices[0]!r}. Give each image one."
-        )
+        raise TraitshotError(f"{file} has a list of labels for each image in {choices[0]!r}. Give each image one.")
     if choices[0] in named:
         name_of = dict(enumerate(named[choices[0]]))
         return [name_of.get(value, "") for value in values]  # -1 marks a withheld label

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from traitshot.core.errors import TraitshotError, some
 from traitshot.data.images import sub_folders, walk_images
 from traitshot.data.layouts.class_folders import classes_under
 from traitshot.data.layouts.entry import Entry, split_mentioned, split_named
-from traitshot.errors import TraitshotError, some
 
 
 def entries(data: Path) -> list[Entry] | None:

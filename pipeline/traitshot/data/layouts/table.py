@@ -3,10 +3,10 @@
 import posixpath
 from pathlib import Path
 
+from traitshot.core.errors import TraitshotError
 from traitshot.data.images import sub_folders, visible_entries
 from traitshot.data.layouts.entry import Entry, split_named
 from traitshot.data.tables import SUFFIXES, WORKBOOKS, read_table
-from traitshot.errors import TraitshotError
 
 COLUMNS = {
     "path": (

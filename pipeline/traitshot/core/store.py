@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from traitshot.files import replacing
+from traitshot.core.files import replacing
 
 CHECKSUM_BYTES = 4
 

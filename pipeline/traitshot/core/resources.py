@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parents[1]
 
 # A wheel carries them inside the package. In a checkout or a workspace they stand beside `pipeline/`.
 BUNDLED = PACKAGE / "bundled"

@@ -1,6 +1,8 @@
 """The one exception that users are meant to see."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class TraitshotError(ValueError):
@@ -17,3 +19,16 @@ def some(names: Iterable[object], limit: int = 5) -> str:
 def first_line(error: BaseException) -> str:
     """What a dependency's exception says, cut to fit inside a one-line message."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+@contextmanager
+def exit_on_user_error() -> Iterator[None]:
+    """End a command with one line, not a traceback, if the fault lies in its input or its surroundings."""
+    try:
+        yield
+    except TraitshotError as error:
+        sys.exit(f"Error: {error}")
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {first_line(error)}")

@@ -1,0 +1,98 @@
+"""The hybrid cache: class and property prototypes as a classifier (sections V-E and V-F)."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from traitshot.bct.mpg import MultiPropertyGenerator
+from traitshot.config import CacheSettings
+from traitshot.encoders.tower import Features
+from traitshot.heads.base import LOGIT_SCALE, Head, cache_affinity, clip_scores
+from traitshot.support import Support
+from traitshot.training import seeded, train
+
+LEARNED = ("class_keys", "property_keys", "alpha", "beta")
+IMAGES_AT_ONCE = 64
+
+
+class CacheScores(NamedTuple):
+    class_cache: Tensor
+    property_cache: Tensor
+
+    @property
+    def total(self) -> Tensor:
+        """The score that decides (section V-F)."""
+        return self.class_cache + self.property_cache
+
+
+def cache_scores(cache: dict[str, Tensor], embedding: Tensor, tokens: Tensor) -> CacheScores:
+    """Eq. 6, on plain cosines.
+
+    embedding: (images, dim). tokens: (images, M, dim). The cache holds `names` and `class_keys`
+    (classes, dim), `property_keys` (classes, M, dim), and the scalars `alpha`, `beta` and `sharpness`.
+    """
+    clip, keys = clip_scores(embedding, cache["names"]), cache["property_keys"]
+    by_class = cache_affinity(embedding.float(), cache["class_keys"], cache["sharpness"])
+    by_key = cache_affinity(tokens, keys.flatten(0, 1), cache["sharpness"]).mean(1)
+    by_property = by_key.unflatten(1, keys.shape[:2]).sum(-1)
+    return CacheScores(clip + cache["beta"] * by_class, clip + cache["alpha"] * by_property)
+
+
+def cache_loss(scores: CacheScores, labels: Tensor) -> Tensor:
+    """Eq. 7, as a mean over images. CLIP's logit scale enters only here, inside the softmax."""
+    return torch.stack([F.cross_entropy(LOGIT_SCALE * part, labels) for part in scores]).sum()
+
+
+class BCTHead(Head):
+    """The caches, and the MPG's weights under `mpg.`."""
+
+    @cached_property
+    def mpg(self) -> MultiPropertyGenerator:
+        own = {name.removeprefix("mpg."): v for name, v in self.state.items() if name.startswith("mpg.")}
+        return MultiPropertyGenerator.from_state(own)
+
+    def scores(self, features: Features) -> Tensor:
+        total = cache_scores(self.state, features["embedding"], self.mpg(features["patches"])).total
+        return LOGIT_SCALE / 2 * total
+
+
+class TunedCache(NamedTuple):
+    untrained: BCTHead
+    trained: BCTHead
+    losses: list[float]
+
+
+def tune_cache(
+    support: Support,
+    names: Tensor,
+    mpg: MultiPropertyGenerator,
+    settings: CacheSettings,
+    seed: int,
+    device: torch.device,
+) -> TunedCache:
+    """Start the caches from the prototypes, then fine-tune them with α and β while the MPG stays fixed."""
+    embedding, patches = support.features["embedding"], support.features["patches"]
+    mpg.to(device)
+    tokens = torch.cat([mpg(part.to(device)) for part in patches.flatten(0, 1).split(IMAGES_AT_ONCE)])
+    tokens = tokens.unflatten(0, patches.shape[:2])
+    start = {
+        "names": names,
+        "class_keys": F.normalize(support.class_means(embedding.float().mean(1)), dim=-1),
+        "property_keys": F.normalize(support.class_means(tokens.mean(1).cpu()), dim=-1),
+        **{name: torch.tensor(getattr(settings, name)) for name in ("alpha", "beta", "sharpness")},
+    }
+    cache = {name: v.to(device, copy=True).requires_grad_(name in LEARNED) for name, v in start.items()}
+    embedding, labels = embedding.to(device), support.labels.to(device)
+
+    def loss(rows: Tensor, views: Tensor, done: float) -> Tensor:
+        return cache_loss(cache_scores(cache, embedding[rows, views], tokens[rows, views]), labels[rows])
+
+    with seeded(seed):
+        learned = [cache[name] for name in LEARNED]
+        losses = train("Tuning the caches", learned, loss, support, settings, all_views=True, warm_up=0.1, eps=1e-4)
+    weights = mpg.cpu().state_dict(prefix="mpg.")
+    tuned = {name: value.detach().cpu() for name, value in cache.items()}
+    return TunedCache(BCTHead(start | weights), BCTHead(tuned | weights), losses)

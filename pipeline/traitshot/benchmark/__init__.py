@@ -1,0 +1,1 @@
+"""Data sets × shots × seeds × methods in one process."""

@@ -1,0 +1,184 @@
+"""The Python interface."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from traitshot.config import Settings, make_settings
+from traitshot.core.console import say
+from traitshot.core.errors import TraitshotError
+from traitshot.data.checks import check_images
+from traitshot.data.index import index_data, screen
+from traitshot.data.reader import open_data
+from traitshot.data.sources import Sources
+from traitshot.encoders.runtime import Runtime
+from traitshot.fitting import fit_model
+from traitshot.model import Model
+from traitshot.prediction import answer, evaluate_model, prediction_table, unknown_threshold
+
+DEFAULTS = Settings()
+Location = str | os.PathLike[str]
+
+
+class FewShotClassifier(ClassifierMixin, BaseEstimator):
+    """An image classifier from a few photos a class, with scikit-learn's conventions.
+
+    Images are paths, PIL images or arrays. The parameters mean what they do in `params.yaml`; `llm` is
+    `llm.model`, and `settings` takes any other, as in `{"bct.mpg.epochs": 10}`. With `reject_unknown`,
+    `predict` gives None for a photo of no known class.
+
+    After `fit`: `classes_`; `estimate_`, the accuracy in percent on held-out photos, or None if there were
+    too few; and `skipped_`, the table of unusable images with their reasons.
+    """
+
+    def __init__(
+        self,
+        method: str = DEFAULTS.method,
+        *,
+        shots: int | str = "all",
+        seed: int = DEFAULTS.seed,
+        backbone: str = DEFAULTS.backbone,
+        extra_encoders: Sequence[str] = DEFAULTS.extra_encoders,
+        descriptions: Location | None = None,
+        llm: str | None = None,
+        class_names: Location | None = None,
+        device: str = DEFAULTS.device,
+        reject_unknown: bool = False,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.method = method
+        self.shots = shots
+        self.seed = seed
+        self.backbone = backbone
+        self.extra_encoders = extra_encoders
+        self.descriptions = descriptions
+        self.llm = llm
+        self.class_names = class_names
+        self.device = device
+        self.reject_unknown = reject_unknown
+        self.settings = settings
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from images `X` with labels `y`, or from the data set at the path `X`."""
+        settings = self._settings()
+        if y is None:
+            data = _data_path(X)
+            index, read, typed = index_data(data), open_data(data), {}
+        else:
+            sources, typed, table = _labelled(X, y)
+            index, read = screen(table, sources.read), sources.read
+        model = fit_model(index.images, read, settings)
+        for entry in model.manifest.classes:
+            entry.label = typed.get(str(entry.label), entry.label)
+        self.skipped_ = index.skipped
+        return self._holding(model)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A label an image. An unreadable one gets None, and `predict_table` gives the reason."""
+        sources = Sources(X)
+        threshold = unknown_threshold(self._model) if self.reject_unknown else -np.inf
+        answers = answer(self._model, sources.paths, sources.read, self._runtime())
+        labels, answered = self._labels()[answers.classes[:, 0]], answers.score >= threshold
+        return labels if answered.all() else np.where(answered, labels.astype(object), np.array(None))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities, (images, classes) in the order of `classes_`. NaN for an unreadable image."""
+        sources = Sources(X)
+        answers = answer(self._model, sources.paths, sources.read, self._runtime(), top=len(self.classes_))
+        by_class = np.take_along_axis(answers.probabilities, answers.classes.argsort(1), 1)
+        return by_class[:, self._labels().argsort()]
+
+    def predict_table(self, X: Any, top: int = 1) -> pd.DataFrame:
+        """The table that `traitshot predict` writes."""
+        sources = Sources(X)
+        return prediction_table(self._model, sources.paths, sources.read, self._runtime(), top, self.reject_unknown)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The share of right answers, from 0 to 1, on images with labels or on the data set at the path `X`.
+
+        Unreadable photos and photos that the model was fitted on do not count, unless there are no others.
+        """
+        if y is None:
+            data = _data_path(X)
+            metrics = evaluate_model(self._model, index_data(data).images, open_data(data), self._runtime())
+            return metrics["accuracy"] / 100
+        sources, _, table = _labelled(X, y)
+        table = table.join(pd.DataFrame(check_images(sources.paths, sources.read)))
+        table["weight"] = 1.0 if sample_weight is None else np.asarray(sample_weight)
+        table = table[table["problem"] == ""]
+        if table.empty:
+            raise TraitshotError("None of these images can be read. `predict_table` gives the reasons.")
+        if (seen := self._model.has_seen(table)).any():
+            say(f"The model was fitted on {seen.sum()} of these {len(seen)} photos.")
+            table = table if seen.all() else table[~seen]
+        answers = answer(self._model, table["path"].tolist(), sources.read, self._runtime(), keep=True)
+        right = np.array(self._model.labels)[answers.classes[:, 0]] == table["label"].to_numpy()
+        return float(np.average(right, weights=table["weight"]))
+
+    def save(self, folder: Location) -> None:
+        self._model.save(Path(folder))
+
+    @classmethod
+    def load(cls, folder: Location, *, device: str = DEFAULTS.device, reject_unknown: bool = False) -> Self:
+        """A fitted classifier from a folder that `save`, `traitshot fit` or the pipeline wrote."""
+        model = Model.load(Path(folder))
+        backbone, *extras = (entry.name for entry in model.manifest.encoders)
+        settings = dict(model.manifest.settings)
+        classifier = cls(
+            model.manifest.method,
+            shots=settings.pop("shots"),
+            seed=settings.pop("seed"),
+            backbone=backbone,
+            extra_encoders=tuple(extras),
+            device=device,
+            reject_unknown=reject_unknown,
+            settings=settings,
+        )
+        return classifier._holding(model)
+
+    @property
+    def _model(self) -> Model:
+        check_is_fitted(self)
+        return self.model_
+
+    def _holding(self, model: Model) -> Self:
+        self.model_ = model
+        self.classes_ = np.sort(self._labels())
+        estimate = model.manifest.calibration.estimate
+        self.estimate_ = estimate.accuracy if estimate else None
+        return self
+
+    def _labels(self) -> np.ndarray:
+        return np.array([entry.label for entry in self._model.manifest.classes])
+
+    def _settings(self) -> Settings:
+        named = self.get_params()
+        others, named["llm.model"] = named.pop("settings") or {}, named.pop("llm")
+        del named["reject_unknown"]
+        return make_settings(named, others)
+
+    def _runtime(self) -> Runtime:
+        settings = self._settings()
+        return Runtime.choose(settings.device, settings.precision)
+
+
+def _data_path(X: Any) -> Path:
+    if not isinstance(X, str | os.PathLike):
+        raise TraitshotError("Images need labels: pass y, or give the path of a data set as X.")
+    return Path(X).expanduser()
+
+
+def _labelled(X: Any, y: Any) -> tuple[Sources, dict[str, Any], pd.DataFrame]:
+    """The images, each label's own value by its text, and a table of `path` and `label`."""
+    sources, values = Sources(X, folders=False), np.asarray(y).ravel().tolist()
+    if len(values) != len(sources.paths):
+        raise TraitshotError(f"There are {len(sources.paths)} images and {len(values)} labels. Give one label each.")
+    labels = ["" if pd.isna(value) else str(value) for value in values]
+    table = pd.DataFrame({"path": sources.paths, "label": labels}, dtype=str)
+    return sources, dict(zip(labels, values, strict=True)), table

@@ -1,0 +1,61 @@
+"""Several heads judged on one query set."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from traitshot.bct.cache import BCTHead, cache_scores
+from traitshot.bct.mpg import token_angles
+from traitshot.encoders.shards import plain_view
+from traitshot.encoders.tower import Features
+from traitshot.heads.base import Head
+from traitshot.metrics import accuracy_metrics
+
+
+def predictions_of(heads: Mapping[str, Head], queries: Iterable[Features]) -> dict[str, np.ndarray]:
+    """Each head's class number for each query, in one pass over the features."""
+    chosen = defaultdict(list)
+    for batch in map(plain_view, queries):
+        for name, head in heads.items():
+            chosen[name].append(head.scores(batch).argmax(1))
+    return {name: torch.cat(parts).numpy() for name, parts in chosen.items()}
+
+
+def compare(predictions: Mapping[str, np.ndarray], actual: np.ndarray) -> dict[str, dict[str, Any]]:
+    """Each method's metrics, with its lead in points over the linear probe if there is one."""
+    metrics = {name: accuracy_metrics(predicted, actual) for name, predicted in predictions.items()}
+    for name in metrics.keys() - {"linear_probe"} if "linear_probe" in metrics else ():
+        metrics[name]["over_linear_probe"] = round(metrics[name]["accuracy"] - metrics["linear_probe"]["accuracy"], 2)
+    return metrics
+
+
+def bct_ablation(
+    untrained: BCTHead, trained: BCTHead, queries: Iterable[Features], actual: np.ndarray
+) -> dict[str, Any]:
+    """Each cache and their sum (BCT-CLIP Table III), before and after cache training (Table IV).
+
+    Also the learned α and β (Table VI), and the mean angle between the queries' property tokens.
+    """
+    chosen, angles = defaultdict(list), []
+    for batch in map(plain_view, queries):
+        tokens = trained.mpg(batch["patches"])
+        angles.append(token_angles(tokens))
+        for head in (untrained, trained):
+            scores = cache_scores(head.state, batch["embedding"], tokens)
+            for part, values in (scores._asdict() | {"accuracy": scores.total}).items():
+                chosen[head, part].append(values.argmax(1))
+
+    def accuracies(head: BCTHead) -> dict[str, float]:
+        own = {part: torch.cat(parts).numpy() for (owner, part), parts in chosen.items() if owner is head}
+        return {part: accuracy_metrics(predicted, actual)["accuracy"] for part, predicted in own.items()}
+
+    pairs = torch.cat(angles)
+    return {
+        **accuracies(trained),
+        "untrained": accuracies(untrained),
+        **{name: round(float(trained.state[name]), 3) for name in ("alpha", "beta")},
+        **({"token_angle": round(float(pairs.mean()), 2)} if pairs.numel() else {}),
+    }

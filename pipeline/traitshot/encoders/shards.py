@@ -1,0 +1,62 @@
+"""Features as a folder of safetensors files, and as one set in memory."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+
+from traitshot.encoders.tower import Features
+
+SHARD_BYTES = 64 * 2**20
+
+
+def write_shards(batches: Iterable[Features], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, shard in enumerate(rebatched(batches)):
+        save_file(shard, folder / f"{number:05}.safetensors")
+
+
+def read_shards(folder: Path, *, patches: bool = True) -> Iterator[Features]:
+    """The shards in order. The patch tokens are most of their size, and are read only if wanted."""
+    for path in sorted(folder.glob("*.safetensors")):
+        with safe_open(path, "pt") as shard:
+            yield {name: shard.get_tensor(name) for name in shard.keys() if patches or name != "patches"}  # noqa: SIM118
+
+
+def gathered(batches: Iterable[Features], images: int) -> Features:
+    """All the batches as one, filled in place so that no second copy is ever held."""
+    whole: Features = {}
+    start = 0
+    for batch in batches:
+        for name, value in batch.items():
+            if name not in whole:
+                whole[name] = value.new_empty(images, *value.shape[1:])
+            whole[name][start : start + len(value)] = value
+        start += len(batch["embedding"])
+    assert start == images
+    return whole
+
+
+def rebatched(batches: Iterable[Features]) -> Iterator[Features]:
+    """Small batches joined into ones of about a shard's size."""
+    waiting: list[Features] = []
+    size = 0
+    for batch in batches:
+        waiting.append(batch)
+        size += sum(value.nbytes for value in batch.values())
+        if size >= SHARD_BYTES:
+            yield _joined(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield _joined(waiting)
+
+
+def plain_view(features: Features) -> Features:
+    """(images, views, ...) -> (images, ...): what a head scores."""
+    return {name: value[:, 0] for name, value in features.items()}
+
+
+def _joined(batches: list[Features]) -> Features:
+    return {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}

@@ -1,0 +1,35 @@
+"""Figures that judge predictions, all in percent."""
+
+import math
+
+import numpy as np
+
+Z95 = 1.96
+CONFIDENCE_BINS = 15
+
+
+def accuracy_metrics(predicted: np.ndarray, actual: np.ndarray) -> dict[str, float]:
+    """`accuracy` over images with its `ci95`, and `balanced_accuracy`, the mean over classes."""
+    right = predicted == actual
+    classes = np.unique(actual, return_inverse=True)[1]
+    return {
+        "accuracy": _percent(right.mean()),
+        "ci95": interval(100 * right.mean(), len(right)),
+        "balanced_accuracy": _percent((np.bincount(classes, right) / np.bincount(classes)).mean()),
+    }
+
+
+def interval(accuracy: float, images: int) -> float:
+    """Half the width of Wilson's 95% interval, which stays honest at 100% and on few images."""
+    share = accuracy / 100
+    return _percent(Z95 * math.sqrt(images * share * (1 - share) + Z95**2 / 4) / (images + Z95**2))
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """The expected gap between confidence and accuracy, over equal-width bins of confidence."""
+    bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(int)
+    return _percent(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+
+
+def _percent(share: float) -> float:
+    return round(100 * float(share), 2)

@@ -1,0 +1,19 @@
+"""The entities that stay after ECER-FSL's filter against hallucination."""
+
+import pandas as pd
+
+from traitshot.traits.texts import TextEmbeddings, entity_anchor, with_captions
+
+
+def select_entities(
+    descriptions: pd.DataFrame, embeddings: TextEmbeddings, classes: pd.DataFrame, top_k: int
+) -> pd.DataFrame:
+    """Every entity, ranked by its cosine with the class name (ECER-FSL Eq. 5). The top K are `selected`."""
+    entities = with_captions(descriptions[descriptions["kind"] == "entity"], classes)
+    anchors = map(entity_anchor, entities["label"].map(classes.set_index("label")["name"]))
+    scores = (embeddings.of(entities["text"]) * embeddings.of(anchors)).sum(1)
+    table = entities.assign(score=scores.double().numpy().round(4))
+    table = table.sort_values(["label", "score", "text"], ascending=[True, False, True], ignore_index=True)
+    rank = table.groupby("label").cumcount() + 1
+    table = table.assign(rank=rank, selected=rank <= top_k)
+    return table[["label", "rank", "text", "score", "selected", "source", "caption"]]

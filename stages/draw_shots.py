@@ -1,0 +1,13 @@
+"""Draw the support set. Under one seed, fewer shots are a subset of more."""
+
+from stages.stage import read, run, write
+from traitshot.config import Settings
+from traitshot.data.splits import support_set
+
+
+def draw_shots(settings: Settings) -> None:
+    write("support", support_set(read("images"), settings.shots, settings.seed))
+
+
+if __name__ == "__main__":
+    run(draw_shots)

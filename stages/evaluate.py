@@ -1,0 +1,45 @@
+"""Judge every method on the query set. No other stage reads the queries' labels."""
+
+import json
+from collections.abc import Iterator
+
+import pandas as pd
+import torch
+
+from stages.stage import ARTIFACTS, head_file, read, run, write, write_plot
+from traitshot.bct.cache import BCTHead
+from traitshot.comparison import bct_ablation, compare, predictions_of
+from traitshot.config import Settings
+from traitshot.encoders.shards import plain_view, read_shards
+from traitshot.encoders.tower import Features
+from traitshot.methods import HEAD_TYPES
+from traitshot.metrics import calibration_error
+from traitshot.model import Model
+
+
+def features() -> Iterator[Features]:
+    return read_shards(ARTIFACTS / "query_features")
+
+
+def evaluate(settings: Settings) -> None:
+    model, queries = Model.load(ARTIFACTS / "model"), read("queries")
+    method, labels = model.manifest.method, pd.Index(model.labels)
+    heads = {name: kind.read(head_file(name)) for name, kind in HEAD_TYPES.items() if head_file(name).exists()}
+    predictions = predictions_of(heads | {method: model.head}, features())
+    actual = labels.get_indexer(pd.Index(queries["label"]))
+    scores = (model.head.scores(plain_view(batch)) for batch in features())
+    confidence = torch.cat([model.manifest.calibration.probabilities(s).amax(1) for s in scores]).double().numpy()
+
+    metrics = compare(predictions, actual)
+    untrained, trained = (BCTHead.read(head_file(name)) for name in ("bct_untrained", "bct"))
+    metrics["bct"] |= bct_ablation(untrained, trained, features(), actual)
+    metrics[method]["ece"] = calibration_error(confidence, predictions[method] == actual)
+    (ARTIFACTS / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
+
+    table = queries[["path", "label"]].assign(predicted=labels[predictions[method]], confidence=confidence.round(4))
+    write("predictions", table.assign(**{name: labels[chosen] for name, chosen in predictions.items()}))
+    write_plot("confusion", table[["label", "predicted"]])
+
+
+if __name__ == "__main__":
+    run(evaluate)

@@ -1,0 +1,21 @@
+"""Earlier stages' tables and tensors, as the objects that the library learns from."""
+
+from stages.stage import ARTIFACTS, read
+from traitshot.encoders.shards import gathered, read_shards
+from traitshot.support import Support
+from traitshot.traits.properties import Selection
+from traitshot.traits.texts import TextEmbeddings
+
+
+def read_support(*, patches: bool) -> Support:
+    labels = read("support")["label"]
+    return Support.of(gathered(read_shards(ARTIFACTS / "support_features", patches=patches), len(labels)), labels)
+
+
+def read_embeddings() -> TextEmbeddings:
+    return TextEmbeddings.read(ARTIFACTS / "text_embeddings.parquet")
+
+
+def read_selection() -> Selection:
+    captions = TextEmbeddings.read(ARTIFACTS / "property_embeddings.parquet")
+    return Selection(read("properties"), read("confusions"), captions)

@@ -1,0 +1,13 @@
+"""Give each label a readable name. Later stages see this table, so a new photo never reaches the LLM."""
+
+from stages.stage import read, run, write
+from traitshot.config import Settings
+from traitshot.data.classes import class_table
+
+
+def name_classes(settings: Settings) -> None:
+    write("classes", class_table(read("images")["label"], settings.class_names))
+
+
+if __name__ == "__main__":
+    run(name_classes)

@@ -1,0 +1,20 @@
+"""Train BCT-CLIP's Multi-Property Generator."""
+
+from safetensors.torch import save_file
+
+from stages.inputs import read_selection, read_support
+from stages.stage import ARTIFACTS, run, write_losses
+from traitshot.bct import contrastive
+from traitshot.config import Settings
+from traitshot.encoders.runtime import choose_device
+
+
+def train_mpg(settings: Settings) -> None:
+    support, device = read_support(patches=True), choose_device(settings.device)
+    mpg, losses = contrastive.train_mpg(support, read_selection(), settings.bct.mpg, settings.seed, device)
+    save_file(mpg.state_dict(), ARTIFACTS / "mpg.safetensors")
+    write_losses("mpg_loss", losses)
+
+
+if __name__ == "__main__":
+    run(train_mpg)
