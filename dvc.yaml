@@ -40,14 +40,9 @@ stages:
     cmd: python -m stages.describe
     params: [descriptions, domain, traits.use, llm.model, llm.api_base, llm.properties, llm.entities, llm.temperature]
     deps: [artifacts/classes.parquet, "${descriptions}", prompts/properties.txt, prompts/entities.txt,
-           pipeline/traitshot/traits/shipped,
            stages/describe.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/tables.py,
-           pipeline/traitshot/traits/ablation.py, pipeline/traitshot/traits/builtin.py,
-           pipeline/traitshot/traits/describe.py, pipeline/traitshot/traits/description_file.py,
-           pipeline/traitshot/traits/llm.py, pipeline/traitshot/traits/llm_traits.py,
-           pipeline/traitshot/traits/local_llm.py, pipeline/traitshot/traits/redaction.py,
-           pipeline/traitshot/traits/replies.py, pipeline/traitshot/traits/rows.py]
+           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/sources]
     outs: [artifacts/descriptions.parquet]
 
   embed_text:

@@ -2,7 +2,7 @@
 
 from stages.stage import read, run, write
 from traitshot.config import Settings
-from traitshot.traits.ablation import descriptions_for
+from traitshot.traits.sources.ablation import descriptions_for
 
 
 def describe(settings: Settings) -> None:

@@ -11,9 +11,9 @@ from traitshot.encoders.shards import gathered
 from traitshot.methods import Learner
 from traitshot.model import Model
 from traitshot.support import Support
-from traitshot.traits.ablation import descriptions_for
 from traitshot.traits.clusters import cluster_properties
 from traitshot.traits.entities import select_entities
+from traitshot.traits.sources.ablation import descriptions_for
 from traitshot.traits.summary import Traits
 from traitshot.traits.texts import embed_descriptions
 

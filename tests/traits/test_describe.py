@@ -8,7 +8,7 @@ import pytest
 from traitshot.config import LLMSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.tables import write_table
-from traitshot.traits.describe import describe
+from traitshot.traits.sources.describe import describe
 
 
 def offline(classes, file=None):

@@ -11,8 +11,8 @@ import pytest
 from tests.fake_llm import Response, good_reply
 from traitshot.config import LLMSettings
 from traitshot.core.errors import TraitshotError
-from traitshot.traits import llm, llm_traits
-from traitshot.traits.describe import describe
+from traitshot.traits.sources import llm, llm_traits
+from traitshot.traits.sources.describe import describe
 
 WHOLE = '{"phrases": ["soft fur", "long whiskers"]}'
 
@@ -183,7 +183,7 @@ def test_stored_replies_need_no_litellm(ask, server):
     code = f"""
 import sys, pandas
 from traitshot.config import LLMSettings
-from traitshot.traits.describe import describe
+from traitshot.traits.sources.describe import describe
 sys.modules["litellm"] = sys.modules["transformers"] = None
 classes = pandas.DataFrame({{"label": ["cat"], "name": "cat", "dataset": ""}})
 llm = LLMSettings(model={server.model!r}, api_base={server.api_base!r})

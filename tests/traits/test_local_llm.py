@@ -4,7 +4,7 @@ import pytest
 
 from traitshot.config import LLMSettings
 from traitshot.core.errors import TraitshotError
-from traitshot.traits.describe import describe
+from traitshot.traits.sources.describe import describe
 
 MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -15,7 +15,7 @@ import litellm
 import torch
 
 from traitshot.core.store import key_of
-from traitshot.traits.replies import listed_phrases, mentions
+from traitshot.traits.sources.replies import listed_phrases, mentions
 
 ROUNDS = 3
 SENTENCE_TOKENS = 16

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import AliasChoices, BaseModel, Field, StringConstraints, ValidationError
 
-from traitshot.traits.llm import UnusableReply
 from traitshot.traits.rows import KINDS, folded, tidy
+from traitshot.traits.sources.llm import UnusableReply
 
 THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 JSON_START = re.compile(r'[{\[]\s*"')

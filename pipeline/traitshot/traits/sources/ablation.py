@@ -6,8 +6,8 @@ import pandas as pd
 
 from traitshot.config import Settings
 from traitshot.core.console import say
-from traitshot.traits.describe import describe
 from traitshot.traits.rows import GENERAL, PROPERTY, Row
+from traitshot.traits.sources.describe import describe
 
 
 def descriptions_for(classes: pd.DataFrame, settings: Settings) -> pd.DataFrame:

@@ -8,10 +8,10 @@ from pandas import DataFrame
 from traitshot.config import LLMSettings
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, some
-from traitshot.traits.builtin import bank_rows, shipped_rows
-from traitshot.traits.description_file import file_rows
-from traitshot.traits.llm_traits import llm_rows
 from traitshot.traits.rows import ENTITY, GENERAL, PROPERTY, Row
+from traitshot.traits.sources.builtin import bank_rows, shipped_rows
+from traitshot.traits.sources.description_file import file_rows
+from traitshot.traits.sources.llm_traits import llm_rows
 
 
 def describe(classes: DataFrame, *, file: Path | None, llm: LLMSettings, domain: str | None) -> DataFrame:

@@ -17,7 +17,7 @@ from traitshot.config import LLMSettings
 from traitshot.core.console import progress
 from traitshot.core.errors import TraitshotError, first_line
 from traitshot.core.store import Store, key_of
-from traitshot.traits.redaction import redact, without_login
+from traitshot.traits.sources.redaction import redact, without_login
 
 T = TypeVar("T")
 
@@ -124,7 +124,7 @@ class _Run:
     def _serving(self) -> AbstractContextManager[None]:
         if not self.local:
             return nullcontext()
-        from traitshot.traits.local_llm import serving
+        from traitshot.traits.sources.local_llm import serving
 
         return serving(LOCAL)
 
