@@ -146,9 +146,9 @@ stages:
            prompts/templates,
            stages/fit_fusion.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config.py,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
-           pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/support.py,
-           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py,
+           pipeline/traitshot/heads/fusion, pipeline/traitshot/support.py, pipeline/traitshot/traits/properties.py,
+           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/fusion.safetensors]
 
   fit_baselines:
@@ -160,7 +160,9 @@ stages:
            prompts/templates,
            stages/fit_baselines.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config.py,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
-           pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/heads,
+           pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py,
+           pipeline/traitshot/heads/baselines.py, pipeline/traitshot/heads/linear.py,
+           pipeline/traitshot/heads/tip_adapter.py, pipeline/traitshot/heads/zero_shot.py,
            pipeline/traitshot/support.py, pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py,
            pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/baselines]

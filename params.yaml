@@ -55,4 +55,4 @@ bct:
     learning_rate: 0.001
 
 fusion:
-  max_centres: 16000
+  max_photos: 16000            # past this the largest classes are cut; memory grows with its square

@@ -3,7 +3,7 @@
 from stages.inputs import read_embeddings, read_selection, read_support
 from stages.stage import ARTIFACTS, read, run
 from traitshot.config import Settings
-from traitshot.heads.registry import BASELINES
+from traitshot.heads.baselines import BASELINES
 from traitshot.traits.summary import class_texts
 
 

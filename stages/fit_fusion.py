@@ -1,10 +1,9 @@
 """Fit the fusion head."""
 
-from traitshot.heads.fusion import fusion
-
 from stages.inputs import read_embeddings, read_selection, read_support
 from stages.stage import ARTIFACTS, read, run
 from traitshot.config import Settings
+from traitshot.heads.fusion.head import fusion
 from traitshot.traits.summary import class_texts
 
 

@@ -27,6 +27,7 @@ Method = Literal["fusion", "bct", Baseline]
 
 METHODS = get_args(Method)
 BACKBONE_ONLY = {"bct", "zero_shot", "zero_shot_descriptions"}
+PLAIN_VIEW_ONLY = {"fusion", "zero_shot", "zero_shot_descriptions"}
 
 NO_FILE = Path("prompts/none")
 """DVC needs every dependency to be a file, so `params.yaml` names this one where it means none."""
@@ -87,7 +88,7 @@ class BCTSettings(Section):
 
 
 class FusionSettings(Section):
-    max_centres: PositiveInt = 16_000
+    max_photos: PositiveInt = 16_000
 
 
 class Settings(Section):
@@ -110,8 +111,13 @@ class Settings(Section):
     fusion: FusionSettings = FusionSettings()
 
     def for_methods(self, *methods: str) -> "Settings":
-        """Without the extra encoders, if none of these methods reads them."""
-        return self.model_copy(update={"extra_encoders": ()}) if BACKBONE_ONLY.issuperset(methods) else self
+        """Without the extra encoders or the random views, if none of these methods reads them."""
+        return self.model_copy(
+            update={
+                "extra_encoders": () if BACKBONE_ONLY.issuperset(methods) else self.extra_encoders,
+                "views": 1 if PLAIN_VIEW_ONLY.issuperset(methods) else self.views,
+            }
+        )
 
 
 def make_settings(*layers: Mapping[str, Any]) -> Settings:

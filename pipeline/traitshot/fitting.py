@@ -22,9 +22,10 @@ def fit_model(images: pd.DataFrame, read: Reader, settings: Settings) -> Model:
     """Fit `settings.method` on the training photos of an index. A test split is never touched."""
     photos = support_set(images, settings.shots, settings.seed, hold_out=False)
     classes = class_table(photos["label"], settings.class_names)
-    extractor = Extractor.of(settings.for_methods(settings.method))
+    needed = settings.for_methods(settings.method)
+    extractor = Extractor.of(needed)
     learner = Learner(prepare_traits(classes, extractor.backbone, settings), extractor.backbone, settings)
-    support = encode_support(photos, read, extractor, settings.views, patches=settings.method == "bct")
+    support = encode_support(photos, read, extractor, needed.views, patches=settings.method == "bct")
     head, calibration = learner.fit(settings.method, support), learner.calibrate(settings.method, support)
     return Model.assemble(head, calibration, classes, photos, extractor, settings)
 

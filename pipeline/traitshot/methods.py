@@ -5,9 +5,9 @@ from traitshot.bct.contrastive import train_mpg
 from traitshot.config import Settings
 from traitshot.encoders.encoder import Encoder
 from traitshot.heads.base import Head
+from traitshot.heads.baselines import BASELINES
 from traitshot.heads.calibration import Calibration, calibrate
-from traitshot.heads.fusion import FusionHead, fusion
-from traitshot.heads.registry import BASELINES
+from traitshot.heads.fusion.head import FusionHead, fusion
 from traitshot.support import Support
 from traitshot.traits.properties import Selection, select
 from traitshot.traits.summary import Traits, class_texts

@@ -96,9 +96,8 @@ def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Ru
             f"The model knows none of the labels {some(tests['label'].unique())}. It has {some(model.labels)}."
         )
     if not known.all():
-        say(
-            f"Left out {(~known).sum()} photos of classes that the model lacks: {some(tests.loc[~known, 'label'].unique())}."
-        )
+        lacking = some(tests.loc[~known, "label"].unique())
+        say(f"Left out {(~known).sum()} photos of classes that the model lacks: {lacking}.")
     if seen[known].all():
         raise TraitshotError("The model was fitted on every one of these photos. Evaluate it on others.")
     if seen[known].any():

@@ -21,6 +21,8 @@ COLUMNS = {
 def class_table(labels: Iterable[str], class_names: Path | None = None) -> pd.DataFrame:
     """A row a class, sorted by label: `label`, its readable `name`, and the recognised `dataset` or ""."""
     ordered = sorted(set(labels))
+    if len(ordered) < 2:
+        raise TraitshotError(f"There is only the class {some(ordered)}. A classifier needs two or more.")
     given = _given_names(class_names, ordered) if class_names else {}
     dataset = recognise(ordered) or recognise([given.get(label, label) for label in ordered])
     names = [given.get(label) or published_name(dataset, label) or readable(label) for label in ordered]

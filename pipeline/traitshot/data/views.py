@@ -32,10 +32,7 @@ def render_view(image: Image.Image, framing: Framing, view: int = 0, seed: str =
     View 0 is the plain one. The others are random crops, the odd ones mirrored. They depend on `seed`
     alone, which callers take from the image's content, so every run and shot count shares them.
     """
-    if view == 0:
-        box = _plain_box(*image.size, framing)
-    else:
-        box = _random_box(*image.size, random.Random(f"{seed}/{view}"))
+    box = _random_box(*image.size, random.Random(f"{seed}/{view}")) if view else _plain_box(*image.size, framing)
     square = image.resize((framing.size,) * 2, Image.Resampling[framing.interpolation.upper()], box)
     return np.asarray(square.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if view % 2 else square)
 

@@ -21,7 +21,7 @@ from traitshot.encoders.encoder import Encoder, encoder_named
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.tower import Features
 
-RECIPE = 1
+RECIPE = 2
 """Part of every key. Raise it when a change to loading, views or towers alters the features."""
 
 CPU_BATCH = 8  # keeps the activations in a core's cache

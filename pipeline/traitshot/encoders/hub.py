@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.core.errors import TraitshotError
-from traitshot.encoders.tower import Features, Tower, pool_tokens
+from traitshot.encoders.tower import Features, Tower, pool_blocks, pool_stages
 from traitshot.encoders.weights import fingerprint, loading
 
 
@@ -32,11 +32,8 @@ class HubTower(Tower):
         output = self.model(pixel_values=images.contiguous(), output_hidden_states=True)
         last, states = output.last_hidden_state, output.hidden_states
         if last.ndim == 4:
-            return {"embedding": last.mean((2, 3))}
-        inner: Features = {"final.mean": last[:, 1:].mean(1)}
-        for number in range(2, len(states), 2):
-            inner |= pool_tokens(f"block{number}", states[number])
-        return {"embedding": last[:, 0], **inner}
+            return {"embedding": last.mean((2, 3)), **pool_stages(states)}
+        return {"embedding": last[:, 0], **pool_blocks(states[1:])}
 
 
 def load_hub_model(name: str) -> tuple[HubTower, str]:

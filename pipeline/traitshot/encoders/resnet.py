@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from traitshot.encoders.tower import Features, Tower, pool_map
+from traitshot.encoders.tower import Features, Tower, pool_stages
 
 
 class ResNetTower(Tower):
@@ -31,12 +31,9 @@ class ResNetTower(Tower):
         # In bf16, the stem and the first block would cause nearly all the loss of precision.
         with torch.autocast(images.device.type, enabled=False):
             x = self.stem(images)
-        inner: Features = {}
-        for number, stage in enumerate(self.stages, 1):
-            x = stage(x)
-            inner |= pool_map(f"stage{number}", x)
+        maps = [x := stage(x) for stage in self.stages]
         embedding, patches = self.pool(x.flatten(2).transpose(1, 2))
-        return {"embedding": embedding, "patches": patches, **inner}
+        return {"embedding": embedding, "patches": patches, **pool_stages(maps)}
 
 
 class AttentionPool(nn.Module):

@@ -40,17 +40,16 @@ class Tower(nn.Module):
         return features | {"embedding": F.normalize(features["embedding"], dim=-1)}
 
 
-def pool_map(name: str, activations: Tensor) -> Features:
-    x = activations.float().flatten(2).transpose(1, 2)
-    mean = x.mean(1)
-    sq = x * x
-    return {
-        f"{name}.gem": (sq * x).mean(1).clamp_min(0).pow(1 / 3),
-        f"{name}.mean": mean,
-        f"{name}.rms": sq.mean(1).sqrt(),
-    }
+def pool_stages(maps: Sequence[Tensor]) -> Features:
+    """A convolutional network's last three (images, channels, height, width) maps, each as its cubic mean."""
+    cubes = (stage.float().flatten(2).mT.clamp_min(0) ** 3 for stage in maps[-3:])
+    return {f"stage{number}": cube.mean(1) ** (1 / 3) for number, cube in enumerate(cubes, 2)}
 
 
-def pool_tokens(name: str, tokens: Tensor) -> Features:
-    x = F.layer_norm(tokens.float(), tokens.shape[-1:])
-    return {f"{name}.cls": x[:, 0], f"{name}.mean": x[:, 1:].mean(1), f"{name}.rms": x[:, 1:].square().mean(1).sqrt()}
+def pool_blocks(outputs: Sequence[Tensor]) -> Features:
+    """A transformer's (images, tokens, width) outputs at each third of its depth, as their mean normed patch."""
+    pooled = {}
+    for third, name in enumerate(["early", "middle", "late"], 1):
+        patches = outputs[max(0, len(outputs) * third // 3 - 1)][:, 1:].float()
+        pooled[name] = F.layer_norm(patches, patches.shape[-1:]).mean(1)
+    return pooled

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from traitshot.encoders.tower import Features, Tower, pool_tokens
+from traitshot.encoders.tower import Features, Tower, pool_blocks
 
 QUICK_GELU_SLOPE = 1.702
 
@@ -26,13 +26,9 @@ class ViTTower(Tower):
     def features(self, images: Tensor) -> Features:
         vit = self.visual
         x = vit._embeds(images.contiguous()).float()
-        inner: Features = {}
-        for number, block in enumerate(vit.transformer.resblocks, 1):
-            x = block(x)
-            if number % 2 == 0:
-                inner |= pool_tokens(f"block{number}", x)
+        outputs = [x := block(x) for block in vit.transformer.resblocks]
         pooled, _ = vit._pool(x)
-        return {"embedding": pooled @ vit.proj, "patches": vit.ln_post(x[:, 1:]) @ vit.proj, **inner}
+        return {"embedding": pooled @ vit.proj, "patches": vit.ln_post(x[:, 1:]) @ vit.proj, **pool_blocks(outputs)}
 
 
 class TextTower(nn.Module):

@@ -38,6 +38,10 @@ class Head:
         """Features of (images, ...) -> (images, classes), on roughly the scale of logits."""
         raise NotImplementedError
 
+    def parts(self, features: Features) -> dict[str, Tensor]:
+        """The terms whose sum is `scores`, under names that an explanation can show."""
+        return {"score": self.scores(features)}
+
 
 def joint_embedding(features: Features) -> Tensor:
     """Every encoder's class token, side by side and at unit length. The backbone's comes first."""
