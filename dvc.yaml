@@ -62,7 +62,7 @@ stages:
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/traits/clusters.py,
            pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/texts.py]
-    outs: [artifacts/clusters.parquet]
+    outs: [artifacts/clusters.parquet, artifacts/cluster_map.parquet]
 
   select_entities:
     cmd: python -m stages.select_entities
@@ -171,19 +171,22 @@ stages:
 
   save_model:
     cmd: python -m stages.save_model
-    params: [method, shots, seed, backbone, extra_encoders, views, device, precision, traits, bct, fusion]
+    params: [data, method, shots, seed, backbone, extra_encoders, views, device, precision, traits, bct, fusion]
     deps: [artifacts/support.parquet, artifacts/support_features, artifacts/classes.parquet,
            artifacts/descriptions.parquet, artifacts/text_embeddings.parquet, artifacts/entities.parquet,
            artifacts/clusters.parquet, artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/baselines,
-           prompts/templates,
+           prompts/templates, artifacts/properties.parquet, artifacts/confusions.parquet,
+           artifacts/property_embeddings.parquet,
            stages/inputs.py, stages/save_model.py, stages/stage.py, pipeline/traitshot/bct,
            pipeline/traitshot/config.py, pipeline/traitshot/core, pipeline/traitshot/data/catalog.py,
-           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/images.py, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/heads, pipeline/traitshot/methods.py,
-           pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py,
-           pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts,
+           pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py,
+           pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py, pipeline/traitshot/encoders,
+           pipeline/traitshot/heads, pipeline/traitshot/methods.py, pipeline/traitshot/model.py,
+           pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py, pipeline/traitshot/training.py,
+           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
            pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
-    outs: [artifacts/model]
+    outs: [artifacts/model, artifacts/suspects.parquet]
 
   evaluate:
     cmd: python -m stages.evaluate
@@ -191,13 +194,29 @@ stages:
            artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/baselines,
            stages/evaluate.py, stages/stage.py, pipeline/traitshot/bct, pipeline/traitshot/comparison.py,
            pipeline/traitshot/config.py, pipeline/traitshot/core, pipeline/traitshot/data/catalog.py,
-           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/images.py, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/heads, pipeline/traitshot/methods.py,
-           pipeline/traitshot/metrics.py, pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py,
-           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/images.py,
+           pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py, pipeline/traitshot/encoders,
+           pipeline/traitshot/heads, pipeline/traitshot/methods.py, pipeline/traitshot/metrics.py,
+           pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py,
+           pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/predictions.parquet, artifacts/confusion.json]
     metrics: [artifacts/metrics.json]
+
+  report:
+    cmd: python -m stages.report
+    params: [data, class_names, shots, seed, method, baselines, backbone, extra_encoders, views, device, precision,
+             descriptions, domain, llm, traits, bct, fusion]
+    deps: [artifacts/metrics.json, artifacts/predictions.parquet, artifacts/suspects.parquet, artifacts/skipped.parquet,
+           artifacts/queries.parquet, artifacts/support.parquet, artifacts/classes.parquet, artifacts/clusters.parquet,
+           artifacts/cluster_map.parquet, artifacts/properties.parquet, artifacts/entities.parquet,
+           artifacts/mpg_loss.json, artifacts/cache_loss.json, pipeline/traitshot/report/page.html,
+           stages/report.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py,
+           pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py, pipeline/traitshot/data/thumbnails.py,
+           pipeline/traitshot/report/drawing.py, pipeline/traitshot/report/page.py, pipeline/traitshot/report/plots.py,
+           pipeline/traitshot/report/tables.py, pipeline/traitshot/traits/rows.py]
+    outs: [artifacts/report.html]
 
 plots:
   - artifacts/confusion.json: {template: confusion_normalized, x: predicted, y: label, title: Confusion}

@@ -47,12 +47,12 @@ bct:
     batch_size: 16
     learning_rate: 0.0005
   cache:
-    alpha: 0.3                # the property cache's weight at the start
-    beta: 0.3                 # the class cache's
+    alpha: 0.1                # the property cache's weight at the start
+    beta: 0.1                 # the class cache's
     sharpness: 5.5
     epochs: 15
-    batch_size: 128
-    learning_rate: 0.001
+    batch_size: 64
+    learning_rate: 0.004
 
 fusion:
   max_photos: 16000            # past this the largest classes are cut; memory grows with its square

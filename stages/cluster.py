@@ -3,12 +3,14 @@
 from stages.inputs import read_embeddings
 from stages.stage import read, run, write
 from traitshot.config import Settings
-from traitshot.traits.clusters import cluster_properties
+from traitshot.traits.clusters import cluster_map, cluster_properties
 
 
 def cluster(settings: Settings) -> None:
-    classes, count = len(read("classes")), settings.traits.clusters
-    write("clusters", cluster_properties(read("descriptions"), read_embeddings(), classes, count))
+    embeddings = read_embeddings()
+    clusters = cluster_properties(read("descriptions"), embeddings, len(read("classes")), settings.traits.clusters)
+    write("clusters", clusters)
+    write("cluster_map", cluster_map(clusters, embeddings))
 
 
 if __name__ == "__main__":

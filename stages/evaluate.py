@@ -27,8 +27,7 @@ def evaluate(settings: Settings) -> None:
     heads = {name: kind.read(head_file(name)) for name, kind in HEAD_TYPES.items() if head_file(name).exists()}
     predictions = predictions_of(heads | {method: model.head}, features())
     actual = labels.get_indexer(pd.Index(queries["label"]))
-    scores = (model.head.scores(plain_view(batch)) for batch in features())
-    confidence = torch.cat([model.manifest.calibration.probabilities(s).amax(1) for s in scores]).double().numpy()
+    confidence = torch.cat([model.judge(plain_view(batch))[0].amax(1) for batch in features()]).double().numpy()
 
     metrics = compare(predictions, actual)
     untrained, trained = (BCTHead.read(head_file(name)) for name in ("bct_untrained", "bct"))

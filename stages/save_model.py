@@ -1,22 +1,26 @@
 """Calibrate the chosen method's head, and save it as a classifier that needs nothing else."""
 
-from stages.inputs import read_embeddings, read_support
-from stages.stage import ARTIFACTS, head_file, read, run
+from stages.inputs import read_embeddings, read_selection, read_support
+from stages.stage import ARTIFACTS, head_file, read, run, write
 from traitshot.config import Settings
-from traitshot.encoders.extraction import Extractor
+from traitshot.data.reader import open_data
+from traitshot.data.thumbnails import thumbnails
+from traitshot.encoders.encoder import backbone_of
+from traitshot.heads.suspects import suspects
 from traitshot.methods import HEAD_TYPES, Learner
 from traitshot.model import Model
 from traitshot.traits.summary import Traits
 
 
 def save_model(settings: Settings) -> None:
-    method, extractor = settings.method, Extractor.of(settings.for_methods(settings.method))
+    method, photos, support = settings.method, read("support"), read_support(patches=settings.method == "bct")
+    write("suspects", suspects(support, photos))
+    support = support if settings.for_methods(method).extra_encoders else support.without("extra")
     traits = Traits(read("classes"), read("descriptions"), read_embeddings(), read("clusters"), read("entities"))
-    learner, support = Learner(traits, extractor.backbone, settings), read_support(patches=method == "bct")
-    fitted = head_file(method)
-    head = HEAD_TYPES[method].read(fitted) if fitted.exists() else learner.fit(method, support)
-    calibration = learner.calibrate(method, support)
-    Model.assemble(head, calibration, traits.classes, read("support"), extractor, settings).save(ARTIFACTS / "model")
+    learner, selection, fitted = Learner(traits, backbone_of(settings), settings), read_selection(), head_file(method)
+    head = HEAD_TYPES[method].read(fitted) if fitted.exists() else learner.fit(method, support, selection)
+    Model.assemble(head, learner, support, selection, photos).save(ARTIFACTS / "model")
+    thumbnails(photos, open_data(settings.data))
 
 
 if __name__ == "__main__":

@@ -14,10 +14,12 @@ from traitshot.config import Settings, make_settings
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError
 from traitshot.data.checks import check_images
+from traitshot.data.images import UnreadableImage
 from traitshot.data.index import index_data, screen
 from traitshot.data.reader import open_data
 from traitshot.data.sources import Sources
 from traitshot.encoders.runtime import Runtime
+from traitshot.explanation import Explanation, explain
 from traitshot.fitting import fit_model
 from traitshot.model import Model
 from traitshot.prediction import answer, evaluate_model, prediction_table, unknown_threshold
@@ -84,7 +86,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         sources = Sources(X)
         threshold = unknown_threshold(self._model) if self.reject_unknown else -np.inf
         answers = answer(self._model, sources.paths, sources.read, self._runtime())
-        labels, answered = self._labels()[answers.classes[:, 0]], answers.score >= threshold
+        labels, answered = self._labels()[answers.classes[:, 0]], answers.familiarity >= threshold
         return labels if answered.all() else np.where(answered, labels.astype(object), np.array(None))
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -120,6 +122,16 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         answers = answer(self._model, table["path"].tolist(), sources.read, self._runtime(), keep=True)
         right = np.array(self._model.labels)[answers.classes[:, 0]] == table["label"].to_numpy()
         return float(np.average(right, weights=table["weight"]))
+
+    def explain(self, image: Any) -> Explanation:
+        """Why one image gets its label. Print the result, or `save` it as a picture."""
+        sources = Sources(image)
+        if len(sources.paths) != 1:
+            raise TraitshotError(f"explain takes one image, and was given {len(sources.paths)}.")
+        try:
+            return explain(self._model, sources.read(sources.paths[0]), self._runtime())
+        except UnreadableImage as error:
+            raise TraitshotError(f"Cannot read {sources.paths[0]}: {error}.") from None
 
     def save(self, folder: Location) -> None:
         self._model.save(Path(folder))

@@ -120,6 +120,44 @@ def evaluate(
     print(json.dumps(metrics, indent=2, ensure_ascii=False) if as_json else evaluation_summary(metrics))
 
 
+@app.command(epilog="Example: traitshot explain model new/photo.jpg -o why.png")
+def explain(
+    model: ModelFolder,
+    image: Annotated[Path, Argument(help="One photo.")],
+    output: Annotated[Path | None, Option("-o", "--output", help="A .png file for the picture with its maps.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Show why one photo gets its label: the scores, like photos, the traits, and where they are found."""
+    if output and (output.suffix.lower() != ".png" or output.resolve() == image.resolve()):
+        raise TraitshotError(f"Cannot write {output}. Give a name that ends in .png and is not the photo's.")
+
+    from traitshot.classifier import FewShotClassifier
+
+    explanation = FewShotClassifier.load(model, device=device).explain(image)
+    print(explanation)
+    if output:
+        explanation.save(output)
+        say(f"Wrote {output}.")
+
+
+@app.command(epilog="Example: traitshot inspect properties --class Sandal")
+def inspect(
+    table: Annotated[str, Argument(help="descriptions, clusters, properties, entities, errors or skipped.")],
+    wanted_class: Annotated[str | None, Option("--class", help="Only this class, by label or name.")] = None,
+    csv: Annotated[bool, Option("--csv", help="Print every row as CSV.")] = False,
+    artifacts: Annotated[Path, Option(help="The folder that `dvc repro` filled.")] = Path("artifacts"),
+) -> None:
+    """Read one of the pipeline's tables."""
+    from traitshot.data.tables import to_csv
+    from traitshot.report.inspection import flat, inspected, show
+
+    rows = inspected(table, artifacts, wanted_class)
+    if csv:
+        print(to_csv(flat(rows)), end="")
+    else:
+        show(rows)
+
+
 @app.command(epilog="Example: traitshot export model -o model.onnx")
 def export(model: ModelFolder, output: Annotated[Path, Option("-o", "--output", help="The .onnx file.")]) -> None:
     """Write one ONNX file that goes from a photo's pixels to its class probabilities."""
@@ -178,6 +216,23 @@ def benchmark(
     from traitshot.benchmark.summary import write_results
 
     print(write_results(pd.DataFrame(run_grid(data, sorted(counts), seed_list, names, settings)), output), end="")
+
+
+@app.command(epilog="Example: traitshot store --prune 30")
+def store(
+    prune: Annotated[
+        float | None, Option(min=0, metavar="DAYS", help="Delete what is older, except the LLM's replies.")
+    ] = None,
+) -> None:
+    """Show what the store of features, embeddings and LLM replies holds. Whatever is deleted is computed again."""
+    from traitshot.core.store import Store, store_root, stored_kinds
+
+    print(store_root())
+    for kind in stored_kinds():
+        if prune is not None and kind != "llm":
+            Store(kind).prune(prune)
+        sizes = [entry.stat().st_size for entry in Store(kind).entries()]
+        print(f"{sum(sizes) / 1e6:10.1f} MB {len(sizes):9} entries  {kind}")
 
 
 def _settings(options: dict[str, Any], assignments: list[str] | None) -> "Settings":

@@ -74,12 +74,12 @@ class MPGSettings(Section):
 
 
 class CacheSettings(Section):
-    alpha: PositiveFloat = 0.3
-    beta: PositiveFloat = 0.3
+    alpha: PositiveFloat = 0.1
+    beta: PositiveFloat = 0.1
     sharpness: PositiveFloat = 5.5
     epochs: PositiveInt = 15
-    batch_size: PositiveInt = 128
-    learning_rate: PositiveFloat = 1e-3
+    batch_size: PositiveInt = 64
+    learning_rate: PositiveFloat = 4e-3
 
 
 class BCTSettings(Section):

@@ -27,11 +27,10 @@ class Network(nn.Module):
 
     def __init__(self, model: Model, towers: list[nn.Module]) -> None:
         super().__init__()
-        self.towers, self.head, self.calibration = nn.ModuleList(towers), model.head, model.manifest.calibration
+        self.towers, self.model = nn.ModuleList(towers), model
 
     def forward(self, framed: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.head.scores(merge([tower(framed) for tower in self.towers]))
-        return self.calibration.probabilities(scores), scores.amax(1)
+        return self.model.judge(merge([tower(framed) for tower in self.towers]))
 
 
 def export_onnx(model: Model, path: Path) -> None:
@@ -66,7 +65,7 @@ def _metadata(model: Model, framing: Framing) -> dict[str, object]:
     return {
         "labels": [entry.label for entry in model.manifest.classes],
         "names": [entry.name for entry in model.manifest.classes],
-        "unknown_below": model.manifest.calibration.familiar,
+        "unknown_below": model.manifest.calibration.unknown_below,
         "preprocessing": {
             "input": "uint8 RGB of shape (images, height, width, 3), upright, at any size",
             "inside_the_graph": framing._asdict(),

@@ -5,6 +5,7 @@ import pandas as pd
 from traitshot.config import Settings
 from traitshot.data.classes import class_table
 from traitshot.data.splits import support_set
+from traitshot.data.thumbnails import thumbnails
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor, Reader
 from traitshot.encoders.shards import gathered
@@ -26,8 +27,9 @@ def fit_model(images: pd.DataFrame, read: Reader, settings: Settings) -> Model:
     extractor = Extractor.of(needed)
     learner = Learner(prepare_traits(classes, extractor.backbone, settings), extractor.backbone, settings)
     support = encode_support(photos, read, extractor, needed.views, patches=settings.method == "bct")
-    head, calibration = learner.fit(settings.method, support), learner.calibrate(settings.method, support)
-    return Model.assemble(head, calibration, classes, photos, extractor, settings)
+    thumbnails(photos, read)  # for explanations
+    selection = learner.select(support)
+    return Model.assemble(learner.fit(settings.method, support, selection), learner, support, selection, photos)
 
 
 def prepare_traits(classes: pd.DataFrame, backbone: Encoder, settings: Settings) -> Traits:

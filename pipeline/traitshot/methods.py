@@ -36,8 +36,8 @@ class Learner:
             mpg, _ = train_mpg(support, selection, settings.bct.mpg, settings.seed, device)
             return tune_cache(support, texts.names, mpg, settings.bct.cache, settings.seed, device).trained
         if method == "fusion":
-            return fusion(support.without_patches(), texts, settings.fusion)
-        return BASELINES[method].fit(support.without_patches(), texts)
+            return fusion(support.without("patches"), texts, settings.fusion)
+        return BASELINES[method].fit(support.without("patches"), texts)
 
     def calibrate(self, method: str, support: Support) -> Calibration:
         """Each fold selects its own properties, so a held-out photo has had no say in anything."""

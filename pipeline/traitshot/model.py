@@ -1,33 +1,39 @@
-"""A classifier with all that it needs to predict: its head, classes, calibration and encoders' names."""
+"""A classifier with all that it needs to predict and to explain itself."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
 
 import pandas as pd
 import safetensors.torch
 from pydantic import BaseModel, ValidationError
+from torch import Tensor
 
-from traitshot.config import Method, Settings
+from traitshot.config import Method
 from traitshot.core.errors import TraitshotError
+from traitshot.data.thumbnails import PICTURE_DIGITS
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.runtime import Runtime
-from traitshot.heads.base import Head
-from traitshot.heads.calibration import Calibration
-from traitshot.methods import HEAD_TYPES
+from traitshot.encoders.tower import Features
+from traitshot.heads.base import Head, joint_prototypes
+from traitshot.heads.calibration import Calibration, signs
+from traitshot.methods import HEAD_TYPES, Learner
 from traitshot.model_folder import MANIFEST, damaged, read_folder, write_folder
+from traitshot.support import Support
+from traitshot.traits.properties import Selection
+from traitshot.traits.summary import shown_traits
 
-# Neither paths nor `llm.api_base`, which may hold a key, are recorded.
+# Neither folders nor `llm.api_base`, which may hold a key, are recorded.
 RECORDED = {"shots", "seed", "views", "traits", "bct", "fusion"}
-PICTURE_DIGITS = 16
 
 
 class ClassEntry(BaseModel):
-    """`label` has the type that the user gave it. `photos` is how many the model learned from."""
+    """`label` has the type that the user gave it. `photos` has each support photo's hash and file name."""
 
     label: str | bool | int | float
     name: str
-    photos: int
+    traits: list[str]
+    photos: list[tuple[str, str]]
 
 
 class EncoderEntry(BaseModel):
@@ -36,52 +42,71 @@ class EncoderEntry(BaseModel):
 
 
 class Manifest(BaseModel):
-    """`encoders` starts with the backbone. `seen` holds hashes of the support photos, never to be scored."""
+    """`encoders` starts with the backbone."""
 
     method: Method
     encoders: list[EncoderEntry]
-    classes: list[ClassEntry]
     calibration: Calibration
     settings: dict[str, Any]
-    seen: list[str]
+    classes: list[ClassEntry]
+
+
+class Evidence(NamedTuple):
+    """What a new photo is compared with, beside the head. Rows follow the manifest's classes.
+
+    `prototypes` are joint embeddings, one a class. `photos` and `traits` lie in the backbone's space.
+    """
+
+    prototypes: Tensor
+    photos: Tensor
+    traits: Tensor
 
 
 @dataclass
 class Model:
     manifest: Manifest
     head: Head
+    evidence: Evidence
 
     @classmethod
     def assemble(
-        cls,
-        head: Head,
-        calibration: Calibration,
-        classes: pd.DataFrame,
-        support: pd.DataFrame,
-        extractor: Extractor,
-        settings: Settings,
+        cls, head: Head, learner: Learner, support: Support, selection: Selection, photos: pd.DataFrame
     ) -> "Model":
-        photos = support["label"].value_counts()
+        """Calibrate a fitted head and add its evidence. `photos` has a row for each of `support`, by label."""
+        settings, classes = learner.settings, learner.traits.classes
+        shown = shown_traits(learner.traits, selection)
+        files = [PurePath(path).name for path in photos["path"]]
+        entries = pd.Series(list(zip(photos["picture"].str[:PICTURE_DIGITS], files, strict=True)))
+        by_label = entries.groupby(photos["label"].to_numpy()).agg(list)
+        encoders = Extractor.of(settings.for_methods(settings.method)).encoders
         manifest = Manifest(
             method=settings.method,
-            encoders=[EncoderEntry(name=e.name, weights=e.card.weights) for e in extractor.encoders],
+            encoders=[EncoderEntry(name=encoder.name, weights=encoder.card.weights) for encoder in encoders],
+            calibration=learner.calibrate(settings.method, support),
+            settings=settings.model_dump(mode="json", include=RECORDED),
             classes=[
-                ClassEntry(label=label, name=name, photos=int(photos[label]))
+                ClassEntry(label=label, name=name, traits=shown[label], photos=by_label[label])
                 for label, name in zip(classes["label"], classes["name"], strict=True)
             ],
-            calibration=calibration,
-            settings=settings.model_dump(mode="json", include=RECORDED),
-            seen=sorted(support["picture"].str[:PICTURE_DIGITS]),
         )
-        return cls(manifest, head)
+        traits = learner.traits.embeddings.of(text for entry in manifest.classes for text in entry.traits)
+        evidence = Evidence(joint_prototypes(support), support.features["embedding"][:, 0], traits.half())
+        return cls(manifest, head, evidence)
 
     @property
     def labels(self) -> list[str]:
         """The classes as text, in the order of the head's scores."""
         return [str(entry.label) for entry in self.manifest.classes]
 
+    def judge(self, features: Features) -> tuple[Tensor, Tensor]:
+        """Calibrated probabilities, (images, classes), and each image's familiarity."""
+        scores, calibration = self.head.scores(features), self.manifest.calibration
+        familiarity = calibration.familiarity(signs(scores, features, self.evidence.prototypes))
+        return calibration.probabilities(scores), familiarity
+
     def has_seen(self, images: pd.DataFrame) -> pd.Series:
-        return images["picture"].str[:PICTURE_DIGITS].isin(self.manifest.seen)
+        seen = {picture for entry in self.manifest.classes for picture, _ in entry.photos}
+        return images["picture"].str[:PICTURE_DIGITS].isin(seen)
 
     def extractor(self, runtime: Runtime) -> Extractor:
         """The encoders that the head was fitted on. Other weights under the same name are refused."""
@@ -96,7 +121,8 @@ class Model:
         return extractor
 
     def save(self, folder: Path) -> None:
-        write_folder(folder, self.manifest.model_dump(mode="json"), bytes(self.head))
+        evidence = {f"evidence.{name}": value for name, value in self.evidence._asdict().items()}
+        write_folder(folder, self.manifest.model_dump(mode="json"), bytes(Head(self.head.state | evidence)))
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
@@ -105,4 +131,9 @@ class Model:
             manifest = Manifest.model_validate(content)
         except ValidationError:
             raise damaged(folder / MANIFEST) from None
-        return cls(manifest, HEAD_TYPES[manifest.method](safetensors.torch.load(tensors)))
+        state = safetensors.torch.load(tensors)
+        evidence = Evidence(*(state.pop(f"evidence.{name}") for name in Evidence._fields))
+        photos = sum(len(entry.photos) for entry in manifest.classes)
+        if (len(manifest.classes), photos) != (len(evidence.prototypes), len(evidence.photos)):
+            raise damaged(folder / MANIFEST)
+        return cls(manifest, HEAD_TYPES[manifest.method](state), evidence)

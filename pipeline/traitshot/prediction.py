@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, some
@@ -21,14 +19,14 @@ UNKNOWN = "none of these"
 
 
 class Answers(NamedTuple):
-    """For each image its best `classes` with their `probabilities`, its best raw `score`, and any `error`.
+    """For each image its best `classes` with their `probabilities`, its `familiarity`, and any `error`.
 
     An unreadable image has class -1 and NaN figures.
     """
 
     classes: np.ndarray
     probabilities: np.ndarray
-    score: np.ndarray
+    familiarity: np.ndarray
     error: np.ndarray
 
 
@@ -46,21 +44,21 @@ def answer(
         answers.error[rows] = batch.errors
         if batch.features:
             rows = rows[answers.error[rows] == ""]
-            scores: Tensor = model.head.scores(plain_view(batch.features))
-            probabilities, classes = torch.topk(model.manifest.calibration.probabilities(scores.double()), top)
-            answers.classes[rows], answers.probabilities[rows] = classes.numpy(), probabilities.numpy()
-            answers.score[rows] = scores.amax(1).numpy()
+            probabilities, familiarity = model.judge(plain_view(batch.features))
+            best = probabilities.topk(top)
+            answers.classes[rows], answers.probabilities[rows] = best.indices.numpy(), best.values.numpy()
+            answers.familiarity[rows] = familiarity.numpy()
     if failed := [path for path, error in zip(paths, answers.error, strict=True) if error]:
         say(f"{len(failed)} of {count} images could not be read and have no label: {some(failed, 3)}.")
     return answers
 
 
 def unknown_threshold(model: Model) -> float:
-    if (familiar := model.manifest.calibration.familiar) is None:
+    if (threshold := model.manifest.calibration.unknown_below) is None:
         raise TraitshotError(
             f'"{UNKNOWN}" needs held-out photos, and this model had one a class. Fit it on two or more.'
         )
-    return familiar
+    return threshold
 
 
 def prediction_table(
@@ -74,7 +72,7 @@ def prediction_table(
     answers = answer(model, paths, read, runtime, top)
     labels = np.array([*(entry.label for entry in model.manifest.classes), None], object)  # -1 is None
     names = np.array([*(entry.name for entry in model.manifest.classes), None], object)
-    unknown = answers.score < threshold
+    unknown = answers.familiarity < threshold
     answers.classes[unknown], answers.probabilities[unknown] = -1, np.nan
     columns: dict[str, Any] = {"path": list(paths)}
     for place in range(answers.classes.shape[1]):

@@ -12,7 +12,7 @@ WORST_SHOWN = 20
 
 def fit_summary(model: Model, folder: Path, skipped: int) -> str:
     manifest, estimate = model.manifest, model.manifest.calibration.estimate
-    photos = sum(entry.photos for entry in manifest.classes)
+    photos = sum(len(entry.photos) for entry in manifest.classes)
     lines = [f"Saved {folder}: {manifest.method}, {len(manifest.classes)} classes, {photos} photos."]
     if estimate:
         lines.append(

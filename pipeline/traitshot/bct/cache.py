@@ -55,8 +55,12 @@ class BCTHead(Head):
         return MultiPropertyGenerator.from_state(own)
 
     def scores(self, features: Features) -> Tensor:
-        total = cache_scores(self.state, features["embedding"], self.mpg(features["patches"])).total
-        return LOGIT_SCALE / 2 * total
+        by_class, by_property = self.parts(features).values()
+        return by_class + by_property
+
+    def parts(self, features: Features) -> dict[str, Tensor]:
+        scores = cache_scores(self.state, features["embedding"], self.mpg(features["patches"]))
+        return {name.replace("_", " "): LOGIT_SCALE / 2 * part for name, part in scores._asdict().items()}
 
 
 class TunedCache(NamedTuple):

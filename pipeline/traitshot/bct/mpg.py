@@ -35,10 +35,11 @@ class PropertyLayer(nn.Module):
         self.key = nn.Linear(ATTENTION_WIDTH, dim, bias=False)
         self.ffn = nn.Sequential(nn.LayerNorm(dim), GroupLinear(dim, 1), nn.GELU(), GroupLinear(dim, 0))
 
-    def forward(self, tokens: Tensor, patches: Tensor) -> Tensor:
-        attention = (self.key(self.query(tokens)) @ patches.mT).softmax(-1)
+    def forward(self, tokens: Tensor, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """The new tokens, and the attention that they paid, as (images, M, patches)."""
+        attention = (self.key(self.query(tokens)) @ patches.mT / ATTENTION_WIDTH**0.5).softmax(-1)
         tokens = tokens + attention @ patches
-        return tokens + self.ffn(tokens)
+        return tokens + self.ffn(tokens), attention
 
 
 class MultiPropertyGenerator(nn.Module):
@@ -59,11 +60,19 @@ class MultiPropertyGenerator(nn.Module):
 
     def forward(self, patches: Tensor) -> Tensor:
         """(images, patches, dim) -> (images, M, dim), at unit length."""
+        return self._run(patches)[0]
+
+    def attention(self, patches: Tensor) -> Tensor:
+        """Where each token looks, as the mean over the layers: (images, M, patches)."""
+        return torch.stack(self._run(patches)[1]).mean(0)
+
+    def _run(self, patches: Tensor) -> tuple[Tensor, list[Tensor]]:
         patches = F.normalize(patches.float(), dim=-1)
-        tokens = self.queries.expand(patches.shape[0], -1, -1)
+        tokens, attentions = self.queries.expand(patches.shape[0], -1, -1), []
         for layer in self.layers:
-            tokens = layer(tokens, patches)
-        return F.normalize(tokens, dim=-1)
+            tokens, attention = layer(tokens, patches)
+            attentions.append(attention)
+        return F.normalize(tokens, dim=-1), attentions
 
 
 def token_angles(tokens: Tensor) -> Tensor:

@@ -63,6 +63,10 @@ class Extractor:
         assert self.backbone.card.framing is not None
         return self.backbone.card.framing
 
+    def encode(self, pixels: torch.Tensor) -> Features:
+        """Views that come from no file, (images, size, size, 3), without the store."""
+        return merge([encoder.encode(pixels) for encoder in self.encoders])
+
     def features(self, paths: Sequence[str], read: Reader, views: int = 1, patches: bool = True) -> Iterator[Features]:
         """`batches` for images that are known to be readable, with one line on what had to be encoded."""
         encoded, remaining = 0, iter(paths)

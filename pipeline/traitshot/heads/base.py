@@ -49,6 +49,11 @@ def joint_embedding(features: Features) -> Tensor:
     return torch.cat(parts, -1) / len(parts) ** 0.5
 
 
+def joint_prototypes(support: Support) -> Tensor:
+    """The direction of each class's plain views, as (classes, joint dim)."""
+    return F.normalize(support.class_means(joint_embedding(support.features)[:, 0]), dim=-1)
+
+
 def clip_scores(embedding: Tensor, names: Tensor) -> Tensor:
     """Zero-shot cosines between class tokens and class names (BCT-CLIP Eq. 1)."""
     return embedding.float() @ names.T

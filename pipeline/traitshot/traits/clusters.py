@@ -5,11 +5,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from sklearn.cluster import KMeans
+from sklearn.manifold import TSNE
 
 from traitshot.traits.texts import TextEmbeddings
 
 MIN_CLUSTERS = 5
 GENERAL_TRAITS_A_CLUSTER = 20
+PHRASES_ON_MAP = 600
 
 
 def cluster_count(classes: int, general_traits: int) -> int:
@@ -43,3 +45,14 @@ def cluster_properties(
     return table.sort_values(
         ["cluster", "centrality", "text", "label"], ascending=[True, False, True, True], ignore_index=True
     )
+
+
+def cluster_map(clusters: pd.DataFrame, embeddings: TextEmbeddings) -> pd.DataFrame:
+    """The most central phrases of every cluster, with an `x` and a `y` from t-SNE."""
+    phrases = clusters.drop_duplicates("text")[["cluster", "text"]]
+    phrases = phrases.loc[phrases.groupby("cluster").cumcount().nsmallest(PHRASES_ON_MAP).index.sort_values()]
+    places = np.arange(2.0 * len(phrases)).reshape(-1, 2)
+    if len(phrases) > 3:
+        tsne = TSNE(perplexity=min(15, len(phrases) / 3), max_iter=400, random_state=0)
+        places = tsne.fit_transform(embeddings.of(phrases["text"]).numpy()).astype(float).round(2)
+    return phrases.assign(x=places[:, 0], y=places[:, 1])

@@ -9,6 +9,8 @@ from traitshot.traits.properties import Selection
 from traitshot.traits.rows import PROPERTY
 from traitshot.traits.texts import TextEmbeddings, name_vectors, with_captions
 
+PROPERTIES_SHOWN = 20
+
 
 class Traits(NamedTuple):
     """The tables that depend on no photo."""
@@ -18,6 +20,15 @@ class Traits(NamedTuple):
     embeddings: TextEmbeddings
     clusters: pd.DataFrame
     entities: pd.DataFrame
+
+
+def shown_traits(traits: Traits, selection: Selection) -> dict[str, list[str]]:
+    """What an explanation may cite for each class: its own properties, or else those selected, and its entities."""
+    own = traits.descriptions[traits.descriptions["kind"] == PROPERTY].groupby("label").head(PROPERTIES_SHOWN)
+    selected = selection.properties[~selection.properties["label"].isin(own["label"])]
+    rows = pd.concat([own, selected, traits.entities[traits.entities["selected"]]])
+    texts = rows.groupby("label")["text"].unique()
+    return {label: [text for text in texts[label] if text] for label in traits.classes["label"]}
 
 
 def class_texts(

@@ -45,7 +45,7 @@ class FusionHead(Head):
 
 def fusion(support: Support, texts: ClassTexts, settings: FusionSettings) -> Head:
     """Only the plain views are used: random crops were measured to add nothing."""
-    support = _at_most(support.without_patches(), settings.max_photos)
+    support = _at_most(support.without("patches"), settings.max_photos)
     features = support.plain(torch.arange(len(support)))
     state = {name: value for layer in features for name, value in _standardiser(layer, features, support).items()}
     directions = _directions(features, state)

@@ -1,5 +1,6 @@
 """What the classes' words say of a photo, and how far the support photos bear them out."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -11,9 +12,23 @@ from traitshot.support import ClassTexts, Support
 
 MIX = {"names": 0.2, "descriptions": 0.5, "entities": 0.3}
 SELECTED_PROPERTIES = 0.1
-CENTRING = 0.25
-TRUST = {0.0: 0.4, 0.4: 0.05, 0.8: 0.55}
-"""Factors on CLIP's logits, with their prior probabilities. Names such as part numbers deserve none."""
+
+
+class Reading(NamedTuple):
+    """One way to read CLIP's logits: their factor, and the share of each class's mean logit that is bias."""
+
+    trust: float
+    centring: float
+
+
+READINGS = {
+    Reading(0.0, 0.0): 0.4,  # names such as part numbers
+    Reading(0.4, 0.25): 0.05,
+    Reading(0.8, 0.0): 0.3,
+    Reading(0.8, 0.5): 0.2,
+    Reading(1.3, 0.0): 0.05,
+}
+"""With their prior probabilities."""
 
 
 class TextPrior(NamedTuple):
@@ -28,26 +43,25 @@ class TextPrior(NamedTuple):
 
 
 def text_priors(embedding: Tensor, support: Support, texts: ClassTexts) -> tuple[TextPrior, TextPrior]:
-    """The prior without and with the selected properties, both scaled by the trust that the first earns.
+    """The prior without and with the selected properties, as the posterior mean over the readings.
 
-    The support photos chose those properties, so only the first may be judged on them.
+    One photo a class is enough for that. The support photos chose the properties, so only the first prior
+    may be judged on them.
     """
     named = torch.stack([share * _or_names(getattr(texts, kind), texts) for kind, share in MIX.items()]).sum(0)
-    centre = CENTRING * support.class_means(embedding).mean(0)
+    centre = support.class_means(embedding).mean(0)
 
-    def prior(directions: Tensor, trust: float) -> TextPrior:
-        weight = trust * LOGIT_SCALE * F.normalize(directions, dim=-1)
-        return TextPrior(weight, -weight @ centre)
+    def prior(directions: Tensor, reading: Reading) -> TextPrior:
+        weight = reading.trust * LOGIT_SCALE * F.normalize(directions, dim=-1)
+        return TextPrior(weight, -reading.centring * weight @ centre)
 
-    trust = earned_trust(prior(named, 1).logits(embedding), support)
-    return prior(named, trust), prior(named + SELECTED_PROPERTIES * texts.properties, trust)
+    def misfit(reading: Reading) -> Tensor:
+        logits = prior(named, reading).logits(embedding)
+        return F.cross_entropy(logits, support.labels, reduction="none") @ support.balance
 
-
-def earned_trust(logits: Tensor, support: Support) -> float:
-    """The posterior mean of the factor on `logits`, given the support labels. One photo a class is enough."""
-    factors, chances = torch.tensor(list(TRUST)), torch.tensor(list(TRUST.values()))
-    losses = [F.cross_entropy(f * logits, support.labels, reduction="none") @ support.balance for f in factors]
-    return float((chances.log() - torch.stack(losses)).softmax(0) @ factors)
+    posterior = torch.stack([math.log(chance) - misfit(reading) for reading, chance in READINGS.items()]).softmax(0)
+    mean = Reading(*(posterior @ torch.tensor(list(READINGS))).tolist())
+    return prior(named, mean), prior(named + SELECTED_PROPERTIES * texts.properties, mean)
 
 
 def _or_names(vectors: Tensor, texts: ClassTexts) -> Tensor:

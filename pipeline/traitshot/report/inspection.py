@@ -1,0 +1,75 @@
+"""`traitshot inspect`: one of the pipeline's tables, for a terminal or a spreadsheet."""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from traitshot.core.errors import TraitshotError, some
+from traitshot.report.tables import VIEWS
+from traitshot.traits.rows import folded
+
+ROWS_SHOWN = 500
+ITEMS_SHOWN = 8
+WIDEST_LABEL = 22
+
+
+def inspected(name: str, artifacts: Path, wanted_class: str | None) -> pd.DataFrame:
+    def read(table: str) -> pd.DataFrame:
+        if not (path := artifacts / f"{table}.parquet").is_file():
+            raise TraitshotError(f"There is no {path}. Run `dvc repro` first, or give --artifacts.")
+        return pd.read_parquet(path)
+
+    if (view := VIEWS.get(name.lower())) is None:
+        raise TraitshotError(f"There is no table {name!r}. Choose one of {some(VIEWS, len(VIEWS))}.")
+    table = view.make(read)
+    if wanted_class is None:
+        return table
+    owners = table[view.owner].explode()
+    return table[owners.isin(_labels_called(wanted_class, read("classes"))).groupby(level=0, sort=False).any()]
+
+
+def flat(table: pd.DataFrame) -> pd.DataFrame:
+    """With each list as one cell of text."""
+    return table.map(lambda cell: "; ".join(cell) if isinstance(cell, list) else cell).astype(table.dtypes.to_dict())
+
+
+def show(table: pd.DataFrame) -> None:
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for column in table:
+        if pd.api.types.is_numeric_dtype(table[column]):
+            grid.add_column(str(column), justify="right", no_wrap=True)
+        else:
+            grid.add_column(str(column), overflow="fold", max_width=WIDEST_LABEL if column == "label" else None)
+    for row in table.head(ROWS_SHOWN).itertuples(index=False):
+        grid.add_row(*(Text(_printable(_cell(value))) for value in row))
+    console = Console()
+    console.print(grid if len(table) else "No rows.")
+    if len(table) > ROWS_SHOWN:
+        console.print(f"The first {ROWS_SHOWN} of {len(table)} rows. Use --class, or --csv for them all.", style="dim")
+
+
+def _labels_called(wanted: str, classes: pd.DataFrame) -> list[str]:
+    if wanted in (labels := classes["label"].tolist()):
+        return [wanted]
+    matches = (classes[["label", "name"]].map(folded) == folded(wanted)).any(axis=1)
+    if not matches.any():
+        raise TraitshotError(f"There is no class {wanted!r}. Try {some(get_close_matches(wanted, labels) or labels)}.")
+    return classes.loc[matches, "label"].tolist()
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list):
+        return "; ".join(value[:ITEMS_SHOWN]) + (f"; {len(value) - ITEMS_SHOWN} more" if value[ITEMS_SHOWN:] else "")
+    if value is pd.NA or value != value:
+        return ""
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def _printable(text: str) -> str:
+    """An escape sequence in a name must not reach the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

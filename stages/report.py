@@ -1,0 +1,23 @@
+"""Write the report."""
+
+import json
+
+import pandas as pd
+
+from stages.stage import ARTIFACTS, read, run
+from traitshot.config import Settings
+from traitshot.data.reader import open_data
+from traitshot.report.page import report_page
+
+CURVES = {"Multi-Property Generator": "mpg_loss.json", "Caches": "cache_loss.json"}
+
+
+def report(settings: Settings) -> None:
+    metrics = json.loads((ARTIFACTS / "metrics.json").read_bytes())
+    curves = {title: pd.read_json(ARTIFACTS / file) for title, file in CURVES.items()}
+    page = report_page(read, metrics, curves, settings, open_data(settings.data))
+    (ARTIFACTS / "report.html").write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    run(report)
