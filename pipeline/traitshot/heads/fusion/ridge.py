@@ -20,7 +20,6 @@ LAYER_WEIGHTS = {
 }
 EXTRA_EMBEDDING_WEIGHT = 4.7
 KERNEL_OFFSET = 0.35  # lets the regression shift a whole class
-EXPLAINED_BY_TEXT = 0.5
 SMALL_CLASS_BOOST = 0.25
 
 STEPS = 12
@@ -29,16 +28,21 @@ FOLDS = 16
 
 
 class Knobs(NamedTuple):
-    """The regression's settings, as logarithms. `layers` has one a layer; the others are scalars."""
+    """The regression's settings, as logarithms. `layers` has one a layer; the others are scalars.
+
+    `photos` and `text` weigh the two sources. `overlap` is how much of what the text already predicts is
+    taken out of the regression's targets.
+    """
 
     layers: Tensor
     sharpness: Tensor
     ridge: Tensor
     photos: Tensor
     text: Tensor
+    overlap: Tensor
 
 
-SPREAD = {"layers": 1.5, "sharpness": 0.5, "ridge": 0.5, "photos": 0.5, "text": 0.5}
+SPREAD = {"layers": 1.2, "sharpness": 0.5, "ridge": 0.5, "photos": 0.5, "text": 0.5, "overlap": 0.5}
 """How far each knob is expected to stray from its usual value."""
 
 
@@ -51,7 +55,8 @@ def usual_knobs(layers: list[str], support: Support) -> Knobs:
         sharpness=torch.tensor(-2.0 + 0.3 * shots),
         ridge=torch.tensor(0.4 - 0.65 * shots),
         photos=torch.tensor(3.15 - 0.27 * shots),
-        text=torch.tensor(0.35 - 0.17 * shots),
+        text=torch.tensor(0.35 - 0.25 * shots),
+        overlap=torch.tensor(-1.0),
     )
 
 
@@ -63,7 +68,7 @@ def kernel(cosines: Tensor, sharpness: Tensor) -> Tensor:
 def targets(logits: Tensor, support: Support, knobs: Knobs) -> Tensor:
     """The labels, less what the text already explains. A small class aims higher, to offset its few votes."""
     residual = F.one_hot(support.labels) * _relative_sizes(support) ** -SMALL_CLASS_BOOST
-    residual = residual - EXPLAINED_BY_TEXT * logits.softmax(1)
+    residual = residual - (knobs.text + knobs.overlap).exp() * logits.softmax(1)
     return knobs.photos.exp() * (residual - residual.mean(1, keepdim=True))
 
 
