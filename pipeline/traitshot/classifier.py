@@ -19,10 +19,11 @@ from traitshot.data.index import index_data, screen
 from traitshot.data.reader import open_data
 from traitshot.data.sources import Sources
 from traitshot.encoders.runtime import Runtime
-from traitshot.explanation import Explanation, explain
+from traitshot.explaining import explain
 from traitshot.fitting import fit_model
 from traitshot.model import Model
 from traitshot.prediction import answer, evaluate_model, prediction_table, unknown_threshold
+from traitshot.report.explanation import Explanation
 
 DEFAULTS = Settings()
 Location = str | os.PathLike[str]

@@ -39,6 +39,6 @@ class Learner:
             return fusion(support.without("patches"), texts, settings.fusion)
         return BASELINES[method].fit(support.without("patches"), texts)
 
-    def calibrate(self, method: str, support: Support) -> Calibration:
+    def calibrate(self, method: str, head: Head, support: Support) -> Calibration:
         """Each fold selects its own properties, so a held-out photo has had no say in anything."""
-        return calibrate(lambda part: self.fit(method, part), support)
+        return calibrate(head, lambda part: self.fit(method, part), support)

@@ -82,7 +82,7 @@ class Model:
         manifest = Manifest(
             method=settings.method,
             encoders=[EncoderEntry(name=encoder.name, weights=encoder.card.weights) for encoder in encoders],
-            calibration=learner.calibrate(settings.method, support),
+            calibration=learner.calibrate(settings.method, head, support),
             settings=settings.model_dump(mode="json", include=RECORDED),
             classes=[
                 ClassEntry(label=label, name=name, traits=shown[label], photos=by_label[label])

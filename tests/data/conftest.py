@@ -9,8 +9,8 @@ from PIL import Image
 
 
 @pytest.fixture(autouse=True)
-def empty_store(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setenv("TRAITSHOT_CACHE", str(tmp_path_factory.mktemp("store")))
+def a_store_each(empty_store: Path) -> None:
+    """Each test starts with nothing remembered."""
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def listing(data):
     """Path to (label, split), once the reader has been shown to find every indexed image."""
     images, read = index_data(data).images, open_data(data)
     assert [digest_of(read(path)) for path in images["path"]] == images["digest"].tolist()
-    return {path: (label, split) for path, label, split, _ in images.itertuples(index=False)}
+    return {path: (label, split) for path, label, split, *_ in images.itertuples(index=False)}
 
 
 def write_hub_file(file, contents, labels, names=("cat", "dog"), column="label"):

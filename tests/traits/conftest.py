@@ -8,8 +8,8 @@ from tests.fake_llm import FakeLLM
 
 
 @pytest.fixture(autouse=True)
-def empty_store(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setenv("TRAITSHOT_CACHE", str(tmp_path / "store"))
+def a_store_each(empty_store: Path) -> None:
+    """Each test starts with nothing remembered."""
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from traitshot.core.store import Store, key_of
 from traitshot.data.views import Framing
 from traitshot.encoders.attention import BlockedAttention
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.tower import Features, Tower
+from traitshot.encoders.tower import Features, Tower, joined
 from traitshot.encoders.transformer import TextTower
 
 
@@ -59,8 +60,11 @@ class Encoder:
         tower, device = self.towers.image, self.runtime.device
         # Processor cores work side by side. An accelerator takes one batch at a time.
         turn = threading.RLock() if device.type == "cpu" else self._lock
-        with turn, torch.inference_mode(), self.runtime.autocast(), BlockedAttention():
+        with turn, suppress(torch.OutOfMemoryError), torch.no_grad(), self.runtime.autocast(), BlockedAttention():
             return {name: value.half().cpu() for name, value in tower(pixels.to(device)).items()}
+        if len(pixels) == 1:
+            raise TraitshotError(f"{device} has too little free memory for {self.name!r}. Use device=cpu.")
+        return joined([self.encode(half) for half in pixels.chunk(2)])
 
     def _load(self) -> Towers:
         if self.image_only:

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-from traitshot.encoders.tower import Features
+from traitshot.encoders.tower import Features, joined
 
 SHARD_BYTES = 64 * 2**20
 
@@ -47,16 +46,12 @@ def rebatched(batches: Iterable[Features]) -> Iterator[Features]:
         waiting.append(batch)
         size += sum(value.nbytes for value in batch.values())
         if size >= SHARD_BYTES:
-            yield _joined(waiting)
+            yield joined(waiting)
             waiting, size = [], 0
     if waiting:
-        yield _joined(waiting)
+        yield joined(waiting)
 
 
 def plain_view(features: Features) -> Features:
     """(images, views, ...) -> (images, ...): what a head scores."""
     return {name: value[:, 0] for name, value in features.items()}
-
-
-def _joined(batches: list[Features]) -> Features:
-    return {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}

@@ -14,6 +14,10 @@ space. Every other entry is a vector pooled from an inner layer.
 """
 
 
+def joined(batches: Sequence[Features]) -> Features:
+    return {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
+
+
 class Tower(nn.Module):
     """Maps (images, size, size, 3) bytes to `Features`."""
 

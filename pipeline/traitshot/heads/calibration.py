@@ -12,6 +12,11 @@ from traitshot.support import Support
 
 FALSE_ALARMS = 0.05
 FEWEST_FOR_ESTIMATE = 10
+PHOTOS_FOR_SCALE = 256
+
+# When the support photos are nearly alike, a slight difference must not make a photo unknown.
+LEAST_SPREADS = (0.1, 0.01)  # of the usual best score, and in cosine
+LEAST_GAP = 2.0
 
 
 class Estimate(BaseModel):
@@ -40,27 +45,40 @@ class Calibration(BaseModel):
 
 
 def signs(scores: Tensor, features: Features, prototypes: Tensor) -> Tensor:
-    """The best score, and the cosine with the nearest class's mean, as (images, 2).
+    """The best score's lead over the mean, and the cosine with the nearest class's mean, as (images, 2).
 
     Scores only compare the known classes with each other, which tells little when there are few.
     """
-    return torch.stack([scores.amax(1), (joint_embedding(features) @ prototypes.T).amax(1)], 1)
+    return torch.stack([_best(scores), (joint_embedding(features) @ prototypes.T).amax(1)], 1)
 
 
-def calibrate(fit: Callable[[Support], Head], support: Support) -> Calibration:
-    """Repeat the whole fit, its tuning included, without each fold, and judge it on that fold."""
-    folds = []
+def calibrate(head: Head, fit: Callable[[Support], Head], support: Support) -> Calibration:
+    """Repeat the whole fit that gave `head`, its tuning included, without each fold, and judge it on that fold."""
+    folds, scale = [], _scale_of(head, support)
     for part, rows in support.folds():
-        scores = fit(part).scores(queries := support.plain(rows))
+        own, queries = fit(part), support.plain(rows)
+        scores = own.scores(queries) * scale / _scale_of(own, part)
         folds.append((scores, signs(scores, queries, joint_prototypes(part)), support.labels[rows]))
     if not folds:
         return Calibration()
     scores, held_out, labels = (torch.cat(column) for column in zip(*folds, strict=True))
-    calibration = Calibration(spreads=held_out.std(0).clamp_min(1e-4).tolist())
-    calibration.unknown_below = float(calibration.familiarity(held_out).quantile(FALSE_ALARMS))
+    least = torch.tensor([LEAST_SPREADS[0] * scale, LEAST_SPREADS[1]])
+    calibration = Calibration(spreads=held_out.std(0).maximum(least).tolist())
+    familiarity = calibration.familiarity(held_out)
+    calibration.unknown_below = float(min(familiarity.quantile(FALSE_ALARMS), familiarity.median() - LEAST_GAP))
     if len(labels) >= FEWEST_FOR_ESTIMATE:
         weights = 1 / labels.bincount()[labels]
         accuracy = 100 * float(weights[scores.argmax(1) == labels].sum() / weights.sum())
         calibration.estimate = Estimate(accuracy=round(accuracy, 2), photos=len(labels))
         calibration.factor = fit_temperature(scores, labels)[0]
     return calibration
+
+
+def _scale_of(head: Head, support: Support) -> float:
+    """The usual best score on the head's own photos. Tuning moves it, so each fold is brought to the same one."""
+    rows = torch.arange(0, len(support), 1 + len(support) // PHOTOS_FOR_SCALE)
+    return float(_best(head.scores(support.plain(rows))).mean().clamp_min(1e-6))
+
+
+def _best(scores: Tensor) -> Tensor:
+    return scores.amax(1) - scores.mean(1)

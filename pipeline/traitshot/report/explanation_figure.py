@@ -14,7 +14,7 @@ from traitshot.data.thumbnails import stored_thumbnail
 from traitshot.report.drawing import ACCENT, MUTED, WARNING, styled, wrapped
 
 if TYPE_CHECKING:
-    from traitshot.explanation import Explanation
+    from traitshot.report.explanation import Explanation
 
 COLUMNS = 4
 

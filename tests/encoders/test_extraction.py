@@ -1,0 +1,111 @@
+import errno
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from traitshot.core.errors import TraitshotError, exit_on_user_error
+from traitshot.core.store import Store, key_of
+from traitshot.encoders.encoder import Encoder
+from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.runtime import Runtime
+from traitshot.encoders.shards import gathered
+
+pytestmark = pytest.mark.usefixtures("empty_store")
+
+
+@pytest.fixture
+def paths(photos):
+    return list(map(str, sorted(photos.glob("*/*.png"))))
+
+
+def extract(backbone, paths, views=1, read=lambda path: Path(path).read_bytes()):
+    """The features, and how many views had to be encoded."""
+    batches = list(Extractor([Encoder(backbone, Runtime.choose("cpu"))]).batches(paths, read, views))
+    return gathered((b.features for b in batches), len(paths))["embedding"], sum(b.encoded for b in batches)
+
+
+def test_only_new_views_are_encoded(tiny, paths):
+    first, encoded = extract(tiny, paths[:5], views=2)
+    more, added = extract(tiny, paths[:6], views=3)
+    assert (encoded, added) == (10, 8)
+    assert torch.equal(more[:5, :2], first)
+    assert not torch.equal(first[:, 0], first[:, 1])
+
+
+def test_other_weights_share_nothing(tiny, make_backbone, paths):
+    extract(tiny, paths[:3])
+    assert extract(make_backbone(1), paths[:3])[1] == 3
+
+
+def test_a_damaged_entry_is_encoded_again(tiny, paths):
+    before, _ = extract(tiny, paths[:3])
+    entry = next(Store("features").entries())
+    entry.write_bytes(entry.read_bytes()[:-9])
+    after, encoded = extract(tiny, paths[:3])
+    assert encoded == 1
+    torch.testing.assert_close(after, before, atol=0.01, rtol=0)
+
+
+def test_an_interrupted_run_keeps_what_it_finished(tiny, paths):
+    def read(path):
+        if path == paths[-1]:
+            raise KeyboardInterrupt
+        return Path(path).read_bytes()
+
+    with pytest.raises(KeyboardInterrupt):
+        extract(tiny, paths, read=read)
+    assert extract(tiny, paths)[1] == 8  # the last batch
+
+
+def test_two_runs_share_the_store_at_once(tiny, paths):
+    with ThreadPoolExecutor(2) as pool:
+        (first, _), (second, _) = pool.map(lambda _: extract(tiny, paths), range(2))
+    assert torch.equal(first, second)
+    assert extract(tiny, paths)[1] == 0
+
+
+def test_a_device_that_runs_out_of_memory_gets_smaller_batches(tiny):
+    encoder, pixels = Encoder(tiny, Runtime.choose("cpu", "fp32")), torch.randint(256, (7, 32, 32, 3)).byte()
+    expected, room = encoder.encode(pixels)["embedding"], 2
+
+    def check_room(module, inputs):
+        if len(inputs[0]) > room:
+            raise torch.OutOfMemoryError
+
+    encoder.towers.image.register_forward_pre_hook(check_room)
+    torch.testing.assert_close(encoder.encode(pixels)["embedding"], expected, atol=1e-3, rtol=0)
+    room = 0
+    with pytest.raises(TraitshotError, match="device=cpu"):
+        encoder.encode(pixels)
+
+
+def test_a_full_disk_is_one_line_and_leaves_the_old_entry(monkeypatch):
+    store, key = Store("features"), key_of("a")
+    store.put(key, b"old")
+
+    def fill(path, content):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device", str(path))
+
+    monkeypatch.setattr(Path, "write_bytes", fill)
+    with pytest.raises(SystemExit, match="No space left on device"), exit_on_user_error():
+        store.put(key, b"new")
+    assert store.get(key) == b"old"
+    assert len(list(store.entries())) == 1
+
+
+@settings(derandomize=True, database=None, suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None)
+@given(st.binary(min_size=1), st.integers(0))
+def test_the_store_returns_the_value_or_nothing(value, place):
+    store, key = Store("any"), key_of(value.hex())
+    store.put(key, value)
+    assert store.get(key) == value
+    file = next(file for file in store.entries() if key.endswith(file.name))
+    damaged = bytearray(file.read_bytes())
+    damaged[place % len(damaged)] ^= 1
+    file.write_bytes(damaged)
+    assert store.get(key) is None

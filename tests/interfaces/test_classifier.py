@@ -1,0 +1,84 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
+
+from tests.samples import picture, write_photos
+from traitshot import FewShotClassifier, TraitshotError
+from traitshot.config import METHODS
+
+COLOURS = ["blue", "green", "red"]
+
+
+def unseen():
+    return [picture(colour, 77) for colour in COLOURS]
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "ecer"])
+def test_a_saved_model_predicts_as_it_did(method, classifier, photos, tmp_path):
+    model = classifier(method, settings={"bct.mpg.epochs": 2}).fit(photos)
+    model.save(tmp_path / "model")
+    loaded = FewShotClassifier.load(tmp_path / "model")
+    np.testing.assert_allclose(loaded.predict_proba(unseen()), model.predict_proba(unseen()), atol=1e-6)
+    assert method.startswith("zero_shot") or loaded.predict(unseen()).tolist() == COLOURS
+
+
+def test_scikit_learn_can_clone_and_cross_validate_it(classifier, photos):
+    paths = sorted(photos.glob("*/*.png"))
+    assert cross_val_score(classifier(), paths, [path.parent.name for path in paths], cv=2).tolist() == [1, 1]
+    with pytest.raises(NotFittedError):
+        clone(classifier()).predict(paths)
+
+
+def test_labels_keep_their_type_and_probabilities_their_order(classifier, tmp_path):
+    images = [np.asarray(picture(colour, seed)) for colour in COLOURS for seed in range(2)]
+    classifier().fit(images, [10, 10, 9, 9, 2, 2]).save(tmp_path / "model")
+    model = FewShotClassifier.load(tmp_path / "model")
+    assert model.classes_.tolist() == [2, 9, 10]
+    assert model.predict(unseen()).tolist() == [10, 9, 2]
+    assert model.predict_proba(unseen()).argmax(1).tolist() == [2, 1, 0]
+
+
+def test_awkward_classes_keep_their_own_labels(classifier, tmp_path):
+    folders = {"red": "PN-0042", "green": "café_crème", "blue": "猫", "yellow": "{0} $x"}
+    data = write_photos(tmp_path / "data", {"red": 1, "green": 2, "blue": 12, "yellow": 3}, folders=folders)
+    (names := tmp_path / "names.csv").write_text("label,name\nPN-0042,valve\n猫,valve\n", encoding="utf-8")
+    model = classifier(class_names=names).fit(data)
+    assert model.predict([picture(colour, 77) for colour in folders]).tolist() == list(folders.values())
+
+
+def test_one_picture_in_any_format_gets_one_label(fitted, tmp_path):
+    image, exif = picture("green", 77), Image.Exif()
+    exif[0x0112] = 6
+    image.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.JPG", exif=exif)
+    for mode, name in [("CMYK", "a.tif"), ("P", "b.png"), ("RGBA", "c.webp"), ("RGB", "d.heic")]:
+        image.convert(mode).save(tmp_path / name)
+    assert fitted.predict(tmp_path).tolist() == ["green"] * 5
+
+
+def test_a_new_class_encodes_only_its_photos(classifier, photos, tmp_path, empty_store, capsys):
+    classifier().fit(data := shutil.copytree(photos, tmp_path / "data"))
+    classifier().fit(write_photos(data, {"yellow": 5}))
+    assert "Encoded 5 image views; 24 came from the store." in capsys.readouterr().err
+
+
+def test_a_photo_of_no_known_class_gets_none(classifier, tmp_path):
+    model = classifier(reject_unknown=True).fit(write_photos(tmp_path, {"red": 20, "green": 20}))
+    assert model.predict([picture("blue", seed) for seed in range(5)]).tolist() == [None] * 5
+    assert model.predict([picture("red", seed) for seed in range(70, 80)]).tolist().count("red") >= 8
+
+
+def test_photos_seen_in_fitting_never_raise_a_score(fitted, photos):
+    seen = sorted(photos.glob("red/*.png"))
+    assert fitted.score([*seen, picture("red", 77), picture("blue", 77)], ["red"] * 10) == 0.5
+    with pytest.raises(TraitshotError, match="fitted on every one"):
+        fitted.score(photos)
+
+
+def test_one_class_is_refused(classifier, tmp_path):
+    with pytest.raises(TraitshotError, match="two or more"):
+        classifier().fit(write_photos(tmp_path, {"red": 3}))

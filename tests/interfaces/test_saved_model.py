@@ -1,0 +1,94 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from tests.samples import picture
+from traitshot import FewShotClassifier, TraitshotError
+from traitshot.export import export_onnx
+
+
+@pytest.fixture
+def folder(fitted, tmp_path):
+    fitted.save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def edit(folder, change):
+    manifest = json.loads((folder / "model.json").read_bytes())
+    change(manifest)
+    (folder / "model.json").write_text(json.dumps(manifest))
+
+
+def test_a_model_is_json_and_safetensors_without_the_photos_folder(folder, photos):
+    assert sorted(file.suffix for file in folder.iterdir()) == [".json", ".safetensors"]
+    assert str(photos) not in (folder / "model.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda manifest: manifest.update(format_version=99), "Upgrade traitshot"),
+        (lambda manifest: manifest["encoders"][0].update(weights="0"), "weights of .* differ"),
+        (lambda manifest: manifest["classes"].pop(), "damaged"),
+        (lambda manifest: manifest.pop("method"), "damaged"),
+    ],
+)
+def test_a_model_that_cannot_be_trusted_says_why(folder, change, cause):
+    edit(folder, change)
+    with pytest.raises(TraitshotError, match=cause):
+        FewShotClassifier.load(folder).predict(picture("red"))
+
+
+@pytest.mark.parametrize("pattern", ["*.json", "*.safetensors"])
+def test_a_cut_file_is_named(folder, pattern):
+    file = next(folder.glob(pattern))
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(TraitshotError, match=f"{file.name} is damaged"):
+        FewShotClassifier.load(folder)
+
+
+def test_saving_never_touches_a_folder_that_is_not_a_model(fitted, tmp_path):
+    (tmp_path / "model.json").write_text("{}")
+    with pytest.raises(TraitshotError, match="not a traitshot model"):
+        fitted.save(tmp_path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["{}"]
+
+
+def test_an_interrupted_save_leaves_the_old_model(folder, classifier, photos, monkeypatch):
+    other = classifier("prototype").fit(photos)
+
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "write_text", interrupt)
+        other.save(folder)
+    assert FewShotClassifier.load(folder).method == "fusion"
+    other.save(folder)
+    assert (FewShotClassifier.load(folder).method, len(list(folder.iterdir()))) == ("prototype", 2)
+
+
+def test_a_model_needs_neither_its_photos_nor_the_store(classifier, photos, tmp_path, empty_store):
+    classifier().fit(data := shutil.copytree(photos, tmp_path / "data")).save(tmp_path / "model")
+    shutil.rmtree(data)
+    shutil.rmtree(empty_store)
+    model = FewShotClassifier.load(tmp_path / "model")
+    model.explain(picture("red", 77)).save(tmp_path / "why.png")
+    assert model.predict(picture("red", 77)).tolist() == ["red"]
+
+
+@pytest.mark.parametrize("method", ["fusion", "bct"])
+def test_onnx_agrees_with_predict(method, classifier, photos, tmp_path):
+    model = classifier(method, settings={"precision": "fp32", "bct.mpg.epochs": 2}).fit(photos)
+    model.model_.manifest.calibration.factor = 0.05  # saturated probabilities would agree too easily
+    export_onnx(model.model_, tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    assert json.loads(session.get_modelmeta().custom_metadata_map["labels"]) == ["blue", "green", "red"]
+    for size, count in [((96, 64), 3), ((20, 20), 1)]:
+        pixels = np.stack([picture(colour, 77, size) for colour in ["red", "green", "blue"][:count]])
+        probabilities, _ = session.run(None, {"pixels": pixels})
+        np.testing.assert_allclose(probabilities, model.predict_proba(pixels), atol=0.003)

@@ -1,0 +1,36 @@
+import pytest
+import yaml
+
+from tests.imports import ROOT
+from traitshot.config import Settings, make_settings, parse_assignments, read_settings
+from traitshot.core.errors import TraitshotError
+
+
+def keys_of(values, prefix=""):
+    own = (keys_of(v, f"{prefix}{k}.") if isinstance(v, dict) else {prefix + k} for k, v in values.items())
+    return set().union(*own)
+
+
+def test_params_yaml_lists_every_default():
+    assert read_settings(ROOT / "params.yaml") == Settings()
+    assert keys_of(yaml.safe_load((ROOT / "params.yaml").read_bytes())) == keys_of(Settings().model_dump())
+
+
+def test_assignments_are_read_as_dvc_writes_them():
+    settings = make_settings(parse_assignments(["bct.mpg.learning_rate=5e-4", "extra_encoders=[]", "shots=all"]))
+    assert (settings.bct.mpg.learning_rate, settings.extra_encoders, settings.shots) == (0.0005, (), "all")
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"shot": 4}, "Did you mean 'shots'"),
+        ({"shots": 0}, "shots cannot be 0"),
+        ({"bct.mpg.epochs": "many"}, "bct.mpg.epochs cannot be 'many'"),
+        ({"method": "svm"}, "'fusion'"),
+    ],
+)
+def test_a_wrong_setting_is_one_line_that_names_it(values, words):
+    with pytest.raises(TraitshotError, match=words) as caught:
+        make_settings(values)
+    assert "\n" not in str(caught.value)
