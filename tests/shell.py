@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 import yaml
 
@@ -17,8 +18,8 @@ def run(folder, *command, tools=Path(sys.executable).parent, check=True):
         list(map(str, command)),
         cwd=folder,
         env=environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        stdout=PIPE,
+        stderr=STDOUT,
         text=True,
     )
     assert (result.returncode == 0) == check, result.stdout

@@ -70,9 +70,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from images `X` with labels `y`, or from the data set at the path `X`."""
         settings = self._settings()
+        typed: dict[str, Any] = {}
         if y is None:
             data = _data_path(X)
-            index, read, typed = index_data(data), open_data(data), {}
+            index, read = index_data(data), open_data(data)
         else:
             sources, typed, table = _labelled(X, y)
             index, read = screen(table, sources.read), sources.read

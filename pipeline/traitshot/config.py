@@ -47,7 +47,7 @@ class LLMSettings(Section):
     api_base: str | None = None
     properties: PositiveInt = 15
     entities: PositiveInt = 15
-    temperature: float | None = Field(None, ge=0)
+    temperature: Annotated[float, Field(ge=0)] | None = None
     max_tokens: PositiveInt = 2048
     concurrency: PositiveInt = 8
     timeout: PositiveFloat = 60

@@ -21,7 +21,7 @@ class ResNetTower(Tower):
         self.stages = nn.ModuleList([v.layer1[1:], v.layer2, v.layer3, v.layer4])
         self.pool = AttentionPool(v.attnpool)
         for convolutions in (self.stem, self.stages):
-            convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            convolutions.to(memory_format=torch.channels_last)
 
     @property
     def trunk(self) -> nn.Module:

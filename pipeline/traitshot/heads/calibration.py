@@ -63,7 +63,7 @@ def calibrate(head: Head, fit: Callable[[Support], Head], support: Support) -> C
         return Calibration()
     scores, held_out, labels = (torch.cat(column) for column in zip(*folds, strict=True))
     least = torch.tensor([LEAST_SPREADS[0] * scale, LEAST_SPREADS[1]])
-    calibration = Calibration(spreads=held_out.std(0).maximum(least).tolist())
+    calibration = Calibration(spreads=tuple(held_out.std(0).maximum(least).tolist()))
     familiarity = calibration.familiarity(held_out)
     calibration.unknown_below = float(min(familiarity.quantile(FALSE_ALARMS), familiarity.median() - LEAST_GAP))
     if len(labels) >= FEWEST_FOR_ESTIMATE:

@@ -30,7 +30,7 @@ def save_figure(explanation: "Explanation", path: Path) -> None:
     maps = {title: panels for title, panels in maps.items() if panels}
     with styled(), replacing(path) as scratch:
         figure = Figure((11, 2.9 * (len(maps) + 2)))
-        first, *middle, last = figure.subfigures(len(maps) + 2, hspace=0.06)
+        first, *middle, last = np.ravel(np.asarray(figure.subfigures(len(maps) + 2, hspace=0.06)))
         _decision(_titled(first, f"The decision: {winner}"), explanation, runner_up)
         for row, (title, panels) in zip(middle, maps.items(), strict=True):
             for axes, (text, heat) in zip(_titled(row, title, len(panels)), panels, strict=False):

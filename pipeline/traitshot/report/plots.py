@@ -44,7 +44,7 @@ def cluster_map(points: pd.DataFrame) -> bytes:
         axes.scatter(places["x"], places["y"], 18, colormaps["tab20"](points["cluster"] * 7 % 20), linewidths=0)
         middles, labelled = places.groupby(points["cluster"]).median(), list[tuple[float, float]]()
         for cluster, text in points.groupby("cluster")["text"].first().items():
-            x, y = middles.loc[cluster]  # type: ignore[call-overload]
+            x, y = middles.loc[cluster]
             if len(labelled) < LABELS_ON_MAP and all(abs(x - a) > 0.22 or abs(y - b) > 0.05 for a, b in labelled):
                 labelled.append((x, y))
                 frame = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": "none", "alpha": 0.8}

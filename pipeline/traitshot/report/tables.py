@@ -22,7 +22,7 @@ def clusters(read: Read) -> pd.DataFrame:
     phrases = read("clusters").drop_duplicates("text").groupby("cluster")["text"]
     chosen = read("properties").groupby("cluster")["label"].unique()
     table = pd.DataFrame({"size": phrases.size(), "central": phrases.agg(lambda own: list(own[:CENTRAL_PHRASES]))})
-    return table.assign(chosen_by=[list(chosen.get(cluster, [])) for cluster in table.index]).reset_index()
+    return table.assign(chosen_by=table.index.map(lambda cluster: list(chosen.get(cluster, [])))).reset_index()
 
 
 def properties(read: Read) -> pd.DataFrame:
