@@ -54,9 +54,12 @@ def explain(model: Model, content: bytes, runtime: Runtime) -> Explanation:
 
 
 def hide(pixels: Tensor, cells: Tensor) -> Tensor:
-    """Copies of (size, size, 3) `pixels`, with the (copies, grid, grid) `cells` painted in its mean colour."""
+    """Copies of (size, size, 3) `pixels`, with the (copies, grid, grid) `cells` painted over.
+
+    The paint is the median colour, which leaves a plain background as it is.
+    """
     masks = F.interpolate(cells[:, None].float(), pixels.shape[:2])[:, 0, ..., None].bool()
-    return pixels.float().mean((0, 1)).byte().where(masks, pixels)
+    return pixels.flatten(0, 1).median(0).values.where(masks, pixels)
 
 
 def _windows() -> Tensor:

@@ -7,6 +7,8 @@ from torch.nn import functional as F
 from traitshot.heads.base import joint_embedding
 from traitshot.support import Support
 
+CLEAR_MARGIN = 0.2  # under this, most are merely hard photos
+
 
 def suspects(support: Support, photos: pd.DataFrame) -> pd.DataFrame:
     """The photos nearer to another class's mean than to that of the rest of their own, by a `margin` in cosine."""
@@ -22,5 +24,5 @@ def suspects(support: Support, photos: pd.DataFrame) -> pd.DataFrame:
         looks_like=pd.Index(sorted(set(photos["label"])))[nearest.indices.numpy()],
         margin=(nearest.values - own).double().numpy().round(4),
     )
-    table = table[(table["margin"] > 0) & (support.counts[labels] > 2).numpy()]
+    table = table[(table["margin"] > CLEAR_MARGIN) & (support.counts[labels] > 2).numpy()]
     return table.sort_values("margin", ascending=False, kind="stable", ignore_index=True)

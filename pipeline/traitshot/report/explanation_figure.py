@@ -72,7 +72,7 @@ def _heat(axes: Axes, pixels: np.ndarray, heat: np.ndarray, title: str) -> None:
     strength = (heat - max(0, heat.min())).clip(0)
     grid = Image.fromarray((strength / (strength.max() or 1)).astype(np.float32))
     smooth = np.asarray(grid.resize(pixels.shape[:2], Image.Resampling.BICUBIC)).clip(0, 1)
-    axes.imshow((pixels * (0.25 + 0.75 * smooth[..., None])).astype(np.uint8))
+    axes.imshow((pixels * (0.35 + 0.65 * smooth[..., None])).astype(np.uint8))
     if smooth.max() > 0.6:
         axes.contour(smooth, [0.6], colors="#ffc53d", linewidths=1.5)
     axes.set_title(wrapped(title, 38, 2), fontsize=9)

@@ -18,11 +18,15 @@ def descriptions(read: Read) -> pd.DataFrame:
 
 
 def clusters(read: Read) -> pd.DataFrame:
-    """A row a cluster: its `size` in phrases, its most `central` ones, and the classes that it was `chosen_by`."""
+    """A row a cluster: its `size` in phrases, its most `central` ones, and the classes that it was `chosen_by`.
+
+    The most chosen come first.
+    """
     phrases = read("clusters").drop_duplicates("text").groupby("cluster")["text"]
     chosen = read("properties").groupby("cluster")["label"].unique()
     table = pd.DataFrame({"size": phrases.size(), "central": phrases.agg(lambda own: list(own[:CENTRAL_PHRASES]))})
-    return table.assign(chosen_by=table.index.map(lambda cluster: list(chosen.get(cluster, [])))).reset_index()
+    table = table.assign(chosen_by=table.index.map(lambda cluster: list(chosen.get(cluster, [])))).reset_index()
+    return table.sort_values("chosen_by", key=lambda lists: -lists.map(len), kind="stable", ignore_index=True)
 
 
 def properties(read: Read) -> pd.DataFrame:
