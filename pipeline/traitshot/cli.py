@@ -140,7 +140,7 @@ def explain(
         say(f"Wrote {output}.")
 
 
-@app.command(epilog="Example: traitshot inspect properties --class Sandal")
+@app.command(epilog="Example: traitshot inspect properties --class sandal")
 def inspect(
     table: Annotated[str, Argument(help="descriptions, clusters, properties, entities, errors or skipped.")],
     wanted_class: Annotated[str | None, Option("--class", help="Only this class, by label or name.")] = None,

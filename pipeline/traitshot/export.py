@@ -41,7 +41,8 @@ def export_onnx(model: Model, path: Path) -> None:
     framing = extractor.framing
     example = torch.zeros(2, framing.size, framing.size, 3)
     network(example)  # a head builds its parts on first use, which must not happen inside the trace
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network,

@@ -279,3 +279,9 @@ def test_parquet_rows_are_read_from_many_threads_in_bounded_memory(tmp_path, mon
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(read, [f"all.parquet#{row}" for row in order])) == [contents[row] for row in order]
     assert pa.total_allocated_bytes() - before < 1_500_000
+
+
+def test_labels_in_a_table_that_differ_only_by_case_are_refused(tmp_path):
+    (tmp_path / "labels.csv").write_text("path,label\na.png,wing nut\nb.png,Wing\u00a0Nut\n", encoding="utf-8")
+    with pytest.raises(TraitshotError, match="both 'wing nut' and 'Wing Nut'"):
+        index_data(tmp_path / "labels.csv")

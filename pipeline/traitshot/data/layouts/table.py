@@ -1,6 +1,8 @@
 """A row an image: `path`, `label` and, optionally, `split`. Paths start at the table's folder."""
 
 import posixpath
+import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from traitshot.core.errors import TraitshotError
@@ -30,12 +32,25 @@ def entries(data: Path) -> list[Entry] | None:
     if file is None or file.suffix.lower() not in (*SUFFIXES, *WORKBOOKS, ".txt"):
         return None
     table = read_table(file, COLUMNS, optional=["split"])
+    table["label"] = [" ".join(label.split()) for label in table["label"]]
+    _refuse_near_twins(file, table["label"].unique())
     if unknown := [word for word in table["split"].unique() if word and not split_named(word)]:
         raise TraitshotError(f"{file} has the split {unknown[0]!r}. Use 'train', 'val' or 'test'.")
     return [
         Entry(path and posixpath.normpath(path.replace("\\", "/")), label, split_named(split))
         for path, label, split in table.itertuples(index=False)
     ]
+
+
+def _refuse_near_twins(file: Path, labels: Iterable[str]) -> None:
+    """`Cat` beside `cat` is usually a slip of the hand, which would split a class in two."""
+    first: dict[str, str] = {}
+    for label in labels:
+        if (twin := first.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)) != label:
+            raise TraitshotError(
+                f"{file} has both {twin!r} and {label!r}. Spell them alike if they are one class, "
+                "or make them differ by more than case."
+            )
 
 
 def _table_in(folder: Path) -> Path | None:
