@@ -1,4 +1,4 @@
-# Each stage depends on its inputs, then on the source that it imports. tests/test_stage_files.py checks both.
+# Each stage depends on its inputs, then on the source that it imports. A test checks the source.
 stages:
   # The data
 
@@ -16,7 +16,7 @@ stages:
     deps: [artifacts/images.parquet, "${class_names}",
            stages/name_classes.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/classes.py,
-           pipeline/traitshot/data/tables.py]
+           pipeline/traitshot/data/splits.py, pipeline/traitshot/data/tables.py]
     outs: [artifacts/classes.parquet]
 
   fix_queries:
@@ -182,9 +182,9 @@ stages:
            pipeline/traitshot/data/class_lists, pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts,
            pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py,
            pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py, pipeline/traitshot/encoders,
-           pipeline/traitshot/heads, pipeline/traitshot/methods.py, pipeline/traitshot/model.py,
-           pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py, pipeline/traitshot/training.py,
-           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/heads, pipeline/traitshot/methods.py, pipeline/traitshot/metrics.py,
+           pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py,
+           pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
            pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/model, artifacts/suspects.parquet]
 

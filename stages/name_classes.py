@@ -3,10 +3,11 @@
 from stages.stage import read, run, write
 from traitshot.config import Settings
 from traitshot.data.classes import class_table
+from traitshot.data.splits import labels_in_use
 
 
 def name_classes(settings: Settings) -> None:
-    write("classes", class_table(read("images")["label"], settings.class_names))
+    write("classes", class_table(labels_in_use(read("images")), settings.class_names))
 
 
 if __name__ == "__main__":

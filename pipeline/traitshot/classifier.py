@@ -110,19 +110,20 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """
         if y is None:
             data = _data_path(X)
-            metrics = evaluate_model(self._model, index_data(data).images, open_data(data), self._runtime())
-            return metrics["accuracy"] / 100
-        sources, _, table = _labelled(X, y)
+            images = index_data(data, for_fitting=False).images
+            return evaluate_model(self._model, images, open_data(data), self._runtime())["accuracy"] / 100
+        sources, typed, table = _labelled(X, y)
         table = table.join(pd.DataFrame(check_images(sources.paths, sources.read)))
         table["weight"] = 1.0 if sample_weight is None else np.asarray(sample_weight)
-        table = table[table["problem"] == ""]
+        table = table[(table["problem"] == "") & (table["label"] != "")]
         if table.empty:
-            raise TraitshotError("None of these images can be read. `predict_table` gives the reasons.")
+            raise TraitshotError("No labelled image among these can be read. `predict_table` gives the reasons.")
         if (seen := self._model.has_seen(table)).any():
             say(f"The model was fitted on {seen.sum()} of these {len(seen)} photos.")
             table = table if seen.all() else table[~seen]
         answers = answer(self._model, table["path"].tolist(), sources.read, self._runtime(), keep=True)
-        right = np.array(self._model.labels)[answers.classes[:, 0]] == table["label"].to_numpy()
+        pairs = zip(self._labels()[answers.classes[:, 0]].tolist(), table["label"], strict=True)
+        right = [label == typed[text] or str(label) == text for label, text in pairs]
         return float(np.average(right, weights=table["weight"]))
 
     def explain(self, image: Any) -> Explanation:
@@ -136,12 +137,12 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             raise TraitshotError(f"Cannot read {sources.paths[0]}: {error}.") from None
 
     def save(self, folder: Location) -> None:
-        self._model.save(Path(folder))
+        self._model.save(Path(folder).expanduser())
 
     @classmethod
     def load(cls, folder: Location, *, device: str = DEFAULTS.device, reject_unknown: bool = False) -> Self:
         """A fitted classifier from a folder that `save`, `traitshot fit` or the pipeline wrote."""
-        model = Model.load(Path(folder))
+        model = Model.load(Path(folder).expanduser())
         backbone, *extras = (entry.name for entry in model.manifest.encoders)
         settings = dict(model.manifest.settings)
         classifier = cls(
@@ -190,7 +191,8 @@ def _data_path(X: Any) -> Path:
 
 def _labelled(X: Any, y: Any) -> tuple[Sources, dict[str, Any], pd.DataFrame]:
     """The images, each label's own value by its text, and a table of `path` and `label`."""
-    sources, values = Sources(X, folders=False), np.asarray(y).ravel().tolist()
+    sources = Sources(X, folders=False)
+    values = [value.item() if isinstance(value, np.generic) else value for value in np.asarray(y, object).ravel()]
     if len(values) != len(sources.paths):
         raise TraitshotError(f"There are {len(sources.paths)} images and {len(values)} labels. Give one label each.")
     labels = ["" if pd.isna(value) else str(value) for value in values]

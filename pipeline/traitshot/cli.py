@@ -116,7 +116,8 @@ def evaluate(
     from traitshot.prediction import evaluate_model
     from traitshot.summaries import evaluation_summary
 
-    metrics = evaluate_model(Model.load(model), index_data(data).images, open_data(data), _runtime(device))
+    images = index_data(data, for_fitting=False).images
+    metrics = evaluate_model(Model.load(model), images, open_data(data), _runtime(device))
     print(json.dumps(metrics, indent=2, ensure_ascii=False) if as_json else evaluation_summary(metrics))
 
 
@@ -204,6 +205,8 @@ def benchmark(
     from traitshot.config import METHODS
 
     settings = _settings({"backbone": backbone}, assignments)
+    if taken := settings.model_fields_set & {"data", "shots", "seed", "method"}:
+        raise TraitshotError(f"-S cannot set {some(sorted(taken))} here. Use --shots, --seeds and --methods.")
     counts, names = _each("shots", shots), _each("method", methods) if methods else METHODS
     if "all" in counts:
         raise TraitshotError("--shots takes numbers here, so that the runs can be compared.")

@@ -19,10 +19,11 @@ def accuracy_metrics(predicted: np.ndarray, actual: np.ndarray) -> dict[str, flo
     }
 
 
-def interval(accuracy: float, images: int) -> float:
-    """Half the width of Wilson's 95% interval, which stays honest at 100% and on few images."""
+def interval(accuracy: float, images: float) -> float:
+    """The distance to the farther end of Wilson's 95% interval, which stays honest at 100% and on few images."""
     share = accuracy / 100
-    return _percent(Z95 * math.sqrt(images * share * (1 - share) + Z95**2 / 4) / (images + Z95**2))
+    half_width = Z95 * math.sqrt(images * share * (1 - share) + Z95**2 / 4)
+    return _percent((half_width + Z95**2 * abs(share - 0.5)) / (images + Z95**2))
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:

@@ -23,7 +23,7 @@ from traitshot.support import Support
 from traitshot.traits.properties import Selection
 from traitshot.traits.summary import shown_traits
 
-# Neither folders nor `llm.api_base`, which may hold a key, are recorded.
+# Neither the data's folder nor `llm.api_base`, which may hold a key, is recorded.
 RECORDED = {"shots", "seed", "views", "traits", "bct", "fusion"}
 
 

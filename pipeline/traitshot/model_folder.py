@@ -14,14 +14,14 @@ FORMAT = {"format": "traitshot", "format_version": FORMAT_VERSION}
 OWN_MANIFEST = re.compile(rb'"format":\s*"traitshot"')  # also finds one that was cut short
 MANIFEST = "model.json"
 SKIPPED = "skipped.csv"
-HEAD_FILES = "head-*.safetensors"
+HEAD_FILES = f"head-{'[0-9a-f]' * 16}.safetensors"
 
 
 def write_folder(folder: Path, manifest: dict[str, Any], tensors: bytes) -> None:
     """Write the tensors under a new name, then swap the manifest, so that a whole model is always there."""
     require_replaceable(folder)
     digest = _digest(tensors)
-    head_file = folder / HEAD_FILES.replace("*", digest)
+    head_file = folder / f"head-{digest}.safetensors"
     with replacing(head_file) as scratch:
         scratch.write_bytes(tensors)
     with replacing(folder / MANIFEST) as scratch:
@@ -47,7 +47,7 @@ def read_folder(folder: Path) -> tuple[dict[str, Any], bytes]:
     for head_file in folder.glob(HEAD_FILES):
         if _digest(tensors := head_file.read_bytes()) == manifest.get("head"):
             return manifest, tensors
-    raise damaged(folder / HEAD_FILES.replace("*", str(manifest.get("head"))))
+    raise damaged(folder / f"head-{manifest.get('head')}.safetensors")
 
 
 def require_replaceable(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """What a saved model says of new photos, and how often it is right."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -74,7 +75,7 @@ def prediction_table(
     names = np.array([*(entry.name for entry in model.manifest.classes), None], object)
     unknown = answers.familiarity < threshold
     answers.classes[unknown], answers.probabilities[unknown] = -1, np.nan
-    columns: dict[str, Any] = {"path": list(paths)}
+    columns: dict[str, Any] = {"path": [os.fsencode(path).decode(errors="backslashreplace") for path in paths]}
     for place in range(answers.classes.shape[1]):
         suffix = f"_{place + 1}" if place else ""
         columns[f"label{suffix}"] = labels[answers.classes[:, place]]

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from traitshot.metrics import interval
 from traitshot.model import Model
 from traitshot.model_folder import SKIPPED
 
@@ -16,8 +15,8 @@ def fit_summary(model: Model, folder: Path, skipped: int) -> str:
     lines = [f"Saved {folder}: {manifest.method}, {len(manifest.classes)} classes, {photos} photos."]
     if estimate:
         lines.append(
-            f"Estimated accuracy: {estimate.accuracy:.1f}% ± {interval(estimate.accuracy, estimate.photos):.1f} "
-            f"(mean over classes, on {estimate.photos} photos held out by cross-validation)."
+            f"Estimated accuracy: {estimate.accuracy:.1f}% ± {estimate.ci95:.1f} "
+            f"(mean over {estimate.classes} classes, on {estimate.photos} photos held out by cross-validation)."
         )
     else:
         lines.append("Too few photos to estimate accuracy or to calibrate confidence.")

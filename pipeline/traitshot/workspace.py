@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, YAMLError
 
+from traitshot.config import NO_FILE, Settings
 from traitshot.core.errors import TraitshotError, first_line
 from traitshot.core.resources import BUNDLED, PACKAGE, PROJECT
 
@@ -31,7 +32,7 @@ def create_workspace(folder: Path, data: Path | None) -> None:
     copies = {name: PROJECT / name for name in ["prompts", *SCAFFOLD, *([] if data else [DEMO])]}
     for name, source in (CODE | copies).items():
         _copy(source, folder / name)
-    params = YAML().load(PROJECT / "params.yaml")
+    params = _default_params()
     params.update({"data": str(data.resolve()), "shots": "all"} if data else {})
     _write_params(params, folder)
     _git(folder, "init")
@@ -47,6 +48,10 @@ def upgrade_workspace(folder: Path) -> None:
         raise TraitshotError(f"This traitshot runs from {folder} itself. Install the newer release first.")
     if _git(folder, "status", "--porcelain", "--", *CODE):
         raise TraitshotError(f"{folder} has uncommitted changes to its code, which would be lost. Commit them.")
+    try:
+        params = _with_missing(YAML().load(folder / "params.yaml") or {}, _default_params())
+    except YAMLError as error:
+        raise TraitshotError(f"{folder / 'params.yaml'} is not valid YAML: {first_line(error)}.") from None
     for name, source in CODE.items():
         if source.is_dir():
             shutil.rmtree(folder / name)
@@ -54,7 +59,22 @@ def upgrade_workspace(folder: Path) -> None:
     for prompt in (PROJECT / "prompts").rglob("*"):
         if prompt.is_file() and not (target := folder / prompt.relative_to(PROJECT)).exists():
             _copy(prompt, target)
-    _write_params(_with_missing(*(YAML().load(root / "params.yaml") for root in (folder, PROJECT))), folder)
+    _write_params(params, folder)
+
+
+def _default_params() -> Any:
+    """`params.yaml` with its comments, but without the values that experiments in a checkout left there."""
+
+    def reset(own: Any, defaults: Mapping[str, Any]) -> Any:
+        for key, default in defaults.items():
+            if isinstance(default, Mapping):
+                reset(own[key], default)
+            elif own[key] != default:
+                own[key] = default
+        return own
+
+    no_files = dict.fromkeys(["class_names", "descriptions"], NO_FILE.as_posix())
+    return reset(YAML().load(PROJECT / "params.yaml"), Settings().model_dump(mode="json") | no_files)
 
 
 def _write_params(params: Any, folder: Path) -> None:

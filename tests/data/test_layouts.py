@@ -232,7 +232,7 @@ def test_a_parquet_table_with_absolute_paths_and_numbers_for_labels(tree, tmp_pa
 
 def test_a_table_beside_class_folders_does_not_replace_them(tree):
     root = tree("a/1.png", "b/1.png")
-    (root / "labels.csv").write_text("path,label\na/1.png,b\n")
+    (root / "labels.csv").write_text("path,label\na/1.png,a\n")
     assert listing(root) == {"a/1.png": ("a", ""), "b/1.png": ("b", "")}
 
 
@@ -285,3 +285,10 @@ def test_labels_in_a_table_that_differ_only_by_case_are_refused(tmp_path):
     (tmp_path / "labels.csv").write_text("path,label\na.png,wing nut\nb.png,Wing\u00a0Nut\n", encoding="utf-8")
     with pytest.raises(TraitshotError, match="both 'wing nut' and 'Wing Nut'"):
         index_data(tmp_path / "labels.csv")
+
+
+def test_a_table_that_contradicts_the_sub_folders_is_not_passed_over(tree):
+    root = tree("2023/1.png", "2024/2.png")
+    (root / "labels.csv").write_text("path,label\n2023/1.png,a\n2024/2.png,b\n")
+    with pytest.raises(TraitshotError, match="Give the table as the data"):
+        index_data(root)

@@ -43,6 +43,16 @@ def test_the_estimate_foretells_accuracy_on_new_photos():
     assert calibrate(fit(support), fit, support).estimate.accuracy == pytest.approx(actual, abs=7)
 
 
+def test_the_estimate_is_only_as_sure_as_its_smallest_class():
+    def estimate(counts):
+        blobs = Blobs(len(counts), noise=0.3)
+        support, fit = blobs.support(counts), lambda part: BASELINES["prototype"].fit(part, blobs.texts())
+        return calibrate(fit(support), fit, support).estimate
+
+    assert estimate([30, 1, 1]) is None
+    assert estimate([100, 2]).ci95 > 25 > estimate([51, 51]).ci95
+
+
 def test_a_photo_in_the_wrong_class_is_the_only_suspect():
     support = Blobs(3, noise=0.5).support([6, 6, 6])
     support.features["embedding"][2] = support.features["embedding"][17]
@@ -54,4 +64,5 @@ def test_metrics_match_values_worked_out_by_hand():
     metrics = accuracy_metrics(np.array([0, 0, 0, 0]), np.array([0, 0, 0, 1]))
     assert (metrics["accuracy"], metrics["balanced_accuracy"]) == (75, 50)
     assert interval(50, 100) == pytest.approx(9.62, abs=0.01)
+    assert interval(100, 10) == pytest.approx(100 - 72.25, abs=0.01)
     assert calibration_error(np.array([0.9, 0.9, 0.5, 0.5]), np.array([True, False, True, False])) == 20

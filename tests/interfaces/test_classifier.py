@@ -82,3 +82,17 @@ def test_photos_seen_in_fitting_never_raise_a_score(fitted, photos):
 def test_one_class_is_refused(classifier, tmp_path):
     with pytest.raises(TraitshotError, match="two or more"):
         classifier().fit(write_photos(tmp_path, {"red": 3}))
+
+
+def test_missing_labels_are_no_class_and_equal_numbers_are_one_label(classifier):
+    images = [picture(colour, seed) for colour in COLOURS for seed in range(2)]
+    assert classifier().fit(images, ["a", "a", "b", "b", np.nan, None]).classes_.tolist() == ["a", "b"]
+    assert classifier().fit(images, [1, 1, 2, 2, 3, 3]).score(unseen(), [1.0, 2.0, np.nan]) == 1
+
+
+def test_classes_outside_the_training_split_do_not_stop_fitting_or_scoring(classifier, tmp_path):
+    write_photos(tmp_path / "data/train", {"red": 2, "green": 2})
+    write_photos(tmp_path / "data/test", {"red": 1, "blue": 1}, seed=1)
+    model = classifier().fit(tmp_path / "data")
+    (tmp_path / "data/test/blue/0.png").write_text("damaged")
+    assert model.score(tmp_path / "data/test") == 1

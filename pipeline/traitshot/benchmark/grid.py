@@ -19,7 +19,7 @@ from traitshot.core.store import Store, key_of
 from traitshot.data.classes import class_table
 from traitshot.data.index import index_data
 from traitshot.data.reader import open_data
-from traitshot.data.splits import query_set, support_set
+from traitshot.data.splits import labels_in_use, query_set, support_set
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.shards import rebatched
 from traitshot.encoders.tower import Features
@@ -61,7 +61,8 @@ class Trial:
             support_set(self.images, most_shots, seed=0)
         except TraitshotError as error:
             raise TraitshotError(f"{data}: {error}") from None
-        self.classes, self.queries = class_table(self.images["label"], settings.class_names), query_set(self.images)
+        self.classes = class_table(labels_in_use(self.images), settings.class_names)
+        self.queries = query_set(self.images)
         if self.queries.empty:
             raise TraitshotError(f"{data} has no photos to evaluate on. Add some to {some(self.classes['label'])}.")
 

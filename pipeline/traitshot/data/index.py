@@ -23,8 +23,8 @@ class Index(NamedTuple):
     skipped: pd.DataFrame
 
 
-def index_data(data: Path) -> Index:
-    """Recognise the layout of `data`, and check every image that it lists."""
+def index_data(data: Path, *, for_fitting: bool = True) -> Index:
+    """Recognise the layout of `data`, and check every image that it lists. Fitting needs one of each class."""
     entries = list_entries(data)
     if not entries:
         raise TraitshotError(f"There are no images in {data}. Put them in a sub-folder for each class.")
@@ -37,10 +37,10 @@ def index_data(data: Path) -> Index:
         candidates = pd.DataFrame(entries, columns=list(Entry._fields), dtype=str)
     except UnicodeEncodeError as error:
         raise TraitshotError(f"The name {error.object!a} in {data} is not UTF-8. Rename it.") from error
-    return screen(candidates, open_data(data))
+    return screen(candidates, open_data(data), for_fitting=for_fitting)
 
 
-def screen(candidates: pd.DataFrame, read: Callable[[str], bytes]) -> Index:
+def screen(candidates: pd.DataFrame, read: Callable[[str], bytes], *, for_fitting: bool = True) -> Index:
     """Set aside the unlabelled, unreadable and repeated images. Rows come back sorted by label and path.
 
     `candidates` has the text columns `path`, `label` and, optionally, `split`. `read` gives a path's bytes.
@@ -60,7 +60,8 @@ def screen(candidates: pd.DataFrame, read: Callable[[str], bytes]) -> Index:
     repeated = readable.loc[list(reasons)].assign(reason=list(reasons.values()))
     kept = readable.drop(repeated.index)
 
-    _require_images(kept, pd.concat([unreadable, repeated]))
+    if for_fitting or kept.empty:
+        _require_images(kept, pd.concat([unreadable, repeated]))
     _report({"unreadable": unreadable, "repeated": repeated, "unlabelled": unlabelled}, kept)
     skipped = pd.concat([unreadable, repeated, unlabelled])
     return Index(

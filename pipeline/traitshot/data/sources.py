@@ -23,10 +23,10 @@ class Sources:
             if not isinstance(image, str | os.PathLike):
                 self.paths.append(f"<image {len(self.paths)}>")
                 self._in_memory[self.paths[-1]] = image
-            elif folders and Path(image).is_dir():
-                self.paths += map(str, find_images(Path(image)))
+            elif folders and Path(image).expanduser().is_dir():
+                self.paths += map(str, find_images(Path(image).expanduser()))
             else:
-                self.paths.append(os.fspath(image))
+                self.paths.append(os.path.expanduser(image))  # noqa: PTH111 (Path would also tidy the spelling)
 
     def read(self, path: str) -> bytes:
         image = self._in_memory.get(path)
@@ -42,6 +42,10 @@ class Sources:
 def _is_one_image(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         is_pixels = value.dtype.kind in "biuf"
+        if is_pixels and value.ndim == 3 and value.shape[0] == 3 and value.shape[-1] > 4:
+            raise TraitshotError(
+                f"An array of shape {value.shape} may be one image or three. Put channels last, or give a list."
+            )
         return is_pixels and (value.ndim == 2 or (value.ndim == 3 and value.shape[-1] <= 4))
     return isinstance(value, str | os.PathLike | bytes | Image.Image)
 

@@ -29,8 +29,13 @@ def support_set(images: pd.DataFrame, shots: int | Literal["all"], seed: int, *,
     ranks = pd.DataFrame({"late": is_query, "draw": _draws(images, f"seed {seed}")})[offered]
     pool = images.loc[ranks.sort_values(["late", "draw"]).index]
     held_out = hold_out and bool((is_query & is_training(images)).any())
-    _require_shots(pool, images.loc[images["split"] != "val", "label"], shots, held_out)
+    _require_shots(pool, labels_in_use(images) if hold_out or pool.empty else pool["label"], shots, held_out)
     return _ordered(pool if shots == "all" else pool.groupby("label").head(shots))
+
+
+def labels_in_use(images: pd.DataFrame) -> pd.Series:
+    """The labels outside a validation split, which nothing reads when there is also a test split."""
+    return images.loc[images["split"] != "val", "label"]
 
 
 def is_training(images: pd.DataFrame) -> pd.Series:

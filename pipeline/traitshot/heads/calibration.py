@@ -8,6 +8,7 @@ from torch import Tensor
 
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import Head, fit_temperature, joint_embedding, joint_prototypes
+from traitshot.metrics import interval
 from traitshot.support import Support
 
 FALSE_ALARMS = 0.05
@@ -20,10 +21,12 @@ LEAST_GAP = 2.0
 
 
 class Estimate(BaseModel):
-    """Accuracy in percent on `photos` held-out photos, with every class counting the same."""
+    """Accuracy in percent on held-out `photos` of so many `classes`, each of which counts the same."""
 
     accuracy: float
+    ci95: float
     photos: int
+    classes: int
 
 
 class Calibration(BaseModel):
@@ -66,12 +69,17 @@ def calibrate(head: Head, fit: Callable[[Support], Head], support: Support) -> C
     calibration = Calibration(spreads=tuple(held_out.std(0).maximum(least).tolist()))
     familiarity = calibration.familiarity(held_out)
     calibration.unknown_below = float(min(familiarity.quantile(FALSE_ALARMS), familiarity.median() - LEAST_GAP))
-    if len(labels) >= FEWEST_FOR_ESTIMATE:
-        weights = 1 / labels.bincount()[labels]
-        accuracy = 100 * float(weights[scores.argmax(1) == labels].sum() / weights.sum())
-        calibration.estimate = Estimate(accuracy=round(accuracy, 2), photos=len(labels))
+    if len(labels) >= FEWEST_FOR_ESTIMATE and len(labels.unique()) > 1:
+        calibration.estimate = _estimate(scores.argmax(1) == labels, labels)
         calibration.factor = fit_temperature(scores, labels)[0]
     return calibration
+
+
+def _estimate(right: Tensor, labels: Tensor) -> Estimate:
+    weights = 1 / labels.bincount()[labels]
+    accuracy = round(100 * float(weights[right].sum() / weights.sum()), 2)
+    worth = float(weights.sum() ** 2 / weights.square().sum())  # in photos: a small class makes the mean unsure
+    return Estimate(accuracy=accuracy, ci95=interval(accuracy, worth), photos=len(labels), classes=len(labels.unique()))
 
 
 def _scale_of(head: Head, support: Support) -> float:

@@ -49,4 +49,4 @@ class Explanation:
         """Draw it as a PNG file."""
         from traitshot.report.explanation_figure import save_figure
 
-        save_figure(self, Path(path))
+        save_figure(self, Path(path).expanduser())

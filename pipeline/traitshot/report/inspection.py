@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from traitshot.core.errors import TraitshotError, some
-from traitshot.report.tables import VIEWS
-from traitshot.traits.rows import folded
+from traitshot.report.tables import VIEWS, descriptions
+from traitshot.traits.rows import GENERAL, folded
 
 ROWS_SHOWN = 500
 ITEMS_SHOWN = 8
@@ -30,7 +30,8 @@ def inspected(name: str, artifacts: Path, wanted_class: str | None) -> pd.DataFr
     if wanted_class is None:
         return table
     owners = table[view.owner].explode()
-    return table[owners.isin(_labels_called(wanted_class, read("classes"))).groupby(level=0, sort=False).any()]
+    rows = table[owners.isin(_labels_called(wanted_class, read("classes"))).groupby(level=0, sort=False).any()]
+    return table[table["label"] == GENERAL] if rows.empty and view.make is descriptions else rows
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from traitshot.core.errors import TraitshotError
-from traitshot.data.images import sub_folders, visible_entries
+from traitshot.data.images import sub_folders, visible_entries, walk_images
 from traitshot.data.layouts.entry import Entry, split_named
 from traitshot.data.tables import SUFFIXES, WORKBOOKS, read_table
 
@@ -28,9 +28,12 @@ COLUMNS = {
 
 
 def entries(data: Path) -> list[Entry] | None:
-    file = _table_in(data) if data.is_dir() else data
-    if file is None or file.suffix.lower() not in (*SUFFIXES, *WORKBOOKS, ".txt"):
-        return None
+    if data.is_dir():
+        return _table_in(data)
+    return _entries_of(data) if data.suffix.lower() in (*SUFFIXES, *WORKBOOKS, ".txt") else None
+
+
+def _entries_of(file: Path) -> list[Entry]:
     table = read_table(file, COLUMNS, optional=["split"])
     table["label"] = [" ".join(label.split()) for label in table["label"]]
     _refuse_near_twins(file, table["label"].unique())
@@ -53,8 +56,20 @@ def _refuse_near_twins(file: Path, labels: Iterable[str]) -> None:
             )
 
 
-def _table_in(folder: Path) -> Path | None:
-    """`labels.csv` or the like, in a folder whose sub-folders cannot be the classes."""
+def _table_in(folder: Path) -> list[Entry] | None:
+    """The entries of `labels.csv` or the like, unless the sub-folders are the classes."""
     names = {stem + suffix for stem in ("labels", "metadata") for suffix in SUFFIXES}
-    tables = [file for file in visible_entries(folder) if file.name.lower() in names]
-    return tables[0] if tables and len(sub_folders(folder)) < 2 else None
+    file = next((file for file in visible_entries(folder) if file.name.lower() in names), None)
+    if file is None:
+        return None
+    if sum(any(walk_images(inner)) for inner in sub_folders(folder)) < 2:
+        return _entries_of(file)
+    try:
+        listed = _entries_of(file)
+    except TraitshotError:  # some other table, such as the classes' names
+        return None
+    if all(entry.label in entry.path.split("/")[:2] for entry in listed):
+        return None
+    raise TraitshotError(
+        f"{file} and the sub-folders beside it give different labels. Give the table as the data, or move it away."
+    )

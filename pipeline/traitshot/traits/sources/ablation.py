@@ -24,6 +24,7 @@ def descriptions_for(classes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 def shuffled(descriptions: pd.DataFrame) -> pd.DataFrame:
     """Every class gets another class's descriptions."""
     labels = sorted(set(descriptions["label"]) - {GENERAL})
+    say(f"Shuffled the descriptions of {len(labels)} classes (traits.use).")
     random.Random(0).shuffle(labels)
     moved = descriptions.replace({"label": dict(zip(labels, labels[1:] + labels[:1], strict=True))})
     return moved.sort_values("label", kind="stable", ignore_index=True)
