@@ -56,3 +56,54 @@ bct:
 
 fusion:
   max_centres: 16000
+
+ecer:                         # the second pipeline: dvc repro stages/ecer/dvc.yaml (docs/ecer.md)
+  preset: demo                # demo, cpu, clip or paper; it fills in every null from images_per_class on
+  model: artifacts/ecer/model # the trained model that `fit --method ecer` uses
+  data: examples/fashion-mnist  # the benchmark, in any layout; its classes are split three ways
+  split: auto                 # auto, cifar-fs, fc100 or miniimagenet
+  test_data: prompts/none     # test on every class of this data instead; prompts/none means no other data
+  class_names: prompts/none   # as above, for this pipeline's classes
+  descriptions: prompts/none  # as above; only its entities are used
+  captions:
+    file: prompts/none        # a table of path and caption; prompts/none means no file
+    model: null               # a vision model through litellm; with neither, captions are composed from entities
+  clip: ViT-B-32              # embeds the texts, and is the frozen backbone
+  top_k: 10                   # K: entities that a class keeps; 0 for the name alone
+  processes: 1                # that train together, each on its own GPU
+  images_per_class: null      # at most this many, or all
+  network:
+    backbone: null            # resnet12, visformer, or clip for the frozen one
+    widths: null              # of ResNet-12's four blocks
+    size: null                # an image's side in pixels; clip has its own
+    grid: null                # SVPE reads maps averaged down to at most this many positions a side
+  pretrain:
+    epochs: null              # passes over the base images
+    batch_size: null          # images a step, over all processes
+    optimiser: null           # sgd or adam
+    learning_rate: null       # at its peak
+    temperature: null         # of the image-text losses
+    global_weight: null       # λ; 0 switches the global loss off
+    local_weight: null        # η; 0 switches the local loss off
+    adapter: null             # true maps texts to the image space, false the other way
+  pvsa:
+    blocks: null              # SVPE runs at this many of the last blocks, from 0 to 4
+    calibration: null         # false leaves out the fusion with the support feature
+    alpha: null               # the support feature's weight in a prototype; β is the rest
+    width: null               # of each branch
+    hidden: null              # of each fusion layer
+    whitening: null           # from 0 for the backbone's own space, to nearly 1
+  finetune:
+    epochs: null              # each ends with a validation
+    steps: null               # an epoch
+    episodes: null            # a step, in each process
+    ways: null                # of the training episodes
+    learning_rate: null       # PVSA's, at its peak
+    backbone_rate: null       # the backbone's; 0 trains from features that are computed once
+    temperature: null         # of the episode loss
+    tune_alpha: null          # choose alpha on the validation classes
+  evaluation:
+    ways: null                # classes an episode
+    shots: 1                  # support images a class
+    queries: 15               # a class
+    episodes: 600             # drawn by seed

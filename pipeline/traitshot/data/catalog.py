@@ -24,6 +24,7 @@ CATALOG = {
     "aircraft": DataSet("aircraft"),
     "caltech101": DataSet(DEFAULT_DOMAIN),
     "cars": DataSet("car"),
+    "cifar100": DataSet(DEFAULT_DOMAIN, min_classes=16),  # everyday names, but its templates speak of tiny images
     "dtd": DataSet("texture"),
     # These two have everyday class names but unusual images, so a false match would do harm.
     "eurosat": DataSet("satellite", min_classes=5),

@@ -7,13 +7,26 @@ from collections.abc import Callable
 from pathlib import Path
 
 from traitshot.core.errors import TraitshotError
-from traitshot.data.layouts import aircraft, class_folders, coop, hugging_face, imagenet, split_folders, table
+from traitshot.data.layouts import (
+    aircraft,
+    class_folders,
+    coop,
+    hugging_face,
+    imagenet,
+    medical,
+    split_folders,
+    split_tables,
+    table,
+)
 from traitshot.data.layouts.entry import Entry
 
 # The most particular first: any folder at all passes for a folder a class.
 LAYOUTS: tuple[Callable[[Path], list[Entry] | None], ...] = (
     coop.entries,
     aircraft.entries,
+    medical.isic_entries,
+    medical.chest_entries,
+    split_tables.entries,
     hugging_face.entries,
     table.entries,
     imagenet.entries,
