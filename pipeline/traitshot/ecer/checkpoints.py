@@ -1,0 +1,65 @@
+"""The last epoch of an unfinished training run. It lives in the store, because DVC deletes a stage's outputs."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from traitshot.core.store import Store, key_of
+from traitshot.ecer.tensors import State, from_tensor, snapshot, to_tensor, under
+
+History = list[dict[str, float]]
+"""For each epoch: `epoch`, its mean `loss`, and the `accuracy` on the validation classes."""
+
+
+@dataclass
+class Checkpoint:
+    """A run's moving parts. `best` holds the weights of the epoch that validated best."""
+
+    key: str
+    model: nn.Module
+    optimiser: torch.optim.Optimizer
+    scaler: torch.amp.GradScaler
+    history: History = field(default_factory=list)
+    best: State = field(default_factory=dict)
+
+    def save(self) -> None:
+        state = snapshot(self.model.state_dict(), "model.") | snapshot(self.best, "best.")
+        for number, moments in self.optimiser.state_dict()["state"].items():
+            state |= snapshot(moments, f"optimiser.{number}.")
+        state["progress"] = to_tensor([self.history, self.scaler.state_dict()])
+        Store("checkpoints").put(self.key, safetensors.torch.save(state))
+
+    def restore(self) -> bool:
+        """Take up where a killed run with this key stopped, if there was one."""
+        if not (stored := Store("checkpoints").get(self.key)):
+            return False
+        state = safetensors.torch.load(stored)
+        self.model.load_state_dict(under("model.", state))
+        parameters = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
+        moments: dict[int, State] = defaultdict(dict)
+        for name, value in under("optimiser.", state).items():
+            number, _, kind = name.partition(".")
+            like = parameters[int(number)]  # fused optimisers need a moment in its parameter's memory layout
+            moments[int(number)][kind] = torch.empty_like(like).copy_(value) if value.ndim > 1 else value.clone()
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        self.history, scale = from_tensor(state["progress"])
+        self.scaler.load_state_dict(scale)
+        self.best = under("best.", state)
+        return True
+
+    def discard(self) -> None:
+        """A finished run is DVC's to remember: only DVC knows whether the code has changed since."""
+        Store("checkpoints").put(self.key, b"")
+
+
+def run_key(settings: object, tensors: Iterable[Tensor]) -> str:
+    """A key for a run's settings, its data and its first weights."""
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
+    return key_of(repr(settings), digest.hexdigest())

@@ -1,0 +1,62 @@
+"""A trained model's folder: its weights as safetensors, and its blueprint as JSON."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import safetensors.torch
+from safetensors import SafetensorError
+
+from traitshot.core.errors import TraitshotError
+from traitshot.core.files import replacing
+from traitshot.ecer.backbones import build_backbone
+from traitshot.ecer.network import ECER, Blueprint
+from traitshot.ecer.presets import Aggregation, Architecture
+from traitshot.ecer.tensors import snapshot
+
+FORMAT_VERSION = 1
+MANIFEST = "ecer.json"
+WEIGHTS = "weights.safetensors"
+
+
+def write_network(network: ECER, folder: Path) -> None:
+    blueprint = network.blueprint
+    sections = {"architecture": asdict(blueprint.architecture), "aggregation": asdict(blueprint.aggregation)}
+    manifest = {"format": "traitshot-ecer", "format_version": FORMAT_VERSION} | blueprint._asdict() | sections
+    with replacing(folder / WEIGHTS) as scratch:
+        scratch.write_bytes(safetensors.torch.save(snapshot(network.state_dict())))
+    with replacing(folder / MANIFEST) as scratch:
+        scratch.write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+
+
+def read_blueprint(folder: Path) -> Blueprint:
+    if not (folder / MANIFEST).is_file():
+        raise TraitshotError(
+            f"{folder} is not a trained ECER model: it has no {MANIFEST}. "
+            "Train one with `dvc repro stages/ecer/dvc.yaml`, or set ecer.model to its folder."
+        )
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if (version := int(manifest["format_version"])) <= FORMAT_VERSION:
+            manifest["architecture"] = Architecture(**manifest["architecture"])
+            manifest["aggregation"] = Aggregation(**manifest["aggregation"])
+            return Blueprint(*(manifest[name] for name in Blueprint._fields))
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(folder / MANIFEST) from None
+    raise TraitshotError(
+        f"{folder} has format version {version}, and this traitshot reads up to {FORMAT_VERSION}. Upgrade traitshot."
+    )
+
+
+def read_network(folder: Path) -> ECER:
+    blueprint = read_blueprint(folder)
+    network = ECER(blueprint, None if blueprint.architecture.frozen else build_backbone(blueprint.architecture))
+    try:
+        network.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()))
+    except (FileNotFoundError, RuntimeError, SafetensorError):
+        raise _damaged(folder / WEIGHTS) from None
+    return network.eval()
+
+
+def _damaged(path: Path) -> TraitshotError:
+    return TraitshotError(f"{path} is damaged or missing. Copy the model again, or train it again.")

@@ -1,0 +1,109 @@
+"""The training loop of both phases: mixed precision, several processes, and resuming after a kill."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from traitshot.core.console import progress, say
+from traitshot.core.errors import TraitshotError
+from traitshot.core.store import key_of
+from traitshot.ecer.checkpoints import Checkpoint, History, run_key
+from traitshot.ecer.team import Team
+from traitshot.ecer.tensors import snapshot
+from traitshot.training import seeded
+
+WARM_UP = 0.1
+
+
+class Phase(nn.Module):
+    """What is trained, with its data. Calling it on a batch gives the loss."""
+
+    title: str
+    epochs: int
+    steps: int
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        raise NotImplementedError
+
+    def batches(self, shared: torch.Generator) -> Iterator[Any]:
+        """This process's batches of one epoch. Only `shared` gives the same numbers in every process."""
+        raise NotImplementedError
+
+    def validate(self) -> float:
+        """The accuracy on the validation classes."""
+        raise NotImplementedError
+
+    def identity(self) -> tuple[object, list[Tensor]]:
+        """The settings and the data that decide the result."""
+        raise NotImplementedError
+
+
+def run_phase(phase: Phase, team: Team, seed: int) -> History:
+    """Train, and leave `phase` with the weights of the epoch that validated best.
+
+    Each epoch has its own seed, so a run that is resumed ends with the same weights as one that is not.
+    """
+    runtime, (settings, data) = team.runtime, phase.identity()
+    key = run_key((settings, seed, team.size, runtime.dtype), [*data, *phase.state_dict().values()])
+    optimiser = phase.to(runtime.device).optimiser()
+    scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.dtype == torch.float16)
+    run = Checkpoint(key, phase, optimiser, scaler)
+    if run.restore() and team.leads:
+        say(f"{phase.title} resumes after epoch {len(run.history)} of {phase.epochs}.")
+    model = DistributedDataParallel(phase) if team.size > 1 else phase
+    peaks, total = [group["lr"] for group in optimiser.param_groups], phase.epochs * phase.steps
+
+    with progress(phase.title, total - len(run.history) * phase.steps, "step") as bar:
+        bar.disable = not team.leads
+        for epoch in range(len(run.history), phase.epochs):
+            phase.train()
+            losses = []
+            with seeded(own := _seed_of(seed, epoch, team.rank)), torch.enable_grad():
+                torch.cuda.manual_seed(own)
+                batches = phase.batches(torch.Generator().manual_seed(_seed_of(seed, epoch)))
+                for step, batch in enumerate(batches, epoch * phase.steps):
+                    for group, peak in zip(optimiser.param_groups, peaks, strict=True):
+                        group["lr"] = peak * one_cycle(step, total)
+                    with runtime.autocast():
+                        loss = model(batch)
+                    optimiser.zero_grad()
+                    scaler.scale(loss).backward()
+                    scaler.step(optimiser)
+                    scaler.update()
+                    losses.append(loss.detach())
+                    bar.update()
+            if team.leads:
+                _close_epoch(phase, run, float(torch.stack(losses).mean()))
+                bar.set_postfix(validation=run.history[-1]["accuracy"], refresh=False)
+    if team.leads:
+        phase.load_state_dict(run.best)
+        run.discard()
+    if team.size > 1:
+        DistributedDataParallel(phase)  # hands the leader's weights to the others
+    phase.eval()
+    return run.history
+
+
+def one_cycle(step: int, total: int) -> float:
+    """The share of the peak learning rate: a straight rise, then a straight fall to zero."""
+    return min((step + 1) / math.ceil(WARM_UP * total), (total - step) / ((1 - WARM_UP) * total), 1)
+
+
+def _close_epoch(phase: Phase, run: Checkpoint, loss: float) -> None:
+    epoch = len(run.history) + 1
+    if not math.isfinite(loss):
+        raise TraitshotError(f"{phase.title} diverged in epoch {epoch}. Lower its learning_rate.")
+    with torch.no_grad():
+        accuracy = phase.eval().validate()
+    if all(accuracy >= earlier["accuracy"] for earlier in run.history):
+        run.best = snapshot(phase.state_dict())
+    run.history.append({"epoch": epoch, "loss": round(loss, 4), "accuracy": accuracy})
+    run.save()
+
+
+def _seed_of(*parts: int) -> int:
+    return int(key_of(*parts)[:8], 16)

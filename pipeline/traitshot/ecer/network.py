@@ -1,0 +1,65 @@
+"""A whole ECER model: a backbone, the space in which images are compared, and PVSA."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from traitshot.ecer.backbones import MAPS, Backbone
+from traitshot.ecer.presets import Aggregation, Architecture
+from traitshot.ecer.pvsa import PVSA, calibrated
+from traitshot.ecer.space import Space
+from traitshot.encoders.tower import Features
+
+SUPPORT_BATCH = 64
+
+
+class Blueprint(NamedTuple):
+    """What it takes to build a network before its weights are loaded."""
+
+    clip: str
+    architecture: Architecture
+    aggregation: Aggregation
+    channels: Sequence[int]
+    dim: int
+    text_dim: int
+
+
+class ECER(nn.Module):
+    """`backbone` is None for frozen CLIP, whose features are computed ahead."""
+
+    alpha: Tensor
+    text_centre: Tensor
+
+    def __init__(self, blueprint: Blueprint, backbone: Backbone | None) -> None:
+        super().__init__()
+        self.blueprint, self.backbone = blueprint, backbone
+        self.space = Space(blueprint.dim)
+        self.pvsa = PVSA(blueprint.channels, blueprint.dim, blueprint.text_dim, blueprint.aggregation)
+        self.register_buffer("alpha", torch.tensor(float(blueprint.aggregation.alpha)))
+        self.register_buffer("text_centre", torch.zeros(blueprint.text_dim))
+
+    def standardised(self, semantics: Tensor) -> Tensor:
+        """Text embeddings without what all base classes share, and with values of about unit size."""
+        return F.normalize(semantics - self.text_centre, dim=-1) * len(self.text_centre) ** 0.5
+
+    def semantic_term(self, support: Features, semantics: Tensor) -> Tensor:
+        """What each support image and its own class's (images, branches, text_dim) add to a prototype."""
+        embedding = self.space(support["embedding"]) * self.blueprint.dim**0.5
+        maps = [support[name] for name in MAPS]
+        return F.normalize(self.pvsa(self.standardised(semantics), semantics.any(-1), maps, embedding).float(), dim=-1)
+
+    @torch.no_grad()
+    def semantic_terms(self, features: Features, rows: Tensor, classes: Tensor, semantics: Tensor) -> Tensor:
+        """`semantic_term` for many rows of `features` and the class given for each, on the CPU."""
+        device = self.alpha.device
+        terms = [
+            self.semantic_term({n: v[own].to(device) for n, v in features.items()}, semantics[of].to(device)).cpu()
+            for own, of in zip(rows.split(SUPPORT_BATCH), classes.split(SUPPORT_BATCH), strict=True)
+        ]
+        return torch.cat(terms)
+
+    def prototypes(self, visual: Tensor, semantic: Tensor, shots: Tensor | int) -> Tensor:
+        return calibrated(visual, semantic, shots, self.alpha.to(visual.device))

@@ -1,0 +1,23 @@
+"""Draw the first test episode: its t-SNE, and where each entity looks in its first support image."""
+
+from stages.ecer.files import FOLDER, read_part
+from stages.ecer.inputs import read_semantics
+from stages.ecer.testing import read_test
+from stages.stage import run
+from traitshot.config import Settings
+from traitshot.data.reader import open_data
+from traitshot.ecer.benchmark import data_of
+from traitshot.ecer.figures import draw_maps, draw_tsne, first_episode
+
+
+def draw(settings: Settings) -> None:
+    network, images, episodes = read_test(settings)
+    scene = first_episode(network, images, read_semantics("test"), episodes)
+    classes, entities = read_part("test", "classes"), read_part("test", "entities")
+    draw_tsne(scene, classes, FOLDER / "tsne.png")
+    photo = open_data(data_of("test", settings.ecer))(read_part("test", "images")["path"][scene.rows[0]])
+    draw_maps(scene, photo, classes, entities, FOLDER / "maps.png")
+
+
+if __name__ == "__main__":
+    run(draw)

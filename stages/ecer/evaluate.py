@@ -1,0 +1,24 @@
+"""Judge ECER and its baselines on episodes of the test classes. Each image is encoded once."""
+
+import json
+
+from stages.ecer.files import FOLDER
+from stages.ecer.inputs import read_semantics
+from stages.ecer.testing import read_test
+from stages.stage import run
+from traitshot.config import Settings
+from traitshot.ecer.encoding import encoded
+from traitshot.ecer.evaluation import evaluate_episodes
+from traitshot.encoders.runtime import Runtime
+
+
+def evaluate(settings: Settings) -> None:
+    network, images, episodes = read_test(settings)
+    runtime = Runtime.choose(settings.device, settings.precision)
+    features = encoded(images, network.to(runtime.device).backbone, network.blueprint.architecture.grid, runtime).inputs
+    metrics = evaluate_episodes(network, features, read_semantics("test"), episodes, settings.fusion)
+    (FOLDER / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    run(evaluate)

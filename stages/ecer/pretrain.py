@@ -1,0 +1,31 @@
+"""Train the backbone on the base classes and their captions. Frozen CLIP needs none, and leaves an empty file."""
+
+import pandas as pd
+from safetensors.torch import load_file, save_file
+
+from stages.ecer.files import FOLDER, file_of
+from stages.ecer.inputs import read_images
+from stages.stage import run, write_plot
+from traitshot.config import Settings
+from traitshot.ecer import pretraining
+from traitshot.ecer.presets import recipe_of
+from traitshot.ecer.team import joined
+from traitshot.ecer.tensors import snapshot
+from traitshot.encoders.runtime import Runtime
+
+
+def pretrain(settings: Settings) -> None:
+    recipe, weights, history = recipe_of(settings.ecer), {}, []
+    with joined(Runtime.choose(settings.device, settings.precision), settings.ecer.processes) as team:
+        if not recipe.network.frozen:
+            captions = pretraining.Captions(**load_file(file_of("base", "captions.safetensors")))
+            base, val = read_images("base"), read_images("val")
+            backbone, history = pretraining.pretrain(base, captions, val, recipe, team, settings.seed)
+            weights = snapshot(backbone.state_dict())
+        if team.leads:
+            save_file(weights, FOLDER / "backbone.safetensors")
+            write_plot("ecer/pretraining", pd.DataFrame(history))
+
+
+if __name__ == "__main__":
+    run(pretrain)

@@ -1,0 +1,18 @@
+"""What the last two stages share: the trained model, and the test classes as it sees them."""
+
+import torch
+
+from stages.ecer.files import FOLDER
+from stages.ecer.inputs import read_images
+from traitshot.config import Settings
+from traitshot.data.episodes import Episodes, draw_episodes
+from traitshot.ecer.folder import read_network
+from traitshot.ecer.image_set import ImageSet
+from traitshot.ecer.network import ECER
+from traitshot.ecer.presets import recipe_of
+
+
+def read_test(settings: Settings) -> tuple[ECER, ImageSet, Episodes]:
+    model, images, own = read_network(FOLDER / "model"), read_images("test"), settings.ecer.evaluation
+    ways, random = recipe_of(settings.ecer).ways, torch.Generator().manual_seed(settings.seed)
+    return model, images, draw_episodes(images.labels, own.episodes, ways, own.shots, own.queries, random)
