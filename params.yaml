@@ -55,7 +55,7 @@ bct:
     learning_rate: 0.001
 
 fusion:
-  max_centres: 16000
+  max_photos: 16000            # past this the largest classes are cut; memory grows with its square
 
 ecer:                         # the second pipeline: dvc repro stages/ecer/dvc.yaml (docs/ecer.md)
   preset: demo                # demo, cpu, clip or paper; it fills in every null from images_per_class on
