@@ -17,7 +17,7 @@ from traitshot.ecer.pvsa import entity_mean
 from traitshot.ecer.scoring import episode_accuracy, prototype_predictions
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import Head
-from traitshot.heads.fusion import fusion
+from traitshot.heads.fusion.head import fusion
 from traitshot.heads.zero_shot import zero_shot
 from traitshot.support import ClassTexts, Support
 

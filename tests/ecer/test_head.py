@@ -1,0 +1,95 @@
+import json
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from tests.ecer.toys import RUNTIME, toy_classes
+from traitshot.config import FusionSettings
+from traitshot.core.errors import TraitshotError
+from traitshot.data.episodes import Tasks
+from traitshot.ecer.encoding import encoded
+from traitshot.ecer.evaluation import predict_episodes
+from traitshot.ecer.folder import write_network
+from traitshot.ecer.head import ECERHead, ecer_head, model_needs
+from traitshot.support import Support
+
+IMAGES, SEMANTICS = toy_classes(3, 4)
+PIXELS = IMAGES.inputs["pixels"]
+ROWS = torch.tensor([[0, 1], [8, 9], [16, 17], [24, 25]])
+SUPPORT = Support({"pixels": PIXELS[ROWS.flatten(), None]}, IMAGES.labels[ROWS.flatten()])
+
+
+@pytest.fixture
+def folder(trained, tmp_path):
+    write_network(trained, tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.fixture
+def head(folder):
+    return ecer_head(folder, SUPPORT, SEMANTICS[:, 0], list(SEMANTICS[:, 1:]))
+
+
+def test_a_saved_head_predicts_what_the_same_episode_does(trained, head, tmp_path):
+    head.write(tmp_path / "head.safetensors")
+    scores = ECERHead.read(tmp_path / "head.safetensors").scores({"pixels": PIXELS.double()})
+    features = encoded(IMAGES, trained.backbone, 2, RUNTIME).inputs
+    tasks = Tasks(torch.arange(4)[None], ROWS[None], torch.arange(32)[None])
+    assert torch.equal(
+        scores.argmax(1), predict_episodes(trained, features, SEMANTICS, tasks, FusionSettings())["ecer"][0]
+    )
+    assert (scores.argmax(1) == IMAGES.labels).float().mean() > 0.6
+
+
+def test_a_class_s_prototype_ignores_how_many_entities_the_others_have(folder, head):
+    uneven = [SEMANTICS[0, 1:], SEMANTICS[1, :0], SEMANTICS[2, 1:].repeat(3, 1), SEMANTICS[3, 1:2]]
+    prototypes = ecer_head(folder, SUPPORT, SEMANTICS[:, 0], uneven).state["prototypes"]
+    same = torch.isclose(prototypes, head.state["prototypes"], atol=1e-5).all(1)
+    assert same.tolist() == [True, False, True, False]
+    assert prototypes.isfinite().all()
+
+
+def test_views_of_a_photo_count_as_one_shot(folder, head):
+    tripled = Support({"pixels": SUPPORT.features["pixels"].repeat(1, 3, 1, 1, 1)}, SUPPORT.labels)
+    prototypes = ecer_head(folder, tripled, SEMANTICS[:, 0], list(SEMANTICS[:, 1:])).state["prototypes"]
+    assert torch.allclose(prototypes, head.state["prototypes"], atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_head_exports_to_onnx(head):
+    class Scorer(torch.nn.Module):
+        def forward(self, pixels):
+            return head.scores({"pixels": pixels})
+
+    expected = head.scores({"pixels": PIXELS})
+    program = torch.onnx.export(Scorer().eval(), (PIXELS[:2].float(),), dynamic_shapes=({0: "n"},), verbose=False)
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    np.testing.assert_allclose(session.run(None, {"pixels": PIXELS.float().numpy()})[0], expected, atol=1e-3)
+
+
+def test_a_model_s_needs_are_read_without_its_weights(folder):
+    (folder / "weights.safetensors").unlink()
+    assert model_needs(folder) == (16, "toy")
+
+
+def edit_manifest(folder, **changes):
+    (folder / "ecer.json").write_text(json.dumps(json.loads((folder / "ecer.json").read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (lambda folder: (folder / "ecer.json").unlink(), "not a trained ECER model"),
+        (lambda folder: (folder / "ecer.json").write_text("{"), "ecer.json is damaged"),
+        (lambda folder: (folder / "weights.safetensors").write_bytes(b"cut"), "weights.safetensors is damaged"),
+        (lambda folder: edit_manifest(folder, format_version=2), "format version 2"),
+        (lambda folder: edit_manifest(folder, architecture={"backbone": "clip"}), "frozen CLIP"),
+        (lambda folder: edit_manifest(folder, architecture={"size": 84}), "84 × 84"),
+    ],
+)
+def test_an_unusable_model_is_a_one_line_error(folder, harm, message):
+    harm(folder)
+    with pytest.raises(TraitshotError, match=message):
+        ecer_head(folder, SUPPORT, SEMANTICS[:, 0], list(SEMANTICS[:, 1:]))

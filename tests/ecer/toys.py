@@ -1,0 +1,81 @@
+"""A world small enough to train on in a second: each class is a colour, and its words tell that colour.
+
+Run as a program, this trains on it and saves the weights: toys.py FOLDER PROCESSES [EPOCH TO BE KILLED AFTER].
+"""
+
+import os
+import signal
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+
+from traitshot.ecer.checkpoints import Checkpoint
+from traitshot.ecer.finetuning import finetune
+from traitshot.ecer.image_set import ImageSet
+from traitshot.ecer.presets import PRESETS, Architecture, Finetuning, Pretraining
+from traitshot.ecer.pretraining import Captions, pretrain
+from traitshot.ecer.team import Team, joined
+from traitshot.ecer.tensors import snapshot
+from traitshot.encoders.runtime import Runtime
+
+RUNTIME = Runtime.choose("cpu", "fp32")
+ALONE = Team(RUNTIME)
+TOY = replace(
+    PRESETS["cpu"],
+    network=Architecture(widths=(8, 8, 16, 16), size=16, grid=2),
+    pretrain=Pretraining(epochs=3, batch_size=32, optimiser="sgd", learning_rate=0.02),
+    pvsa=replace(PRESETS["cpu"].pvsa, width=16, hidden=32),
+    finetune=Finetuning(epochs=3, steps=10, ways=16, learning_rate=0.01, backbone_rate=0, tune_alpha=True),
+)
+WITH_BACKBONE = replace(TOY, finetune=replace(TOY.finetune, epochs=1, steps=2, backbone_rate=1e-3))
+WORDS = torch.randn(3, 12, generator=torch.Generator().manual_seed(0))
+
+
+def toy_classes(seed, classes, images=8, size=16):
+    """The images, whose colour strays from their class's, and the semantics with two entities."""
+    random = torch.Generator().manual_seed(seed)
+    colours = torch.rand(classes, 3, generator=random) * 2 - 1
+    labels = torch.arange(classes).repeat_interleave(images)
+    shown = colours[labels] + 0.25 * torch.randn(len(labels), 3, generator=random)
+    pixels = 128 + 90 * shown[:, None, None] + 10 * torch.randn(len(labels), size, size, 3, generator=random)
+    semantics = (colours @ WORDS)[:, None] + 0.1 * torch.randn(classes, 3, 12, generator=random)
+    return ImageSet({"pixels": pixels.clamp(0, 255).byte()}, labels), torch.nn.functional.normalize(semantics, dim=-1)
+
+
+def toy_training(recipe=TOY, team=ALONE, classes=24, images=8, val_classes=12):
+    """The network and both phases' histories."""
+    size = recipe.network.size
+    (base, base_words), (val, val_words) = (
+        toy_classes(1, classes, images, size),
+        toy_classes(2, val_classes, images, size),
+    )
+    backbone, first = pretrain(base, Captions(base_words[:, 0], base.labels), val, recipe, team, 1)
+    network, second = finetune(backbone.state_dict(), [base, val], [base_words, val_words], "toy", recipe, team, 1)
+    return network, first, second
+
+
+def toy_model():
+    return toy_training()[0]
+
+
+def _die_after(epoch):
+    save = Checkpoint.save
+
+    def save_and_die(checkpoint):
+        save(checkpoint)
+        if len(checkpoint.history) == epoch:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    Checkpoint.save = save_and_die
+
+
+if __name__ == "__main__":
+    folder, processes, *death = sys.argv[1:]
+    if death:
+        _die_after(int(death[0]))
+    with joined(RUNTIME, int(processes)) as team:
+        network = toy_training(WITH_BACKBONE, team)[0]
+        save_file(snapshot(dict(network.named_parameters())), Path(folder) / f"{team.rank}.safetensors")
