@@ -92,7 +92,9 @@ ecer:                         # the second pipeline: dvc repro stages/ecer/dvc.y
     alpha: null               # the support feature's weight in a prototype; β is the rest
     width: null               # of each branch
     hidden: null              # of each fusion layer
-    whitening: null           # from 0 for the backbone's own space, to nearly 1
+    dropout: null             # in each fusion layer
+    shortcut: null            # add a linear map from the words to the class centre, which the paper lacks
+    whitening: null           # damps the variation within a class: from 0 for none, to nearly 1
   finetune:
     epochs: null              # each ends with a validation
     steps: null               # an epoch

@@ -120,6 +120,8 @@ class ECERPVSA(Section):
     alpha: Share | None = None
     width: PositiveInt | None = None
     hidden: PositiveInt | None = None
+    dropout: float | None = Field(None, ge=0, lt=1)
+    shortcut: bool | None = None
     whitening: float | None = Field(None, ge=0, lt=1)
 
 

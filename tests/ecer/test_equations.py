@@ -12,6 +12,7 @@ from traitshot.ecer.presets import Aggregation, Pretraining
 from traitshot.ecer.pretraining import PretrainingLoss, global_similarity, image_text_loss, local_similarity
 from traitshot.ecer.pvsa import PVSA, SVPE, FusionLayer, calibrated
 from traitshot.ecer.scoring import episode_accuracy
+from traitshot.ecer.shortcut import Shortcut
 from traitshot.ecer.space import Space
 
 SMALL = Aggregation(width=2, hidden=4)
@@ -55,7 +56,7 @@ def test_the_adapter_decides_in_which_space_images_meet_texts(adapter, width):
 
 
 def test_svpe_pools_positions_by_their_cosine_with_the_query():
-    svpe = SVPE(2, 2, 4)
+    svpe = SVPE(2, SMALL)
     svpe.query, svpe.fusion = nn.Identity(), Joined()
     relevance, pattern = svpe(tensor([[[2.0, 0]]]), tensor([[[3.0, 4], [-5, 0]]]))
     assert relevance.flatten().tolist() == pytest.approx([0.6, -1])
@@ -63,7 +64,7 @@ def test_svpe_pools_positions_by_their_cosine_with_the_query():
 
 
 def test_a_fusion_layer_is_two_layers_around_a_leaky_relu():
-    layer = FusionLayer(2, 1, 1).eval()
+    layer = FusionLayer(2, Aggregation(width=1, hidden=1)).eval()
     for parameter in layer.parameters():
         nn.init.ones_(parameter)
     assert layer(tensor([-4.0]), tensor([-2.0])).item() == pytest.approx(0.2 * (-4 - 2 + 1) + 1)
@@ -110,3 +111,16 @@ def test_whitening_damps_the_direction_in_which_a_class_varies():
     space.fit(tensor([[0.0, 0], [2, 0], [0, 4], [2, 4]]), tensor([0, 0, 1, 1]), 0.5)
     x, y = space(tensor([[2.0, 3]]))[0].tolist()  # (1, 1) from the centre; the variances are 2 and 0 times their mean
     assert x / y == pytest.approx(sqrt(0.5 / 1.5))
+
+
+def test_the_shortcut_carries_a_new_class_s_words_to_where_its_images_would_lie():
+    names = tensor([[1.0, 0], [-1, 0], [0, 1], [0, -1]])
+    shortcut = Shortcut(2, 2)
+    shortcut.fit(names[:, None], names @ tensor([[0.0, 1], [-1, 0]]), aligned=False)  # the centres are a quarter turn away
+    assert shortcut(tensor([[[0.6, 0.8]]])).flatten().tolist() == pytest.approx([-0.8, 0.6])
+
+
+def test_the_shortcut_keeps_clip_s_own_alignment_where_the_base_classes_say_nothing():
+    shortcut = Shortcut(3, 3)
+    shortcut.fit(tensor([[[1.0, 0, 0]], [[-1, 0, 0]]]), tensor([[0.0, 1, 0], [0, -1, 0]]), aligned=True)
+    assert shortcut(tensor([[[0.0, 0, 1]]])).flatten().tolist() == pytest.approx([0, 0, 1])

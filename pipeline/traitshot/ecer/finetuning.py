@@ -109,15 +109,15 @@ def finetune(
     if backbone is not None:
         backbone.requires_grad_(recipe.finetune.backbone_rate > 0).load_state_dict(weights)
     base, val, grid = sets[0], sets[1].thinned(VALIDATION_IMAGES), recipe.network.grid
-    sample = encoded(base.thinned(VALIDATION_IMAGES), backbone, 1, team.runtime)
-    if not recipe.finetune.backbone_rate:
+    if recipe.finetune.backbone_rate:
+        sample = encoded(base.thinned(VALIDATION_IMAGES), backbone, 1, team.runtime)
+    else:
         base, val = (encoded(images, backbone, grid, team.runtime) for images in (base, val))
+        sample = base
 
     *channels, dim = (sample.inputs[name].shape[-1] for name in (*MAPS, "embedding"))
     blueprint = Blueprint(clip, recipe.network, recipe.pvsa, channels, dim, semantics[0].shape[-1])
     with seeded(seed):
         network = ECER(blueprint, backbone)
-    network.text_centre.copy_(semantics[0][semantics[0].any(-1)].mean(0))
-    if recipe.pvsa.whitening:
-        network.space.fit(sample.inputs["embedding"], sample.labels, recipe.pvsa.whitening)
+    network.fit_statistics(sample.inputs["embedding"], sample.labels, semantics[0])
     return network, run_phase(FinetuningPhase(network, [base, val], semantics, recipe.finetune, team), team, seed)

@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from traitshot.ecer.backbones import MAPS, Backbone
 from traitshot.ecer.presets import Aggregation, Architecture
 from traitshot.ecer.pvsa import PVSA, calibrated
-from traitshot.ecer.space import Space
+from traitshot.ecer.shortcut import Shortcut
+from traitshot.ecer.space import Space, class_centres
 from traitshot.encoders.tower import Features
 
 SUPPORT_BATCH = 64
@@ -38,8 +39,18 @@ class ECER(nn.Module):
         self.blueprint, self.backbone = blueprint, backbone
         self.space = Space(blueprint.dim)
         self.pvsa = PVSA(blueprint.channels, blueprint.dim, blueprint.text_dim, blueprint.aggregation)
+        self.shortcut = Shortcut(blueprint.text_dim, blueprint.dim)
         self.register_buffer("alpha", torch.tensor(float(blueprint.aggregation.alpha)))
         self.register_buffer("text_centre", torch.zeros(blueprint.text_dim))
+
+    def fit_statistics(self, embeddings: Tensor, labels: Tensor, semantics: Tensor) -> None:
+        """Set what needs no gradient, from the base classes."""
+        settings = self.blueprint.aggregation
+        self.text_centre.copy_(semantics[semantics.any(-1)].mean(0))
+        self.space.fit(embeddings, labels, settings.whitening)
+        if settings.shortcut:
+            centres = class_centres(self.space(embeddings), labels)
+            self.shortcut.fit(semantics, centres, aligned=self.blueprint.architecture.frozen)
 
     def standardised(self, semantics: Tensor) -> Tensor:
         """Text embeddings without what all base classes share, and with values of about unit size."""
@@ -47,9 +58,11 @@ class ECER(nn.Module):
 
     def semantic_term(self, support: Features, semantics: Tensor) -> Tensor:
         """What each support image and its own class's (images, branches, text_dim) add to a prototype."""
-        embedding = self.space(support["embedding"]) * self.blueprint.dim**0.5
-        maps = [support[name] for name in MAPS]
-        return F.normalize(self.pvsa(self.standardised(semantics), semantics.any(-1), maps, embedding).float(), dim=-1)
+        scale, maps = self.blueprint.dim**0.5, [support[name] for name in MAPS]
+        learned = self.pvsa(
+            self.standardised(semantics), semantics.any(-1), maps, scale * self.space(support["embedding"])
+        )
+        return F.normalize(learned.float() / scale + self.shortcut(semantics), dim=-1)
 
     @torch.no_grad()
     def semantic_terms(self, features: Features, rows: Tensor, classes: Tensor, semantics: Tensor) -> Tensor:

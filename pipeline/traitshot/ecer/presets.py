@@ -39,6 +39,8 @@ class Aggregation:
     alpha: float = 0.2
     width: int = 512
     hidden: int = 4096
+    dropout: float = 0.5
+    shortcut: bool = False
     whitening: float = 0
 
 
@@ -67,13 +69,18 @@ class Recipe:
 CPU = Recipe(
     Architecture(widths=(32, 64, 128, 256), size=32, grid=8),
     Pretraining(epochs=20, batch_size=64, optimiser="sgd", learning_rate=0.05),
-    Aggregation(width=128, hidden=256),
-    Finetuning(epochs=10, steps=40, ways=64, learning_rate=1e-3, backbone_rate=0, tune_alpha=True),
+    Aggregation(alpha=0.3, width=128, hidden=256, dropout=0.1, shortcut=True),
+    Finetuning(epochs=6, steps=50, ways=32, learning_rate=3e-3, backbone_rate=0, temperature=0.3, tune_alpha=True),
 )
 PRESETS = {
     "paper": Recipe(),
     "cpu": CPU,
-    "clip": replace(CPU, network=Architecture("clip", size=224, grid=4), images_per_class=100),
+    "clip": Recipe(
+        network=Architecture("clip", grid=4),
+        pvsa=replace(CPU.pvsa, alpha=0.2, whitening=0.4),
+        finetune=replace(CPU.finetune, steps=25, learning_rate=2e-4, temperature=0.05),
+        images_per_class=100,
+    ),
     "demo": replace(CPU, pretrain=replace(CPU.pretrain, epochs=60, batch_size=32, learning_rate=0.02), ways=3),
 }
 

@@ -14,7 +14,6 @@ from torch.nn import functional as F
 from traitshot.ecer.presets import Aggregation
 
 SLOPE = 0.2
-DROPOUT = 0.5
 
 
 class Extraction(NamedTuple):
@@ -27,10 +26,13 @@ class Extraction(NamedTuple):
 class FusionLayer(nn.Module):
     """Concatenation, then a two-layer network."""
 
-    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+    def __init__(self, inputs: int, settings: Aggregation) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            nn.Linear(inputs, hidden), nn.LeakyReLU(SLOPE), nn.Dropout(DROPOUT), nn.Linear(hidden, outputs)
+            nn.Linear(inputs, settings.hidden),
+            nn.LeakyReLU(SLOPE),
+            nn.Dropout(settings.dropout),
+            nn.Linear(settings.hidden, settings.width),
         )
 
     def forward(self, *parts: Tensor) -> Tensor:
@@ -40,10 +42,10 @@ class FusionLayer(nn.Module):
 class SVPE(nn.Module):
     """Semantic-guided visual pattern extraction at one block."""
 
-    def __init__(self, channels: int, width: int, hidden: int) -> None:
+    def __init__(self, channels: int, settings: Aggregation) -> None:
         super().__init__()
-        self.query = nn.Linear(width, channels)
-        self.fusion = FusionLayer(channels + width, hidden, width)
+        self.query = nn.Linear(settings.width, channels)
+        self.fusion = FusionLayer(channels + settings.width, settings)
 
     def forward(self, semantics: Tensor, places: Tensor) -> Extraction:
         """The positions pooled by their relevance, and fused with the semantics (ECER-FSL Eq. 7).
@@ -59,12 +61,15 @@ class PVSA(nn.Module):
 
     def __init__(self, channels: Sequence[int], dim: int, text_dim: int, settings: Aggregation) -> None:
         super().__init__()
-        width, hidden, blocks = settings.width, settings.hidden, settings.blocks
+        width, blocks = settings.width, settings.blocks
         self.entry = nn.Linear(text_dim, width)
-        self.blocks = nn.ModuleList(SVPE(own, width, hidden) for own in channels[len(channels) - blocks :])
-        self.merge = FusionLayer(max(1, blocks) * width, hidden, width)
-        self.calibration = FusionLayer(dim + width, hidden, width) if settings.calibration else None
+        self.blocks = nn.ModuleList(SVPE(own, settings) for own in channels[len(channels) - blocks :])
+        self.merge = FusionLayer(max(1, blocks) * width, settings)
+        self.calibration = FusionLayer(dim + width, settings) if settings.calibration else None
         self.name_out, self.entity_out = nn.Linear(width, dim), nn.Linear(width, dim)
+        if settings.shortcut:  # training then starts from the shortcut's prototypes
+            for parameter in (*self.name_out.parameters(), *self.entity_out.parameters()):
+                nn.init.zeros_(parameter)
 
     def progress(self, texts: Tensor, maps: Sequence[Tensor]) -> list[Extraction]:
         """SVPE block by block (ECER-FSL Eq. 6). Each block's semantics are the text plus the last pattern."""
