@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
-from tests.ecer.toys import RUNTIME, toy_classes
+from tests.ecer.toys import RUNTIME, TOY, toy_classes, toy_training
 from traitshot.config import FusionSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.episodes import draw_episodes
@@ -77,3 +79,14 @@ def test_true_words_beat_the_prototype_baseline_and_false_ones_do_not(trained, n
     )
     assert true["prototype"] == false["prototype"]
     assert true["ecer"]["accuracy"] - 3 > true["prototype"]["accuracy"] > false["ecer"]["accuracy"]
+
+
+def test_pvsa_learns_to_read_the_words_without_the_shortcut(novel):
+    finetune = replace(TOY.finetune, steps=50, learning_rate=0.01)
+    network = toy_training(replace(TOY, pvsa=replace(TOY.pvsa, shortcut=False), finetune=finetune))[0]
+    features, semantics, episodes = novel
+    true, false = (
+        evaluate_episodes(network, features, words, episodes, FusionSettings())["ecer"]["accuracy"]
+        for words in (semantics, semantics.roll(1, 0))
+    )
+    assert true > false + 10

@@ -26,9 +26,9 @@ ALONE = Team(RUNTIME)
 TOY = replace(
     PRESETS["cpu"],
     network=Architecture(widths=(8, 8, 16, 16), size=16, grid=2),
-    pretrain=Pretraining(epochs=3, batch_size=32, optimiser="sgd", learning_rate=0.02),
+    pretrain=Pretraining(epochs=3, batch_size=16, optimiser="adam", learning_rate=3e-3),
     pvsa=replace(PRESETS["cpu"].pvsa, width=16, hidden=32),
-    finetune=Finetuning(epochs=3, steps=10, ways=16, learning_rate=0.01, backbone_rate=0, tune_alpha=True),
+    finetune=Finetuning(epochs=3, steps=10, ways=16, learning_rate=1e-3, backbone_rate=0, tune_alpha=True),
 )
 WITH_BACKBONE = replace(TOY, finetune=replace(TOY.finetune, epochs=1, steps=2, backbone_rate=1e-3))
 WORDS = torch.randn(3, 12, generator=torch.Generator().manual_seed(0))
