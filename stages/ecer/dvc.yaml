@@ -128,8 +128,8 @@ stages:
            pipeline/traitshot/ecer/finetuning.py, pipeline/traitshot/ecer/folder.py,
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/loop.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
-           pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/space.py, pipeline/traitshot/ecer/team.py,
-           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
+           pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
+           pipeline/traitshot/ecer/team.py, pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
            pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py,
            pipeline/traitshot/support.py, pipeline/traitshot/training.py]
     outs: [artifacts/ecer/model, artifacts/ecer/finetuning.json]
@@ -148,9 +148,11 @@ stages:
            pipeline/traitshot/ecer/evaluation.py, pipeline/traitshot/ecer/folder.py,
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
-           pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/space.py, pipeline/traitshot/ecer/tensors.py,
-           pipeline/traitshot/encoders/runtime.py, pipeline/traitshot/encoders/shards.py,
-           pipeline/traitshot/encoders/tower.py, pipeline/traitshot/heads/base.py,
+           pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
+           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
+           pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py,
+           pipeline/traitshot/heads/base.py, pipeline/traitshot/heads/fusion/head.py,
+           pipeline/traitshot/heads/fusion/ridge.py, pipeline/traitshot/heads/fusion/text_prior.py,
            pipeline/traitshot/heads/zero_shot.py, pipeline/traitshot/metrics.py, pipeline/traitshot/support.py]
     metrics: [artifacts/ecer/metrics.json]
 
@@ -173,7 +175,8 @@ stages:
            pipeline/traitshot/ecer/encoding.py, pipeline/traitshot/ecer/figures.py, pipeline/traitshot/ecer/folder.py,
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
-           pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/space.py, pipeline/traitshot/ecer/tensors.py,
-           pipeline/traitshot/encoders/runtime.py, pipeline/traitshot/encoders/shards.py,
-           pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py, pipeline/traitshot/support.py]
+           pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
+           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
+           pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py,
+           pipeline/traitshot/support.py]
     outs: [artifacts/ecer/tsne.png, artifacts/ecer/maps.png]

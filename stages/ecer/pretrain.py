@@ -8,6 +8,7 @@ from stages.ecer.inputs import read_images
 from stages.stage import run, write_plot
 from traitshot.config import Settings
 from traitshot.ecer import pretraining
+from traitshot.ecer.checkpoints import History
 from traitshot.ecer.presets import recipe_of
 from traitshot.ecer.team import joined
 from traitshot.ecer.tensors import snapshot
@@ -15,7 +16,8 @@ from traitshot.encoders.runtime import Runtime
 
 
 def pretrain(settings: Settings) -> None:
-    recipe, weights, history = recipe_of(settings.ecer), {}, []
+    recipe, weights = recipe_of(settings.ecer), {}
+    history: History = []
     with joined(Runtime.choose(settings.device, settings.precision), settings.ecer.processes) as team:
         if not recipe.network.frozen:
             captions = pretraining.Captions(**load_file(file_of("base", "captions.safetensors")))

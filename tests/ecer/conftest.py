@@ -1,16 +1,14 @@
 import pytest
 
-from tests.ecer.toys import toy_model
+from tests.ecer.toys import toy_training
 
 
 @pytest.fixture(autouse=True)
-def empty_store(tmp_path, monkeypatch):
-    monkeypatch.setenv("TRAITSHOT_CACHE", str(tmp_path / "store"))
+def no_earlier_results(empty_store):
+    """Each test starts without checkpoints or LLM replies."""
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory):
+def trained():
     """A toy network after both phases. Tests must not change it."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRAITSHOT_CACHE", str(tmp_path_factory.mktemp("store")))
-        return toy_model()
+    return toy_training()[0]

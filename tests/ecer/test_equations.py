@@ -116,7 +116,7 @@ def test_whitening_damps_the_direction_in_which_a_class_varies():
 def test_the_shortcut_carries_a_new_class_s_words_to_where_its_images_would_lie():
     names = tensor([[1.0, 0], [-1, 0], [0, 1], [0, -1]])
     shortcut = Shortcut(2, 2)
-    shortcut.fit(names[:, None], names @ tensor([[0.0, 1], [-1, 0]]), aligned=False)  # the centres are a quarter turn away
+    shortcut.fit(names[:, None], names @ tensor([[0.0, 1], [-1, 0]]), aligned=False)  # a quarter turn
     assert shortcut(tensor([[[0.6, 0.8]]])).flatten().tolist() == pytest.approx([-0.8, 0.6])
 
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -13,6 +14,7 @@ from traitshot.ecer.encoding import encoded
 from traitshot.ecer.evaluation import predict_episodes
 from traitshot.ecer.folder import write_network
 from traitshot.ecer.head import ECERHead, ecer_head, model_needs
+from traitshot.ecer.network import ECER
 from traitshot.support import Support
 
 IMAGES, SEMANTICS = toy_classes(3, 4)
@@ -49,6 +51,14 @@ def test_a_class_s_prototype_ignores_how_many_entities_the_others_have(folder, h
     same = torch.isclose(prototypes, head.state["prototypes"], atol=1e-5).all(1)
     assert same.tolist() == [True, False, True, False]
     assert prototypes.isfinite().all()
+
+
+def test_a_model_that_never_saw_an_entity_ignores_them(trained):
+    blueprint = trained.blueprint._replace(aggregation=replace(trained.blueprint.aggregation, shortcut=False))
+    network, features = ECER(blueprint, None).eval(), encoded(IMAGES, trained.backbone, 2, RUNTIME).inputs
+    network.fit_statistics(features["embedding"], IMAGES.labels, SEMANTICS[:, :1])
+    with_entities, without = (network.semantic_term(features, SEMANTICS[IMAGES.labels, :n]) for n in (3, 1))
+    assert torch.allclose(with_entities, without, atol=1e-6)
 
 
 def test_views_of_a_photo_count_as_one_shot(folder, head):

@@ -21,14 +21,13 @@ from traitshot.ecer.team import Team
 from traitshot.encoders.runtime import Runtime
 from traitshot.training import seeded
 
+LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+
 
 def train_in_a_process(folder, *arguments):
     environment = os.environ | {"PYTHONPATH": str(ROOT / "pipeline"), "GLOO_SOCKET_IFNAME": LOOPBACK}
     command = [sys.executable, toys.__file__, str(folder), *arguments]
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
-
-
-LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
 class Climb(Phase):

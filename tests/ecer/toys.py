@@ -57,10 +57,6 @@ def toy_training(recipe=TOY, team=ALONE, classes=24, images=8, val_classes=12):
     return network, first, second
 
 
-def toy_model():
-    return toy_training()[0]
-
-
 def _die_after(epoch):
     save = Checkpoint.save
 

@@ -74,7 +74,7 @@ class Visformer(Backbone):
 
 def build_backbone(architecture: Architecture) -> Backbone:
     backbone = Visformer(architecture.size) if architecture.backbone == "visformer" else ResNet12(architecture.widths)
-    return backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return backbone.to(memory_format=torch.channels_last)
 
 
 def positions(feature_map: Tensor, grid: int) -> Tensor:

@@ -61,5 +61,5 @@ def run_key(settings: object, tensors: Iterable[Tensor]) -> str:
     """A key for a run's settings, its data and its first weights."""
     digest = hashlib.sha256()
     for tensor in tensors:
-        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
+        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     return key_of(repr(settings), digest.hexdigest())

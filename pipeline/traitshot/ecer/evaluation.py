@@ -40,13 +40,15 @@ def predict_episodes(
         "prototype": prototype_predictions(terms.embeddings, tasks),
     }
     if network.blueprint.architecture.frozen:
-        for method, fit in {"zero_shot": zero_shot, "fusion": partial(fusion, settings=settings)}.items():
-            predictions[method] = _head_predictions(method, fit, features, semantics, tasks)
+        predictions["zero_shot"] = _head_predictions("zero_shot", zero_shot, features, semantics, tasks)
+        predictions["fusion"] = _head_predictions(
+            "fusion", partial(fusion, settings=settings), features, semantics, tasks
+        )
     return predictions
 
 
 def _head_predictions(
-    method: str, fit: Callable[..., Head], features: Features, semantics: Tensor, tasks: Tasks
+    method: str, fit: Callable[[Support, ClassTexts], Head], features: Features, semantics: Tensor, tasks: Tasks
 ) -> Tensor:
     """Fit a head anew in each episode, on the plain view of its support images."""
     vectors = {name: value for name, value in features.items() if name not in MAPS}

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from traitshot.ecer.backbones import MAPS, Backbone
 from traitshot.ecer.presets import Aggregation, Architecture
-from traitshot.ecer.pvsa import PVSA, calibrated
+from traitshot.ecer.pvsa import PVSA, calibrated, silence
 from traitshot.ecer.shortcut import Shortcut
 from traitshot.ecer.space import Space, class_centres
 from traitshot.encoders.tower import Features
@@ -48,6 +48,8 @@ class ECER(nn.Module):
         settings = self.blueprint.aggregation
         self.text_centre.copy_(semantics[semantics.any(-1)].mean(0))
         self.space.fit(embeddings, labels, settings.whitening)
+        if not semantics[:, 1:].any():  # this layer is then never trained, but new classes may bring entities
+            silence(self.pvsa.entity_out)
         if settings.shortcut:
             centres = class_centres(self.space(embeddings), labels)
             self.shortcut.fit(semantics, centres, aligned=self.blueprint.architecture.frozen)

@@ -68,8 +68,8 @@ class PVSA(nn.Module):
         self.calibration = FusionLayer(dim + width, settings) if settings.calibration else None
         self.name_out, self.entity_out = nn.Linear(width, dim), nn.Linear(width, dim)
         if settings.shortcut:  # training then starts from the shortcut's prototypes
-            for parameter in (*self.name_out.parameters(), *self.entity_out.parameters()):
-                nn.init.zeros_(parameter)
+            silence(self.name_out)
+            silence(self.entity_out)
 
     def progress(self, texts: Tensor, maps: Sequence[Tensor]) -> list[Extraction]:
         """SVPE block by block (ECER-FSL Eq. 6). Each block's semantics are the text plus the last pattern."""
@@ -93,6 +93,11 @@ class PVSA(nn.Module):
         if self.calibration is not None:
             branches = self.calibration(embedding[:, None].expand(-1, texts.shape[1], -1), branches)
         return self.name_out(branches[:, 0]) + entity_mean(self.entity_out(branches), present)
+
+
+def silence(layer: nn.Linear) -> None:
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
 
 
 def entity_mean(branches: Tensor, present: Tensor) -> Tensor:
