@@ -9,14 +9,15 @@ import torch
 from safetensors.torch import load_file
 
 from tests.ecer import toys
-from tests.ecer.toys import TOY, toy_training
+from tests.ecer.toys import TOY, Climb, toy_classes, toy_training
 from tests.imports import PACKAGE, ROOT, direct_imports, imported_files
 from traitshot.config import make_settings
 from traitshot.core.errors import TraitshotError
 from traitshot.ecer import augmentation
 from traitshot.ecer.backbones import build_backbone
-from traitshot.ecer.loop import Phase, run_phase
+from traitshot.ecer.loop import run_phase
 from traitshot.ecer.presets import PRESETS, recipe_of
+from traitshot.ecer.pretraining import Captions, PretrainingPhase
 from traitshot.ecer.team import Team
 from traitshot.encoders.runtime import Runtime
 from traitshot.training import seeded
@@ -28,33 +29,6 @@ def train_in_a_process(folder, *arguments):
     environment = os.environ | {"PYTHONPATH": str(ROOT / "pipeline"), "GLOO_SOCKET_IFNAME": LOOPBACK}
     command = [sys.executable, toys.__file__, str(folder), *arguments]
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
-
-
-class Climb(Phase):
-    """One weight that rises with every step, and validates as it is told to."""
-
-    title, steps = "Climbing", 2
-
-    def __init__(self, accuracies, slope=-1.0):
-        super().__init__()
-        self.weight, self.slope = torch.nn.Parameter(torch.zeros(())), slope
-        self.accuracies, self.epochs, self.seen = accuracies, len(accuracies), []
-
-    def optimiser(self):
-        return torch.optim.SGD(self.parameters(), 1)
-
-    def batches(self, shared):
-        return range(self.steps)
-
-    def forward(self, batch):
-        return self.slope * self.weight
-
-    def validate(self):
-        self.seen.append(self.weight.item())
-        return self.accuracies[len(self.seen) - 1]
-
-    def identity(self):
-        return "climb", []
 
 
 def test_the_epoch_that_validates_best_is_kept():
@@ -86,9 +60,20 @@ def test_two_processes_train_one_model(tmp_path):
     assert result.returncode == 0, result.stderr
     first, second = (load_file(tmp_path / f"{rank}.safetensors") for rank in range(2))
     assert all(torch.equal(first[name], second[name]) for name in first)
+    # Their slopes are 1 and 3, and the two steps' learning rates are 1 and 1 / 1.8.
+    assert float((tmp_path / "climbed").read_text()) == pytest.approx((1 + 3) / 2 * (1 + 1 / 1.8))
     with seeded(1):
         start = build_backbone(TOY.network).state_dict()
     assert not torch.equal(first["backbone.blocks.0.body.0.0.weight"], start["blocks.0.body.0.0.weight"])
+
+
+def test_processes_share_out_each_batch_of_images():
+    base, words = toy_classes(1, 4)
+    parts = build_backbone(TOY.network), base, Captions(words[:, 0], base.labels), base, TOY.pretrain
+    phases = [PretrainingPhase(*parts, Team(toys.RUNTIME, rank, 2)) for rank in range(2)]
+    batches = [rows for phase in phases for rows in phase.batches(torch.Generator().manual_seed(0))]
+    assert [len(rows) for rows in batches] == [8] * 4
+    assert sorted(torch.cat(batches).tolist()) == list(range(32))
 
 
 @pytest.mark.parametrize(("backbone", "size", "millions"), [("resnet12", 84, 12.4), ("visformer", 64, 9.9)])

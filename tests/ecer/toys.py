@@ -15,6 +15,7 @@ from safetensors.torch import save_file
 from traitshot.ecer.checkpoints import Checkpoint
 from traitshot.ecer.finetuning import finetune
 from traitshot.ecer.image_set import ImageSet
+from traitshot.ecer.loop import Phase, run_phase
 from traitshot.ecer.presets import PRESETS, Architecture, Finetuning, Pretraining
 from traitshot.ecer.pretraining import Captions, pretrain
 from traitshot.ecer.team import Team, joined
@@ -57,6 +58,33 @@ def toy_training(recipe=TOY, team=ALONE, classes=24, images=8, val_classes=12):
     return network, first, second
 
 
+class Climb(Phase):
+    """One weight that rises with every step, and validates as it is told to."""
+
+    title, steps = "Climbing", 2
+
+    def __init__(self, accuracies, slope=-1.0):
+        super().__init__()
+        self.weight, self.slope = torch.nn.Parameter(torch.zeros(())), slope
+        self.accuracies, self.epochs, self.seen = accuracies, len(accuracies), []
+
+    def optimiser(self):
+        return torch.optim.SGD(self.parameters(), 1)
+
+    def batches(self, shared):
+        return range(self.steps)
+
+    def forward(self, batch):
+        return self.slope * self.weight
+
+    def validate(self):
+        self.seen.append(self.weight.item())
+        return self.accuracies[len(self.seen) - 1]
+
+    def identity(self):
+        return "climb", []
+
+
 def _die_after(epoch):
     save = Checkpoint.save
 
@@ -75,3 +103,6 @@ if __name__ == "__main__":
     with joined(RUNTIME, int(processes)) as team:
         network = toy_training(WITH_BACKBONE, team)[0]
         save_file(snapshot(dict(network.named_parameters())), Path(folder) / f"{team.rank}.safetensors")
+        run_phase(climb := Climb([50], slope=-1.0 - 2 * team.rank), team, 1)
+        if team.leads:
+            (Path(folder) / "climbed").write_text(str(climb.weight.item()))
