@@ -179,13 +179,18 @@ stages:
            artifacts/property_embeddings.parquet,
            stages/inputs.py, stages/save_model.py, stages/stage.py, pipeline/traitshot/bct,
            pipeline/traitshot/config.py, pipeline/traitshot/core, pipeline/traitshot/data/catalog.py,
-           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts,
-           pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py,
-           pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py, pipeline/traitshot/encoders,
-           pipeline/traitshot/heads, pipeline/traitshot/methods.py, pipeline/traitshot/metrics.py,
-           pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py,
-           pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/episodes.py, pipeline/traitshot/data/images.py,
+           pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py,
+           pipeline/traitshot/data/tables.py, pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py,
+           pipeline/traitshot/ecer/backbones.py, pipeline/traitshot/ecer/encoding.py, pipeline/traitshot/ecer/folder.py,
+           pipeline/traitshot/ecer/head.py, pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
+           pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py, pipeline/traitshot/ecer/scoring.py,
+           pipeline/traitshot/ecer/semantics.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
+           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders, pipeline/traitshot/heads,
+           pipeline/traitshot/methods.py, pipeline/traitshot/metrics.py, pipeline/traitshot/model.py,
+           pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py, pipeline/traitshot/training.py,
+           pipeline/traitshot/traits/entities.py, pipeline/traitshot/traits/properties.py,
+           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/model, artifacts/suspects.parquet]
 
   evaluate:
@@ -194,12 +199,17 @@ stages:
            artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/baselines,
            stages/evaluate.py, stages/stage.py, pipeline/traitshot/bct, pipeline/traitshot/comparison.py,
            pipeline/traitshot/config.py, pipeline/traitshot/core, pipeline/traitshot/data/catalog.py,
-           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/images.py,
-           pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py, pipeline/traitshot/encoders,
-           pipeline/traitshot/heads, pipeline/traitshot/methods.py, pipeline/traitshot/metrics.py,
-           pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py,
-           pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/episodes.py, pipeline/traitshot/data/images.py,
+           pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py,
+           pipeline/traitshot/ecer/backbones.py, pipeline/traitshot/ecer/encoding.py, pipeline/traitshot/ecer/folder.py,
+           pipeline/traitshot/ecer/head.py, pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
+           pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py, pipeline/traitshot/ecer/scoring.py,
+           pipeline/traitshot/ecer/semantics.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
+           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders, pipeline/traitshot/heads,
+           pipeline/traitshot/methods.py, pipeline/traitshot/metrics.py, pipeline/traitshot/model.py,
+           pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py, pipeline/traitshot/training.py,
+           pipeline/traitshot/traits/entities.py, pipeline/traitshot/traits/properties.py,
+           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/predictions.parquet, artifacts/confusion.json]
     metrics: [artifacts/metrics.json]
 

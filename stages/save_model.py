@@ -3,19 +3,22 @@
 from stages.inputs import read_embeddings, read_selection, read_support
 from stages.stage import ARTIFACTS, head_file, read, run, write
 from traitshot.config import Settings
+from traitshot.core.errors import TraitshotError
 from traitshot.data.reader import open_data
 from traitshot.data.thumbnails import thumbnails
 from traitshot.encoders.encoder import backbone_of
 from traitshot.heads.suspects import suspects
-from traitshot.methods import HEAD_TYPES, Learner
+from traitshot.methods import HEAD_TYPES, Learner, needed_by
 from traitshot.model import Model
 from traitshot.traits.summary import Traits
 
 
 def save_model(settings: Settings) -> None:
+    if settings.method == "ecer":
+        raise TraitshotError("ECER has its own pipeline, stages/ecer/dvc.yaml. Then use `traitshot fit --method ecer`.")
     method, photos, support = settings.method, read("support"), read_support(patches=settings.method == "bct")
     write("suspects", suspects(support, photos))
-    support = support if settings.for_methods(method).extra_encoders else support.without("extra")
+    support = support if needed_by(settings, method).extra_encoders else support.without("extra")
     traits = Traits(read("classes"), read("descriptions"), read_embeddings(), read("clusters"), read("entities"))
     learner, selection, fitted = Learner(traits, backbone_of(settings), settings), read_selection(), head_file(method)
     head = HEAD_TYPES[method].read(fitted) if fitted.exists() else learner.fit(method, support, selection)

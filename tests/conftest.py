@@ -23,16 +23,16 @@ def empty_store(tmp_path_factory, monkeypatch):
 def make_backbone(tmp_path_factory):
     """A small CLIP with random weights, as a `backbone` name. It tells colours apart, and knows no words."""
 
-    def make(seed):
+    def make(seed, **changes):
         import open_clip
         import safetensors.torch
         import torch
 
         folder = tmp_path_factory.mktemp("backbone")
         torch.manual_seed(seed)
-        weights = open_clip.CLIP(**TINY_CONFIG).state_dict()
+        weights = open_clip.CLIP(**TINY_CONFIG | changes).state_dict()
         safetensors.torch.save_file(weights, folder / "open_clip_model.safetensors")
-        (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": TINY_CONFIG}))
+        (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": TINY_CONFIG | changes}))
         return f"local-dir:{folder}"
 
     return make

@@ -38,7 +38,7 @@ def fit(
     output: Annotated[Path, Option("-o", "--output", help="The model's folder: new, empty or another model.")],
     shots: Annotated[str, Option(metavar="N|all", help="Photos a class to learn from.")] = "all",
     seed: Annotated[int | None, Option(help="Which photos are drawn. Default: 1.")] = None,
-    method: Annotated[str | None, Option(help="fusion (default), bct, or a baseline such as linear_probe.")] = None,
+    method: Annotated[str | None, Option(help="fusion (default), bct, ecer or a baseline such as gda.")] = None,
     backbone: Backbone = None,
     descriptions: Annotated[Path | None, Option(help="A JSON file or table of each class's traits.")] = None,
     llm: Annotated[str | None, Option(help="A litellm model to ask for traits, such as openai/gpt-4o.")] = None,
@@ -196,7 +196,7 @@ def benchmark(
     data: Annotated[list[Path], Argument(help="Data sets, in any layout.")],
     shots: Annotated[str, Option(help="Shot counts, separated by commas.")] = "1,2,4,8,16",
     seeds: Annotated[str, Option(help="Seeds, separated by commas.")] = "1,2,3",
-    methods: Annotated[str | None, Option(help="Methods, separated by commas. Default: all.")] = None,
+    methods: Annotated[str | None, Option(help="Methods, separated by commas. Default: all but ecer.")] = None,
     output: Annotated[Path, Option("-o", "--output", help="The folder for the results.")] = Path("benchmark"),
     backbone: Backbone = None,
     assignments: Assignments = None,
@@ -207,7 +207,8 @@ def benchmark(
     settings = _settings({"backbone": backbone}, assignments)
     if taken := settings.model_fields_set & {"data", "shots", "seed", "method"}:
         raise TraitshotError(f"-S cannot set {some(sorted(taken))} here. Use --shots, --seeds and --methods.")
-    counts, names = _each("shots", shots), _each("method", methods) if methods else METHODS
+    usual = [name for name in METHODS if name != "ecer"]
+    counts, names = _each("shots", shots), _each("method", methods) if methods else usual
     if "all" in counts:
         raise TraitshotError("--shots takes numbers here, so that the runs can be compared.")
     seed_list = _each("seed", seeds)

@@ -23,11 +23,9 @@ from traitshot.core.errors import TraitshotError, first_line
 Baseline = Literal[
     "zero_shot", "zero_shot_descriptions", "prototype", "linear_probe", "tip_adapter", "tip_adapter_f", "gda"
 ]
-Method = Literal["fusion", "bct", Baseline]
+Method = Literal["fusion", "bct", "ecer", Baseline]
 
 METHODS = get_args(Method)
-BACKBONE_ONLY = {"bct", "zero_shot", "zero_shot_descriptions"}
-PLAIN_VIEW_ONLY = {"fusion", "zero_shot", "zero_shot_descriptions"}
 
 NO_FILE = Path("prompts/none")
 """DVC needs every dependency to be a file, so `params.yaml` names this one where it means none."""
@@ -184,15 +182,6 @@ class Settings(Section):
     bct: BCTSettings = BCTSettings()
     fusion: FusionSettings = FusionSettings()
     ecer: ECERSettings = ECERSettings()
-
-    def for_methods(self, *methods: str) -> "Settings":
-        """Without the extra encoders or the random views, if none of these methods reads them."""
-        return self.model_copy(
-            update={
-                "extra_encoders": () if BACKBONE_ONLY.issuperset(methods) else self.extra_encoders,
-                "views": 1 if PLAIN_VIEW_ONLY.issuperset(methods) else self.views,
-            }
-        )
 
 
 def make_settings(*layers: Mapping[str, Any]) -> Settings:

@@ -9,7 +9,7 @@ from traitshot.data.thumbnails import thumbnails
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor, Reader
 from traitshot.encoders.shards import gathered
-from traitshot.methods import Learner
+from traitshot.methods import Learner, needed_by
 from traitshot.model import Model
 from traitshot.support import Support
 from traitshot.traits.clusters import cluster_properties
@@ -23,7 +23,7 @@ def fit_model(images: pd.DataFrame, read: Reader, settings: Settings) -> Model:
     """Fit `settings.method` on the training photos of an index. A test split is never touched."""
     photos = support_set(images, settings.shots, settings.seed, hold_out=False)
     classes = class_table(photos["label"], settings.class_names)
-    needed = settings.for_methods(settings.method)
+    needed = needed_by(settings, settings.method)
     extractor = Extractor.of(needed)
     learner = Learner(prepare_traits(classes, extractor.backbone, settings), extractor.backbone, settings)
     support = encode_support(photos, read, extractor, needed.views, patches=settings.method == "bct")

@@ -3,18 +3,34 @@
 from traitshot.bct.cache import BCTHead, tune_cache
 from traitshot.bct.contrastive import train_mpg
 from traitshot.config import Settings
-from traitshot.encoders.encoder import Encoder
+from traitshot.ecer.head import ECERHead, ecer_head, model_needs
+from traitshot.ecer.semantics import entity_vectors
+from traitshot.encoders.encoder import Encoder, encoder_named
+from traitshot.encoders.pixels import PIXELS
 from traitshot.heads.base import Head
 from traitshot.heads.baselines import BASELINES
 from traitshot.heads.calibration import Calibration, calibrate
 from traitshot.heads.fusion.head import FusionHead, fusion
 from traitshot.support import Support
 from traitshot.traits.properties import Selection, select
+from traitshot.traits.rows import ENTITY
 from traitshot.traits.summary import Traits, class_texts
+from traitshot.traits.texts import embed_descriptions, name_vectors
 
-HEAD_TYPES: dict[str, type[Head]] = {"fusion": FusionHead, "bct": BCTHead} | {
+HEAD_TYPES: dict[str, type[Head]] = {"fusion": FusionHead, "bct": BCTHead, "ecer": ECERHead} | {
     name: baseline.head for name, baseline in BASELINES.items()
 }
+BACKBONE_ONLY = {"bct", "ecer", "zero_shot", "zero_shot_descriptions"}
+PLAIN_VIEW_ONLY = {"fusion", "zero_shot", "zero_shot_descriptions"}
+
+
+def needed_by(settings: Settings, *methods: str) -> Settings:
+    """With only the encoders and the views that these methods read."""
+    extras = () if BACKBONE_ONLY.issuperset(methods) else settings.extra_encoders
+    if "ecer" in methods:
+        extras = (*extras, f"{PIXELS}:{model_needs(settings.ecer.model).size}")
+    views = 1 if PLAIN_VIEW_ONLY.issuperset(methods) else settings.views
+    return settings.model_copy(update={"extra_encoders": extras, "views": views})
 
 
 class Learner:
@@ -35,9 +51,13 @@ class Learner:
             device = self.backbone.runtime.device
             mpg, _ = train_mpg(support, selection, settings.bct.mpg, settings.seed, device)
             return tune_cache(support, texts.names, mpg, settings.bct.cache, settings.seed, device).trained
-        if method == "fusion":
-            return fusion(support.without("patches"), texts, settings.fusion)
-        return BASELINES[method].fit(support.without("patches"), texts)
+        if method == "ecer":
+            clip = encoder_named(model_needs(settings.ecer.model).clip, self.backbone.runtime, False)
+            own = embed_descriptions(descriptions[descriptions["kind"] == ENTITY], classes, clip)
+            names, vectors = name_vectors(classes, own), entity_vectors(classes, entities, own)
+            return ecer_head(settings.ecer.model, support, names, vectors)
+        support = support.without("patches", PIXELS)
+        return fusion(support, texts, settings.fusion) if method == "fusion" else BASELINES[method].fit(support, texts)
 
     def calibrate(self, method: str, head: Head, support: Support) -> Calibration:
         """Each fold selects its own properties, so a held-out photo has had no say in anything."""

@@ -17,7 +17,7 @@ from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import Head, joint_prototypes
 from traitshot.heads.calibration import Calibration, signs
-from traitshot.methods import HEAD_TYPES, Learner
+from traitshot.methods import HEAD_TYPES, Learner, needed_by
 from traitshot.model_folder import MANIFEST, damaged, read_folder, write_folder
 from traitshot.support import Support
 from traitshot.traits.properties import Selection
@@ -78,7 +78,7 @@ class Model:
         files = [PurePath(path).name for path in photos["path"]]
         entries = pd.Series(list(zip(photos["picture"].str[:PICTURE_DIGITS], files, strict=True)))
         by_label = entries.groupby(photos["label"].to_numpy()).agg(list)
-        encoders = Extractor.of(settings.for_methods(settings.method)).encoders
+        encoders = Extractor.of(needed_by(settings, settings.method)).encoders
         manifest = Manifest(
             method=settings.method,
             encoders=[EncoderEntry(name=encoder.name, weights=encoder.card.weights) for encoder in encoders],

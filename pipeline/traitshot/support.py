@@ -66,8 +66,8 @@ class Support:
     def subset(self, rows: Tensor) -> "Support":
         return Support({name: value[rows] for name, value in self.features.items()}, self.labels[rows])
 
-    def without(self, prefix: str) -> "Support":
-        return Support({name: v for name, v in self.features.items() if not name.startswith(prefix)}, self.labels)
+    def without(self, *prefixes: str) -> "Support":
+        return Support({name: v for name, v in self.features.items() if not name.startswith(prefixes)}, self.labels)
 
     def places(self) -> Tensor:
         """Each image's position among those of its class, from 0."""

@@ -6,6 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from tests.imports import ROOT
 from tests.samples import picture
 from traitshot import FewShotClassifier, TraitshotError
 from traitshot.export import export_onnx
@@ -79,6 +80,14 @@ def test_a_model_needs_neither_its_photos_nor_the_store(classifier, photos, tmp_
     model = FewShotClassifier.load(tmp_path / "model")
     model.explain(picture("red", 77)).save(tmp_path / "why.png")
     assert model.predict(picture("red", 77)).tolist() == ["red"]
+
+
+def test_a_model_of_format_1_still_gives_the_answers_it_gave_when_saved():
+    tests = ROOT / "examples/fashion-mnist/test"
+    paths = [tests / name for name in ("bag/00018.png", "sandal/00008.png", "trouser/00002.png")]
+    table = FewShotClassifier.load(Path(__file__).parent / "saved/v1").predict_table(paths)
+    assert table["label"].tolist() == ["bag", "sandal", "trouser"]
+    assert table["confidence"].tolist() == pytest.approx([0.8, 0.62, 0.96], abs=0.06)  # precisions differ
 
 
 @pytest.mark.parametrize("method", ["fusion", "bct"])

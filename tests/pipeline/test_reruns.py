@@ -71,10 +71,10 @@ def test_experiments_in_their_own_folders_share_the_store(workspace, way):
 
 def test_artifacts_travel_through_a_remote(workspace, tmp_path):
     run(workspace, "dvc", "remote", "add", "--default", "shelf", tmp_path / "remote")
-    run(workspace, "dvc", "push")
+    run(workspace, "dvc", "push", "dvc.yaml")
     run(tmp_path, "git", "clone", workspace, "clone")
     shutil.copy(workspace / ".dvc/config", tmp_path / "clone/.dvc/config")
-    run(tmp_path / "clone", "dvc", "pull")
+    run(tmp_path / "clone", "dvc", "pull", "dvc.yaml")
     assert stages_run(run(tmp_path / "clone", "dvc", "repro")) == set()
     assert (tmp_path / "clone/artifacts/model/model.json").is_file()
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -24,13 +24,13 @@ from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.shards import rebatched
 from traitshot.encoders.tower import Features
 from traitshot.fitting import encode_support, prepare_traits
-from traitshot.methods import Learner
+from traitshot.methods import Learner, needed_by
 from traitshot.metrics import accuracy_metrics
 from traitshot.traits.summary import Traits
 from traitshot.traits.texts import name_captions
 
 PATHS = {"data", "class_names", "descriptions"}
-NOT_OF_A_RUN = {"shots", "seed", "method", "baselines", "llm"}
+NOT_OF_A_RUN = {"shots", "seed", "method", "baselines", "llm", "ecer"}
 
 
 def run_grid(
@@ -40,7 +40,7 @@ def run_grid(
     names = [path.resolve().name for path in datasets]
     if len(set(names)) < len(names):
         names = list(map(str, datasets))
-    trials = [Trial(path, max(shots), methods, settings.for_methods(*methods)) for path in datasets]
+    trials = [Trial(path, max(shots), methods, needed_by(settings, *methods)) for path in datasets]
     for (name, trial), count, seed in product(zip(names, trials, strict=True), shots, seeds):
         results = trial.run(count, seed)
         accuracies = ", ".join(f"{method} {metrics['accuracy']:.1f}" for method, metrics in results.items())
@@ -100,14 +100,14 @@ class Trial:
         """Everything besides the method, shots and seed that decides a result."""
         tables = (self.images.drop(columns="path"), name_captions(self.classes), self._traits.descriptions)
         return key_of(
-            _code_digest(),
+            _digest(PACKAGE.rglob("*.py")),
             [table.to_numpy().tolist() for table in tables],
             [encoder.card.weights for encoder in self.extractor.encoders],
             str(self.extractor.backbone.runtime),
+            _digest(self.settings.ecer.model.glob("*")) if "ecer" in self.methods else "",
             self.settings.model_dump(mode="json", exclude=PATHS | NOT_OF_A_RUN),
         )
 
 
-@cache
-def _code_digest() -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))).hexdigest()
+def _digest(files: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()

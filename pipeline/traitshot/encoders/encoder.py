@@ -1,6 +1,7 @@
 """Encoders by name, whose weights are loaded only once there is something to encode."""
 
 import json
+import re
 import threading
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -14,6 +15,7 @@ from traitshot.core.errors import TraitshotError
 from traitshot.core.store import Store, key_of
 from traitshot.data.views import Framing
 from traitshot.encoders.attention import BlockedAttention
+from traitshot.encoders.pixels import PIXELS, PixelTower
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.tower import Features, Tower, joined
 from traitshot.encoders.transformer import TextTower
@@ -67,7 +69,9 @@ class Encoder:
         return joined([self.encode(half) for half in pixels.chunk(2)])
 
     def _load(self) -> Towers:
-        if self.image_only:
+        if size := re.fullmatch(rf"{PIXELS}:(\d+)", self.name):
+            towers = Towers(PixelTower(int(size[1])), None, Card(self.name, None))
+        elif self.image_only:
             from traitshot.encoders.hub import load_hub_model
 
             image, weights = load_hub_model(self.name)

@@ -18,6 +18,7 @@ from traitshot.core.store import Store, key_of
 from traitshot.data.images import UnreadableImage, digest_of, load_image, reason_for
 from traitshot.data.views import Framing, render_view
 from traitshot.encoders.encoder import Encoder, encoder_named
+from traitshot.encoders.pixels import PIXELS
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.tower import Features
 
@@ -128,9 +129,9 @@ class Extractor:
 
 
 def merge(by_encoder: Sequence[Features]) -> Features:
-    """One set of features from several encoders. The backbone's keep their names; the others get a prefix."""
+    """One set of features from several encoders. Those of an extra encoder get a prefix."""
     return {
-        f"extra{number}.{name}" if number else name: value
+        f"extra{number}.{name}" if number and name != PIXELS else name: value
         for number, features in enumerate(by_encoder)
         for name, value in features.items()
     }

@@ -76,7 +76,7 @@ def _class_rows(read: tables.Read, errors: pd.DataFrame, examples: list[dict[Any
 def _shareable(settings: Settings) -> str:
     """Reports get passed around, so the data's folder and the server's address, which may hold a key, stay out."""
     names = {key: value.name for key, value in settings if isinstance(value, Path)}
-    values = settings.model_dump(mode="json", exclude={"llm": {"api_base"}}) | names
+    values = settings.model_dump(mode="json", exclude={"llm": {"api_base"}, "ecer": True}) | names
     return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
 
 
