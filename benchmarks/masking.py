@@ -20,7 +20,7 @@ RANDOM_MASKS = 4
 def main(model_folder: Path, data: Path, photos: int = 20) -> None:
     model, runtime, read = Model.load(model_folder), Runtime.choose(), open_data(data)
     torch.manual_seed(0)
-    rows = []
+    rows, texts = [], [text for entry in model.manifest.classes for text in entry.traits]
     for path in query_set(index_data(data).images)["path"].sample(photos, random_state=0):
         explanation = explain(model, read(path), runtime)
         winner, runner_up = (model.labels.index(str(label)) for label in explanation.classes["label"][:2])
@@ -30,12 +30,16 @@ def main(model_folder: Path, data: Path, photos: int = 20) -> None:
             # The same shape at a random place. Scattered cells would be an easier comparison.
             moved = [top.roll(torch.randint(1, len(top), (2,)).tolist(), (0, 1)) for _ in range(RANDOM_MASKS)]
             pixels = hide(torch.tensor(explanation.pixels), torch.stack([top & False, top, *moved]))
-            odds = model.judge(model.extractor(runtime).encode(pixels))[0].log()
-            lead = odds[:, winner] - odds[:, runner_up]
-            rows.append((name, float(lead[0] - lead[1]), float(lead[0] - lead[2:].mean())))
-    falls = pd.DataFrame(rows, columns=["map", "top cells", "random cells"])
+            features = model.extractor(runtime).encode(pixels)
+            odds = model.judge(features)[0].log()
+            scores = {"log-odds over the runner-up": odds[:, winner] - odds[:, runner_up]}
+            if name == "best trait":
+                trait = model.evidence.traits[texts.index(explanation.traits["text"][0])]
+                scores["100 × its cosine"] = 100 * features["embedding"].float() @ trait.float()
+            rows += [(name, what, float(s[0] - s[1]), float(s[0] - s[2:].mean())) for what, s in scores.items()]
+    falls = pd.DataFrame(rows, columns=["map", "score", "top cells", "random cells"])
     falls["top falls more"] = falls["top cells"] > falls["random cells"]
-    print("Mean fall of the winner's log-odds over the runner-up\n", falls.groupby("map").mean().round(2))
+    print("Mean fall\n", falls.groupby(["map", "score"]).mean().round(2).to_string())
 
 
 if __name__ == "__main__":
