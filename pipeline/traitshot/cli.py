@@ -38,7 +38,7 @@ def fit(
     output: Annotated[Path, Option("-o", "--output", help="The model's folder: new, empty or another model.")],
     shots: Annotated[str, Option(metavar="N|all", help="Photos a class to learn from.")] = "all",
     seed: Annotated[int | None, Option(help="Which photos are drawn. Default: 1.")] = None,
-    method: Annotated[str | None, Option(help="fusion (default), bct, or a baseline such as linear_probe.")] = None,
+    method: Annotated[str | None, Option(help="fusion (default), bct, ecer or a baseline such as gda.")] = None,
     backbone: Backbone = None,
     descriptions: Annotated[Path | None, Option(help="A JSON file or table of each class's traits.")] = None,
     llm: Annotated[str | None, Option(help="A litellm model to ask for traits, such as openai/gpt-4o.")] = None,
@@ -116,7 +116,8 @@ def evaluate(
     from traitshot.prediction import evaluate_model
     from traitshot.summaries import evaluation_summary
 
-    metrics = evaluate_model(Model.load(model), index_data(data).images, open_data(data), _runtime(device))
+    images = index_data(data, for_fitting=False).images
+    metrics = evaluate_model(Model.load(model), images, open_data(data), _runtime(device))
     print(json.dumps(metrics, indent=2, ensure_ascii=False) if as_json else evaluation_summary(metrics))
 
 
@@ -140,7 +141,7 @@ def explain(
         say(f"Wrote {output}.")
 
 
-@app.command(epilog="Example: traitshot inspect properties --class Sandal")
+@app.command(epilog="Example: traitshot inspect properties --class sandal")
 def inspect(
     table: Annotated[str, Argument(help="descriptions, clusters, properties, entities, errors or skipped.")],
     wanted_class: Annotated[str | None, Option("--class", help="Only this class, by label or name.")] = None,
@@ -195,7 +196,7 @@ def benchmark(
     data: Annotated[list[Path], Argument(help="Data sets, in any layout.")],
     shots: Annotated[str, Option(help="Shot counts, separated by commas.")] = "1,2,4,8,16",
     seeds: Annotated[str, Option(help="Seeds, separated by commas.")] = "1,2,3",
-    methods: Annotated[str | None, Option(help="Methods, separated by commas. Default: all.")] = None,
+    methods: Annotated[str | None, Option(help="Methods, separated by commas. Default: all but ecer.")] = None,
     output: Annotated[Path, Option("-o", "--output", help="The folder for the results.")] = Path("benchmark"),
     backbone: Backbone = None,
     assignments: Assignments = None,
@@ -204,7 +205,10 @@ def benchmark(
     from traitshot.config import METHODS
 
     settings = _settings({"backbone": backbone}, assignments)
-    counts, names = _each("shots", shots), _each("method", methods) if methods else METHODS
+    if taken := settings.model_fields_set & {"data", "shots", "seed", "method"}:
+        raise TraitshotError(f"-S cannot set {some(sorted(taken))} here. Use --shots, --seeds and --methods.")
+    usual = [name for name in METHODS if name != "ecer"]
+    counts, names = _each("shots", shots), _each("method", methods) if methods else usual
     if "all" in counts:
         raise TraitshotError("--shots takes numbers here, so that the runs can be compared.")
     seed_list = _each("seed", seeds)
