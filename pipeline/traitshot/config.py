@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeInt,
+    PlainSerializer,
     PositiveFloat,
     PositiveInt,
     ValidationError,
@@ -89,8 +90,12 @@ class FusionSettings(Section):
     max_photos: PositiveInt = 16_000
 
 
+# Written out as `prompts/none`, so that the settings of a new workspace are still dependencies that DVC accepts.
+ECERFile = Annotated[OptionalFile, PlainSerializer(lambda path: (path or NO_FILE).as_posix(), when_used="json")]
+
+
 class ECERCaptions(Section):
-    file: OptionalFile = None
+    file: ECERFile = None
     model: str | None = None
 
 
@@ -148,9 +153,9 @@ class ECERSettings(Section):
     model: Location = Path("artifacts/ecer/model")
     data: Location = Path("examples/fashion-mnist")
     split: Literal["auto", "cifar-fs", "fc100", "miniimagenet"] = "auto"
-    test_data: OptionalFile = None
-    class_names: OptionalFile = None
-    descriptions: OptionalFile = None
+    test_data: ECERFile = None
+    class_names: ECERFile = None
+    descriptions: ECERFile = None
     captions: ECERCaptions = ECERCaptions()
     clip: str = "ViT-B-32"
     top_k: NonNegativeInt = 10
