@@ -1,7 +1,7 @@
 # Change a value here, or for one experiment: dvc exp run -S shots=4
 # `traitshot fit` and `traitshot benchmark` take the same names with -S.
 
-data: examples/fashion-mnist  # a folder or a table, in any layout of docs/data.md
+data: examples/fashion-mnist  # a folder or a table of labelled photos; DVC does not expand ~
 class_names: prompts/none     # a table of label and readable name; prompts/none means no file
 shots: 16                     # photos a class, or all
 seed: 1                       # which shots are drawn, and how training starts

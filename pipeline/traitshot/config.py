@@ -32,7 +32,11 @@ NO_FILE = Path("prompts/none")
 """DVC needs every dependency to be a file, so `params.yaml` names this one where it means none."""
 
 Location = Annotated[Path, AfterValidator(Path.expanduser)]
-OptionalFile = Annotated[Location | None, AfterValidator(lambda path: None if path == NO_FILE else path)]
+OptionalFile = Annotated[
+    Location | None,
+    AfterValidator(lambda path: None if path == NO_FILE else path),
+    PlainSerializer(lambda path: (path or NO_FILE).as_posix(), when_used="json"),
+]
 Share = Annotated[float, Field(ge=0, le=1)]
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])
 
@@ -90,12 +94,8 @@ class FusionSettings(Section):
     max_photos: PositiveInt = 16_000
 
 
-# Written out as `prompts/none`, so that the settings of a new workspace are still dependencies that DVC accepts.
-ECERFile = Annotated[OptionalFile, PlainSerializer(lambda path: (path or NO_FILE).as_posix(), when_used="json")]
-
-
 class ECERCaptions(Section):
-    file: ECERFile = None
+    file: OptionalFile = None
     model: str | None = None
 
 
@@ -153,9 +153,9 @@ class ECERSettings(Section):
     model: Location = Path("artifacts/ecer/model")
     data: Location = Path("examples/fashion-mnist")
     split: Literal["auto", "cifar-fs", "fc100", "miniimagenet"] = "auto"
-    test_data: ECERFile = None
-    class_names: ECERFile = None
-    descriptions: ECERFile = None
+    test_data: OptionalFile = None
+    class_names: OptionalFile = None
+    descriptions: OptionalFile = None
     captions: ECERCaptions = ECERCaptions()
     clip: str = "ViT-B-32"
     top_k: NonNegativeInt = 10

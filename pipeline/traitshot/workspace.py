@@ -8,7 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from traitshot.config import NO_FILE, Settings
+from traitshot.config import Settings
 from traitshot.core.errors import TraitshotError, first_line
 from traitshot.core.resources import BUNDLED, PACKAGE, PROJECT
 
@@ -73,8 +73,7 @@ def _default_params() -> Any:
                 own[key] = default
         return own
 
-    no_files = dict.fromkeys(["class_names", "descriptions"], NO_FILE.as_posix())
-    return reset(YAML().load(PROJECT / "params.yaml"), Settings().model_dump(mode="json") | no_files)
+    return reset(YAML().load(PROJECT / "params.yaml"), Settings().model_dump(mode="json"))
 
 
 def _write_params(params: Any, folder: Path) -> None:

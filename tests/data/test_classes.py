@@ -9,6 +9,7 @@ SIZES = {
     "aircraft": 100,
     "caltech101": 100,
     "cars": 196,
+    "cifar100": 100,
     "dtd": 47,
     "eurosat": 10,
     "fashion-mnist": 10,
@@ -46,7 +47,7 @@ def test_each_set_is_complete_and_recognised_as_itself(dataset):
     assert len(names_in(dataset)) == SIZES[dataset]
     assert recognise(names_in(dataset)) == dataset
     assert domain_for(dataset)
-    assert len(templates_for(dataset)) == {"imagenet": 7, "eurosat": 3}.get(dataset, 1)
+    assert len(templates_for(dataset)) == {"imagenet": 7, "eurosat": 3, "cifar100": 6}.get(dataset, 1)
 
 
 @pytest.mark.parametrize(

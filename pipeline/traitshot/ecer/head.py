@@ -42,7 +42,7 @@ class ECERHead(Head):
         return Architecture(**from_tensor(self.state["architecture"]))
 
     @cached_property
-    def parts(self) -> nn.ModuleDict:
+    def network(self) -> nn.ModuleDict:
         parts = {"backbone": build_backbone(self.architecture), "space": Space(self.state["prototypes"].shape[1])}
         for name, part in parts.items():
             part.load_state_dict(under(f"{name}.", self.state))
@@ -50,7 +50,7 @@ class ECERHead(Head):
 
     def scores(self, features: Features) -> Tensor:
         """`pixels` is (images, size, size, 3), with values from 0 to 255."""
-        queries = self.parts["space"](self.parts["backbone"](features["pixels"])["embedding"])
+        queries = self.network["space"](self.network["backbone"](features["pixels"])["embedding"])
         return SCALE * cosine_scores(queries, self.state["prototypes"])
 
 

@@ -53,14 +53,20 @@ def gda(support: Support, texts: ClassTexts) -> Head:
     """Gaussian discriminant analysis added to zero-shot CLIP (Wang et al. 2024), with its α tuned."""
     text = _text_weight(texts.names, support)
 
-    def fit(part: Support, grid: Sequence[float]) -> list[Head]:
+    def discriminant(part: Support) -> tuple[Tensor, Tensor]:
         x = joint_embedding(part.features)
         means = part.class_means(x.mean(1))
         offsets = (x - means[part.labels, None]).flatten(0, 1).double()
         scatter, dim = offsets.T @ offsets, offsets.shape[1]
         # One photo in one view has no spread to measure. The floor leaves a nearest-mean rule.
         shrunk = scatter + (scatter.trace() / (len(offsets) - 1)).clamp_min(1e-2) * torch.eye(dim)
-        weight = (dim * torch.linalg.solve(shrunk, means.T.double()).T).float()
+        return (dim * torch.linalg.solve(shrunk, means.T.double()).T).float(), means
+
+    whole = discriminant(support)
+
+    def fit(part: Support, grid: Sequence[float]) -> list[Head]:
+        weight, means = whole if part is support else discriminant(part)
+        weight = weight * whole[0].std(0).norm() / weight.std(0).norm()  # so that α means the same in a fold
         return [_linear(text + alpha * weight, -alpha * (weight * means).sum(1) / 2) for alpha in grid]
 
     return tuned(fit, [10 ** (power / 2) for power in range(-8, 3)], 1e-3, support)
