@@ -102,48 +102,48 @@ class ECERCaptions(Section):
 class ECERNetwork(Section):
     backbone: Literal["resnet12", "visformer", "clip"] | None = None
     widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] | None = None
-    size: int | None = Field(None, ge=16)
+    size: int | None = Field(default=None, ge=16)
     grid: PositiveInt | None = None
 
 
 class ECERPretrain(Section):
     epochs: PositiveInt | None = None
-    batch_size: int | None = Field(None, ge=2)
+    batch_size: int | None = Field(default=None, ge=2)
     optimiser: Literal["sgd", "adam"] | None = None
     learning_rate: PositiveFloat | None = None
     temperature: PositiveFloat | None = None
-    global_weight: float | None = Field(None, ge=0)
-    local_weight: float | None = Field(None, ge=0)
+    global_weight: float | None = Field(default=None, ge=0)
+    local_weight: float | None = Field(default=None, ge=0)
     adapter: bool | None = None
 
 
 class ECERPVSA(Section):
-    blocks: int | None = Field(None, ge=0, le=4)
+    blocks: int | None = Field(default=None, ge=0, le=4)
     calibration: bool | None = None
     alpha: Share | None = None
     width: PositiveInt | None = None
     hidden: PositiveInt | None = None
-    dropout: float | None = Field(None, ge=0, lt=1)
+    dropout: float | None = Field(default=None, ge=0, lt=1)
     shortcut: bool | None = None
-    whitening: float | None = Field(None, ge=0, lt=1)
+    whitening: float | None = Field(default=None, ge=0, lt=1)
 
 
 class ECERFinetune(Section):
     epochs: PositiveInt | None = None
     steps: PositiveInt | None = None
     episodes: PositiveInt | None = None
-    ways: int | None = Field(None, ge=2)
+    ways: int | None = Field(default=None, ge=2)
     learning_rate: PositiveFloat | None = None
-    backbone_rate: float | None = Field(None, ge=0)
+    backbone_rate: float | None = Field(default=None, ge=0)
     temperature: PositiveFloat | None = None
     tune_alpha: bool | None = None
 
 
 class ECEREvaluation(Section):
-    ways: int | None = Field(None, ge=2)
+    ways: int | None = Field(default=None, ge=2)
     shots: PositiveInt = 1
     queries: PositiveInt = 15
-    episodes: int = Field(600, ge=2)
+    episodes: int = Field(default=600, ge=2)
 
 
 class ECERSettings(Section):

@@ -25,7 +25,8 @@ def clusters(read: Read) -> pd.DataFrame:
     phrases = read("clusters").drop_duplicates("text").groupby("cluster")["text"]
     chosen = read("properties").groupby("cluster")["label"].unique()
     table = pd.DataFrame({"size": phrases.size(), "central": phrases.agg(lambda own: list(own[:CENTRAL_PHRASES]))})
-    table = table.assign(chosen_by=table.index.map(lambda cluster: list(chosen.get(cluster, [])))).reset_index()
+    table = table.reset_index()
+    table["chosen_by"] = pd.Series([list(chosen.get(cluster, [])) for cluster in table["cluster"]], dtype=object)
     return table.sort_values("chosen_by", key=lambda lists: -lists.map(len), kind="stable", ignore_index=True)
 
 
