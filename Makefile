@@ -13,7 +13,6 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 
 repro: install
 	$(VENV)/bin/dvc repro
-	$(VENV)/bin/dvc metrics show --md
 
 test: install
 	$(VENV)/bin/pytest

@@ -6,6 +6,7 @@ import pandas as pd
 
 from stages.stage import ARTIFACTS, read, run
 from traitshot.config import Settings
+from traitshot.core.console import say
 from traitshot.data.reader import open_data
 from traitshot.report.page import report_page
 
@@ -17,6 +18,8 @@ def report(settings: Settings) -> None:
     curves = {title: pd.read_json(ARTIFACTS / file) for title, file in CURVES.items()}
     page = report_page(read, metrics, curves, settings, open_data(settings.data))
     (ARTIFACTS / "report.html").write_text(page, encoding="utf-8")
+    for method, own in metrics.items():
+        say(f"{own['accuracy']:6.1f}% ± {own['ci95']:.1f}  {method}")
 
 
 if __name__ == "__main__":

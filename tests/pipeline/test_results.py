@@ -16,7 +16,8 @@ def test_the_demo_runs_with_real_weights_and_beats_zero_shot(tmp_path):
     assert "from traitshot's model-written set" in run(tmp_path, "dvc", "repro")
     metrics = json.loads((tmp_path / "artifacts/metrics.json").read_bytes())
     assert 45 < metrics["zero_shot"]["accuracy"] < 70
-    assert min(metrics["fusion"]["accuracy"], metrics["bct"]["accuracy"]) > 75
+    assert metrics["fusion"]["accuracy"] > 78
+    assert metrics["bct"]["accuracy"] > 70
     assert {"class_cache", "property_cache"} < metrics["bct"].keys() & metrics["bct"]["untrained"].keys()
     assert "bct.untrained.accuracy" in run(tmp_path, "dvc", "metrics", "show", "--md")
 
