@@ -61,7 +61,8 @@ stages:
            stages/cluster.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/traits/clusters.py,
-           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/clusters.parquet, artifacts/cluster_map.parquet]
 
   select_entities:
@@ -73,7 +74,7 @@ stages:
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/support.py,
            pipeline/traitshot/traits/entities.py, pipeline/traitshot/traits/properties.py,
-           pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/entities.parquet]
 
   # The photos as features
@@ -106,7 +107,8 @@ stages:
            stages/inputs.py, stages/select_properties.py, stages/stage.py, pipeline/traitshot/config.py,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/support.py,
-           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/properties.parquet, artifacts/confusions.parquet, artifacts/property_embeddings.parquet]
 
   # BCT-CLIP
@@ -120,7 +122,8 @@ stages:
            pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/training.py,
-           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/mpg.safetensors, artifacts/mpg_loss.json]
 
   tune_cache:
@@ -132,7 +135,8 @@ stages:
            pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py, pipeline/traitshot/support.py,
-           pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/bct.safetensors, artifacts/bct_untrained.safetensors, artifacts/cache_loss.json]
 
   # Fusion and the baselines

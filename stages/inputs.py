@@ -2,8 +2,9 @@
 
 from stages.stage import ARTIFACTS, read
 from traitshot.encoders.shards import gathered, read_shards
-from traitshot.support import Support
+from traitshot.support import ClassTexts, Support
 from traitshot.traits.properties import Selection
+from traitshot.traits.summary import class_texts
 from traitshot.traits.texts import TextEmbeddings
 
 
@@ -19,3 +20,7 @@ def read_embeddings() -> TextEmbeddings:
 def read_selection() -> Selection:
     captions = TextEmbeddings.read(ARTIFACTS / "property_embeddings.parquet")
     return Selection(read("properties"), read("confusions"), captions)
+
+
+def read_class_texts() -> ClassTexts:
+    return class_texts(read("classes"), read("descriptions"), read_embeddings(), read("entities"), read_selection())

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from traitshot.config import Method
 from traitshot.core.errors import TraitshotError
+from traitshot.core.manifests import damaged
 from traitshot.data.thumbnails import PICTURE_DIGITS
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.runtime import Runtime
@@ -18,7 +19,7 @@ from traitshot.encoders.tower import Features
 from traitshot.heads.base import Head, joint_prototypes
 from traitshot.heads.calibration import Calibration, signs
 from traitshot.methods import HEAD_TYPES, Learner, needed_by
-from traitshot.model_folder import MANIFEST, damaged, read_folder, write_folder
+from traitshot.model_folder import MANIFEST, read_folder, write_folder
 from traitshot.support import Support
 from traitshot.traits.properties import Selection
 from traitshot.traits.summary import shown_traits

@@ -8,6 +8,7 @@ from typing import Any
 
 from traitshot.core.errors import TraitshotError
 from traitshot.core.files import replacing
+from traitshot.core.manifests import damaged, read_manifest
 
 FORMAT_VERSION = 1
 FORMAT = {"format": "traitshot", "format_version": FORMAT_VERSION}
@@ -34,16 +35,7 @@ def write_folder(folder: Path, manifest: dict[str, Any], tensors: bytes) -> None
 def read_folder(folder: Path) -> tuple[dict[str, Any], bytes]:
     if not (folder / MANIFEST).is_file():
         raise TraitshotError(f"{folder} is not a model: it has no {MANIFEST}. Give a folder that `fit` wrote.")
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        version = int(manifest["format_version"])
-    except (ValueError, KeyError, TypeError):
-        raise damaged(folder / MANIFEST) from None
-    if version > FORMAT_VERSION:
-        raise TraitshotError(
-            f"{folder} has format version {version}, and this traitshot reads up to {FORMAT_VERSION}. "
-            "Upgrade traitshot."
-        )
+    manifest = read_manifest(folder / MANIFEST, FORMAT_VERSION)
     for head_file in folder.glob(HEAD_FILES):
         if _digest(tensors := head_file.read_bytes()) == manifest.get("head"):
             return manifest, tensors
@@ -59,10 +51,6 @@ def require_replaceable(folder: Path) -> None:
             return
     if folder.exists():
         raise TraitshotError(f"{folder} exists and is not a traitshot model. Choose a new or empty folder.")
-
-
-def damaged(path: Path) -> TraitshotError:
-    return TraitshotError(f"{path} is damaged or missing. Copy the model again, or fit it again.")
 
 
 def _digest(content: bytes) -> str:

@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 
 from traitshot.core.errors import TraitshotError
 from traitshot.core.files import replacing
+from traitshot.core.manifests import damaged, read_manifest
 from traitshot.ecer.backbones import build_backbone
 from traitshot.ecer.network import ECER, Blueprint
 from traitshot.ecer.presets import Aggregation, Architecture
@@ -35,17 +36,13 @@ def read_blueprint(folder: Path) -> Blueprint:
             f"{folder} is not a trained ECER model: it has no {MANIFEST}. "
             "Train one with `dvc repro stages/ecer/dvc.yaml`, or set ecer.model to its folder."
         )
+    manifest = read_manifest(folder / MANIFEST, FORMAT_VERSION)
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        if (version := int(manifest["format_version"])) <= FORMAT_VERSION:
-            manifest["architecture"] = Architecture(**manifest["architecture"])
-            manifest["aggregation"] = Aggregation(**manifest["aggregation"])
-            return Blueprint(*(manifest[name] for name in Blueprint._fields))
+        manifest["architecture"] = Architecture(**manifest["architecture"])
+        manifest["aggregation"] = Aggregation(**manifest["aggregation"])
+        return Blueprint(*(manifest[name] for name in Blueprint._fields))
     except (ValueError, KeyError, TypeError):
-        raise _damaged(folder / MANIFEST) from None
-    raise TraitshotError(
-        f"{folder} has format version {version}, and this traitshot reads up to {FORMAT_VERSION}. Upgrade traitshot."
-    )
+        raise damaged(folder / MANIFEST) from None
 
 
 def read_network(folder: Path) -> ECER:
@@ -54,9 +51,5 @@ def read_network(folder: Path) -> ECER:
     try:
         network.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()))
     except (FileNotFoundError, RuntimeError, SafetensorError):
-        raise _damaged(folder / WEIGHTS) from None
+        raise damaged(folder / WEIGHTS) from None
     return network.eval()
-
-
-def _damaged(path: Path) -> TraitshotError:
-    return TraitshotError(f"{path} is damaged or missing. Copy the model again, or train it again.")

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.manifold import TSNE
 
+from traitshot.traits.rows import GENERAL, PROPERTY
 from traitshot.traits.texts import TextEmbeddings
 
 MIN_CLUSTERS = 5
@@ -29,13 +30,13 @@ def cluster_properties(
 
     With "none", every text is a cluster of its own. The seed is fixed: clusters do not follow the shots.
     """
-    pool = descriptions[descriptions["kind"] == "property"].drop(columns="kind")
+    pool = descriptions[descriptions["kind"] == PROPERTY].drop(columns="kind")
     text_of_row, texts = pd.factorize(pool["text"], sort=True)
     vectors = embeddings.of(texts).numpy()
     if clusters == "none":
         assigned, centres = np.arange(len(texts)), vectors
     else:
-        count = cluster_count(classes, int((pool["label"] == "").sum())) if clusters == "auto" else clusters
+        count = cluster_count(classes, int((pool["label"] == GENERAL).sum())) if clusters == "auto" else clusters
         kmeans = KMeans(min(count, len(np.unique(vectors, axis=0))), n_init=1, random_state=0).fit(vectors)
         assigned, centres = kmeans.labels_, kmeans.cluster_centers_
     centres = centres / np.linalg.norm(centres, axis=1, keepdims=True)
