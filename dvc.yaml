@@ -6,7 +6,7 @@ stages:
     cmd: python -m stages.index
     params: [data]
     deps: ["${data}",
-           stages/index.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           stages/index.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data]
     outs: [artifacts/images.parquet, artifacts/skipped.parquet]
 
@@ -14,7 +14,7 @@ stages:
     cmd: python -m stages.name_classes
     params: [class_names]
     deps: [artifacts/images.parquet, "${class_names}",
-           stages/name_classes.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           stages/name_classes.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/classes.py,
            pipeline/traitshot/data/splits.py, pipeline/traitshot/data/tables.py]
     outs: [artifacts/classes.parquet]
@@ -22,7 +22,7 @@ stages:
   fix_queries:
     cmd: python -m stages.fix_queries
     deps: [artifacts/images.parquet,
-           stages/fix_queries.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           stages/fix_queries.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/splits.py]
     outs: [artifacts/queries.parquet]
 
@@ -30,7 +30,7 @@ stages:
     cmd: python -m stages.draw_shots
     params: [shots, seed]
     deps: [artifacts/images.parquet,
-           stages/draw_shots.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           stages/draw_shots.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/splits.py]
     outs: [artifacts/support.parquet]
 
@@ -40,7 +40,7 @@ stages:
     cmd: python -m stages.describe
     params: [descriptions, domain, traits.use, llm.model, llm.api_base, llm.properties, llm.entities, llm.temperature]
     deps: [artifacts/classes.parquet, "${descriptions}", prompts/properties.txt, prompts/entities.txt,
-           stages/describe.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           stages/describe.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/tables.py,
            pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/sources]
     outs: [artifacts/descriptions.parquet]
@@ -49,7 +49,7 @@ stages:
     cmd: python -m stages.embed_text
     params: [backbone, device, precision]
     deps: [artifacts/classes.parquet, artifacts/descriptions.parquet, prompts/templates,
-           stages/embed_text.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           stages/embed_text.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/text_embeddings.parquet]
@@ -58,7 +58,7 @@ stages:
     cmd: python -m stages.cluster
     params: [traits.clusters]
     deps: [artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
-           stages/cluster.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           stages/cluster.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/traits/clusters.py,
            pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
@@ -70,7 +70,7 @@ stages:
     params: [traits.top_k]
     deps: [artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
            prompts/templates,
-           stages/inputs.py, stages/select_entities.py, stages/stage.py, pipeline/traitshot/config.py,
+           stages/inputs.py, stages/select_entities.py, stages/stage.py, pipeline/traitshot/config,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/support.py,
            pipeline/traitshot/traits/entities.py, pipeline/traitshot/traits/properties.py,
@@ -83,7 +83,7 @@ stages:
     cmd: python -m stages.extract_support
     params: [data, backbone, extra_encoders, views, device, precision]
     deps: [artifacts/support.parquet,
-           stages/extract_support.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           stages/extract_support.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py,
            pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders]
@@ -93,7 +93,7 @@ stages:
     cmd: python -m stages.extract_query
     params: [data, backbone, extra_encoders, device, precision]
     deps: [artifacts/queries.parquet,
-           stages/extract_query.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           stages/extract_query.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py,
            pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders]
@@ -104,7 +104,7 @@ stages:
     params: [traits.top_m, traits.phrases, traits.confusions, backbone, device, precision]
     deps: [artifacts/support.parquet, artifacts/support_features, artifacts/classes.parquet, artifacts/clusters.parquet,
            artifacts/text_embeddings.parquet, prompts/templates,
-           stages/inputs.py, stages/select_properties.py, stages/stage.py, pipeline/traitshot/config.py,
+           stages/inputs.py, stages/select_properties.py, stages/stage.py, pipeline/traitshot/config,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/support.py,
            pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
@@ -119,7 +119,7 @@ stages:
     deps: [artifacts/support.parquet, artifacts/support_features, artifacts/properties.parquet,
            artifacts/confusions.parquet, artifacts/property_embeddings.parquet,
            stages/inputs.py, stages/stage.py, stages/train_mpg.py, pipeline/traitshot/bct/contrastive.py,
-           pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/training.py,
            pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
@@ -132,7 +132,7 @@ stages:
     deps: [artifacts/support.parquet, artifacts/support_features, artifacts/mpg.safetensors, artifacts/classes.parquet,
            artifacts/text_embeddings.parquet, prompts/templates,
            stages/inputs.py, stages/stage.py, stages/tune_cache.py, pipeline/traitshot/bct/cache.py,
-           pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py, pipeline/traitshot/support.py,
            pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
@@ -148,11 +148,11 @@ stages:
            artifacts/descriptions.parquet, artifacts/text_embeddings.parquet, artifacts/entities.parquet,
            artifacts/properties.parquet, artifacts/confusions.parquet, artifacts/property_embeddings.parquet,
            prompts/templates,
-           stages/fit_fusion.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config.py,
-           pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
-           pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py,
-           pipeline/traitshot/heads/fusion, pipeline/traitshot/support.py, pipeline/traitshot/traits/properties.py,
-           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           stages/fit_fusion.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
+           pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
+           pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py, pipeline/traitshot/heads/fusion,
+           pipeline/traitshot/support.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/fusion.safetensors]
 
   fit_baselines:
@@ -162,7 +162,7 @@ stages:
            artifacts/descriptions.parquet, artifacts/text_embeddings.parquet, artifacts/entities.parquet,
            artifacts/properties.parquet, artifacts/confusions.parquet, artifacts/property_embeddings.parquet,
            prompts/templates,
-           stages/fit_baselines.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config.py,
+           stages/fit_baselines.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py,
            pipeline/traitshot/heads/baselines.py, pipeline/traitshot/heads/linear.py,
@@ -181,11 +181,11 @@ stages:
            artifacts/clusters.parquet, artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/baselines,
            prompts/templates, artifacts/properties.parquet, artifacts/confusions.parquet,
            artifacts/property_embeddings.parquet,
-           stages/inputs.py, stages/save_model.py, stages/stage.py, pipeline/traitshot/bct,
-           pipeline/traitshot/config.py, pipeline/traitshot/core, pipeline/traitshot/data/catalog.py,
-           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/episodes.py, pipeline/traitshot/data/images.py,
-           pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py,
-           pipeline/traitshot/data/tables.py, pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py,
+           stages/inputs.py, stages/save_model.py, stages/stage.py, pipeline/traitshot/bct, pipeline/traitshot/config,
+           pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
+           pipeline/traitshot/data/episodes.py, pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts,
+           pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py,
+           pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py,
            pipeline/traitshot/ecer/backbones.py, pipeline/traitshot/ecer/encoding.py, pipeline/traitshot/ecer/folder.py,
            pipeline/traitshot/ecer/head.py, pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py, pipeline/traitshot/ecer/scoring.py,
@@ -202,7 +202,7 @@ stages:
     deps: [artifacts/queries.parquet, artifacts/query_features, artifacts/model, artifacts/bct_untrained.safetensors,
            artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/baselines,
            stages/evaluate.py, stages/stage.py, pipeline/traitshot/bct, pipeline/traitshot/comparison.py,
-           pipeline/traitshot/config.py, pipeline/traitshot/core, pipeline/traitshot/data/catalog.py,
+           pipeline/traitshot/config, pipeline/traitshot/core, pipeline/traitshot/data/catalog.py,
            pipeline/traitshot/data/class_lists, pipeline/traitshot/data/episodes.py, pipeline/traitshot/data/images.py,
            pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py,
            pipeline/traitshot/ecer/backbones.py, pipeline/traitshot/ecer/encoding.py, pipeline/traitshot/ecer/folder.py,
@@ -224,12 +224,12 @@ stages:
     deps: [artifacts/metrics.json, artifacts/predictions.parquet, artifacts/suspects.parquet, artifacts/skipped.parquet,
            artifacts/queries.parquet, artifacts/support.parquet, artifacts/classes.parquet, artifacts/clusters.parquet,
            artifacts/cluster_map.parquet, artifacts/properties.parquet, artifacts/entities.parquet,
-           artifacts/mpg_loss.json, artifacts/cache_loss.json, pipeline/traitshot/report/page.html,
-           stages/report.py, stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core,
+           artifacts/mpg_loss.json, artifacts/cache_loss.json,
+           stages/report.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py,
            pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py, pipeline/traitshot/data/thumbnails.py,
-           pipeline/traitshot/report/drawing.py, pipeline/traitshot/report/page.py, pipeline/traitshot/report/plots.py,
-           pipeline/traitshot/report/tables.py, pipeline/traitshot/traits/rows.py]
+           pipeline/traitshot/report/drawing.py, pipeline/traitshot/report/page.html, pipeline/traitshot/report/page.py,
+           pipeline/traitshot/report/plots.py, pipeline/traitshot/report/tables.py, pipeline/traitshot/traits/rows.py]
     outs: [artifacts/report.html]
 
 plots:

@@ -7,7 +7,7 @@ import pandas as pd
 import typer
 from sklearn.metrics import roc_auc_score
 
-from traitshot.config import make_settings
+from traitshot.config.reading import make_settings
 from traitshot.data.index import index_data
 from traitshot.data.reader import open_data
 from traitshot.data.splits import query_set, support_set

@@ -7,7 +7,7 @@ import typer
 from torch.nn import functional as F
 
 from benchmarks.timing import timed
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.encoders.extraction import CPU_BATCH, Extractor
 from traitshot.heads.calibration import calibrate
 from traitshot.heads.fusion.head import fusion

@@ -1,7 +1,7 @@
 """Get each class's properties and entities from an LLM, a file or what ships with traitshot."""
 
 from stages.stage import read, run, write
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.traits.sources.ablation import descriptions_for
 
 

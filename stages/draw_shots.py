@@ -1,7 +1,7 @@
 """Draw the support set. Under one seed, fewer shots are a subset of more."""
 
 from stages.stage import read, run, write
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.data.splits import support_set
 
 

@@ -1,7 +1,7 @@
 """Embed the class names and the descriptions."""
 
 from stages.stage import ARTIFACTS, read, run
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.encoders.encoder import backbone_of
 from traitshot.traits.texts import embed_descriptions
 

@@ -9,7 +9,7 @@ import torch
 from stages.stage import ARTIFACTS, head_file, read, run, write, write_plot
 from traitshot.bct.cache import BCTHead
 from traitshot.comparison import bct_ablation, compare, predictions_of
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.encoders.shards import plain_view, read_shards
 from traitshot.encoders.tower import Features
 from traitshot.methods import HEAD_TYPES

@@ -1,7 +1,7 @@
 """Encode every view of the support photos."""
 
 from stages.stage import ARTIFACTS, read, run
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.data.reader import open_data
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.shards import write_shards

@@ -2,7 +2,7 @@
 
 from stages.inputs import read_class_texts, read_support
 from stages.stage import ARTIFACTS, run
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.heads.fusion.head import fusion
 
 

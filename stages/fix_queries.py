@@ -1,7 +1,7 @@
 """Fix the query set, which neither the seed nor the shots can move."""
 
 from stages.stage import read, run, write
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.splits import query_set
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from stages.stage import run, write
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.core.console import say
 from traitshot.core.errors import some
 from traitshot.data.index import index_data

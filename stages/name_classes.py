@@ -1,7 +1,7 @@
 """Give each label a readable name. Later stages see this table, so a new photo never reaches the LLM."""
 
 from stages.stage import read, run, write
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.data.classes import class_table
 from traitshot.data.splits import labels_in_use
 

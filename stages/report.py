@@ -5,7 +5,7 @@ import json
 import pandas as pd
 
 from stages.stage import ARTIFACTS, read, run
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.core.console import say
 from traitshot.data.reader import open_data
 from traitshot.report.page import report_page

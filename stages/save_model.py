@@ -2,7 +2,7 @@
 
 from stages.inputs import read_embeddings, read_selection, read_support
 from stages.stage import ARTIFACTS, head_file, read, run, write
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.reader import open_data
 from traitshot.data.thumbnails import thumbnails

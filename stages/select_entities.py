@@ -2,7 +2,7 @@
 
 from stages.inputs import read_embeddings
 from stages.stage import read, run, write
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.traits import entities
 
 

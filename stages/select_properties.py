@@ -2,7 +2,7 @@
 
 from stages.inputs import read_embeddings, read_support
 from stages.stage import ARTIFACTS, read, run, write
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.encoders.encoder import backbone_of
 from traitshot.traits.properties import select
 

@@ -6,7 +6,8 @@ from typing import get_args
 
 import pandas as pd
 
-from traitshot.config import Baseline, Settings, read_settings
+from traitshot.config.reading import read_settings
+from traitshot.config.settings import Baseline, Settings
 from traitshot.core.errors import exit_on_user_error
 
 ARTIFACTS = Path("artifacts")

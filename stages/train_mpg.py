@@ -5,7 +5,7 @@ from safetensors.torch import save_file
 from stages.inputs import read_selection, read_support
 from stages.stage import ARTIFACTS, run, write_losses
 from traitshot.bct import contrastive
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.encoders.runtime import choose_device
 
 

@@ -6,7 +6,7 @@ from stages.inputs import read_embeddings, read_support
 from stages.stage import ARTIFACTS, read, run, write_losses
 from traitshot.bct import cache
 from traitshot.bct.mpg import MultiPropertyGenerator
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.encoders.runtime import choose_device
 from traitshot.traits.texts import name_vectors
 

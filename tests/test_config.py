@@ -2,7 +2,8 @@ import pytest
 import yaml
 
 from tests.imports import ROOT
-from traitshot.config import Settings, make_settings, parse_assignments, read_settings
+from traitshot.config.reading import make_settings, parse_assignments, read_settings
+from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from traitshot.config import Settings, make_settings
+from traitshot.config.reading import make_settings
+from traitshot.config.settings import Settings
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError
 from traitshot.data.checks import check_images

@@ -11,7 +11,7 @@ from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, exit_on_user_error, some
 
 if TYPE_CHECKING:
-    from traitshot.config import Settings
+    from traitshot.config.settings import Settings
     from traitshot.encoders.runtime import Runtime
 
 app = typer.Typer(
@@ -202,7 +202,7 @@ def benchmark(
     assignments: Assignments = None,
 ) -> None:
     """Compare methods over data sets, shots and seeds. Run it again to go on where it stopped."""
-    from traitshot.config import METHODS
+    from traitshot.config.settings import METHODS
 
     settings = _settings({"backbone": backbone}, assignments)
     if taken := settings.model_fields_set & {"data", "shots", "seed", "method"}:
@@ -240,7 +240,7 @@ def store(
 
 
 def _settings(options: dict[str, Any], assignments: list[str] | None) -> "Settings":
-    from traitshot.config import make_settings, parse_assignments
+    from traitshot.config.reading import make_settings, parse_assignments
 
     given = {key: value for key, value in options.items() if value is not None}
     return make_settings(given, parse_assignments(assignments or []))

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.data.classes import class_table
 from traitshot.data.splits import support_set
 from traitshot.data.thumbnails import thumbnails

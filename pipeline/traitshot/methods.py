@@ -2,7 +2,7 @@
 
 from traitshot.bct.cache import BCTHead, tune_cache
 from traitshot.bct.contrastive import train_mpg
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.ecer.head import ECERHead, ecer_head, model_needs
 from traitshot.ecer.semantics import entity_vectors
 from traitshot.encoders.encoder import Encoder, encoder_named

@@ -9,7 +9,7 @@ import safetensors.torch
 from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
-from traitshot.config import Method
+from traitshot.config.settings import Method
 from traitshot.core.errors import TraitshotError
 from traitshot.core.manifests import damaged
 from traitshot.data.thumbnails import PICTURE_DIGITS

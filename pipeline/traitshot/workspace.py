@@ -8,7 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError, first_line
 from traitshot.core.resources import BUNDLED, PACKAGE, PROJECT
 

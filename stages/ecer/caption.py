@@ -2,7 +2,7 @@
 
 from stages.ecer.files import read_part, write_part
 from stages.stage import run
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.data.reader import open_data
 from traitshot.ecer.captions import caption_images
 

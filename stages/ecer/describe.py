@@ -2,7 +2,7 @@
 
 from stages.ecer.files import PARTS, read_part, write_part
 from stages.stage import run
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.traits.rows import ENTITY
 from traitshot.traits.sources import describe as sources
 

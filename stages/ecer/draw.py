@@ -4,7 +4,7 @@ from stages.ecer.files import FOLDER, read_part
 from stages.ecer.inputs import read_semantics
 from stages.ecer.testing import read_test
 from stages.stage import run
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.data.reader import open_data
 from traitshot.ecer.benchmark import data_of
 from traitshot.ecer.figures import draw_maps, draw_tsne, first_episode

@@ -10,13 +10,8 @@ stages:
     cmd: python -m stages.ecer.index
     params: [ecer.preset, ecer.data, ecer.split, ecer.test_data, ecer.class_names, ecer.images_per_class]
     deps: ["${ecer.data}", "${ecer.test_data}", "${ecer.class_names}",
-           stages/ecer/files.py, stages/ecer/index.py, stages/stage.py, pipeline/traitshot/config.py,
-           pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/checks.py,
-           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/class_parts.py,
-           pipeline/traitshot/data/class_splits, pipeline/traitshot/data/classes.py,
-           pipeline/traitshot/data/duplicates.py, pipeline/traitshot/data/images.py, pipeline/traitshot/data/index.py,
-           pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py,
-           pipeline/traitshot/data/splits.py, pipeline/traitshot/data/tables.py, pipeline/traitshot/ecer/benchmark.py,
+           stages/ecer/files.py, stages/ecer/index.py, stages/stage.py, pipeline/traitshot/config,
+           pipeline/traitshot/core, pipeline/traitshot/data, pipeline/traitshot/ecer/benchmark.py,
            pipeline/traitshot/ecer/presets.py]
     outs: [artifacts/ecer/base/images.parquet, artifacts/ecer/val/images.parquet, artifacts/ecer/test/images.parquet,
            artifacts/ecer/base/classes.parquet, artifacts/ecer/val/classes.parquet, artifacts/ecer/test/classes.parquet]
@@ -27,17 +22,12 @@ stages:
     params: [ecer.preset, ecer.data, ecer.test_data, ecer.clip, ecer.network.backbone, ecer.network.size,
              ecer.network.grid, device, precision]
     deps: [artifacts/ecer/base/images.parquet, artifacts/ecer/val/images.parquet, artifacts/ecer/test/images.parquet,
-           stages/ecer/files.py, stages/ecer/load_images.py, stages/stage.py, pipeline/traitshot/config.py,
-           pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/checks.py,
-           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/class_parts.py,
-           pipeline/traitshot/data/class_splits, pipeline/traitshot/data/classes.py,
-           pipeline/traitshot/data/duplicates.py, pipeline/traitshot/data/images.py, pipeline/traitshot/data/index.py,
-           pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py,
-           pipeline/traitshot/data/splits.py, pipeline/traitshot/data/tables.py, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/ecer/backbones.py, pipeline/traitshot/ecer/benchmark.py,
-           pipeline/traitshot/ecer/frozen_clip.py, pipeline/traitshot/ecer/image_set.py,
-           pipeline/traitshot/ecer/pixels.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/semantics.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/traits/entities.py, pipeline/traitshot/traits/texts.py]
+           stages/ecer/files.py, stages/ecer/load_images.py, stages/stage.py, pipeline/traitshot/config,
+           pipeline/traitshot/core, pipeline/traitshot/data, pipeline/traitshot/ecer/backbones.py,
+           pipeline/traitshot/ecer/benchmark.py, pipeline/traitshot/ecer/frozen_clip.py,
+           pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/pixels.py, pipeline/traitshot/ecer/presets.py,
+           pipeline/traitshot/ecer/semantics.py, pipeline/traitshot/encoders, pipeline/traitshot/traits/entities.py,
+           pipeline/traitshot/traits/texts.py]
     outs: [artifacts/ecer/base/inputs, artifacts/ecer/val/inputs, artifacts/ecer/test/inputs]
 
   # The classes and the base images in words
@@ -48,7 +38,7 @@ stages:
     params: [ecer.descriptions, llm.model, llm.api_base, llm.properties, llm.entities, llm.temperature]
     deps: [artifacts/ecer/base/classes.parquet, artifacts/ecer/val/classes.parquet, artifacts/ecer/test/classes.parquet,
            "${ecer.descriptions}", prompts/properties.txt, prompts/entities.txt,
-           stages/ecer/describe.py, stages/ecer/files.py, stages/stage.py, pipeline/traitshot/config.py,
+           stages/ecer/describe.py, stages/ecer/files.py, stages/stage.py, pipeline/traitshot/config,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/tables.py, pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/sources]
     outs: [artifacts/ecer/base/descriptions.parquet, artifacts/ecer/val/descriptions.parquet,
@@ -61,7 +51,7 @@ stages:
     deps: [artifacts/ecer/base/classes.parquet, artifacts/ecer/val/classes.parquet, artifacts/ecer/test/classes.parquet,
            artifacts/ecer/base/descriptions.parquet, artifacts/ecer/val/descriptions.parquet,
            artifacts/ecer/test/descriptions.parquet, prompts/templates,
-           stages/ecer/files.py, stages/ecer/select_entities.py, stages/stage.py, pipeline/traitshot/config.py,
+           stages/ecer/files.py, stages/ecer/select_entities.py, stages/stage.py, pipeline/traitshot/config,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/views.py, pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/semantics.py,
            pipeline/traitshot/encoders, pipeline/traitshot/traits/entities.py, pipeline/traitshot/traits/texts.py]
@@ -75,12 +65,10 @@ stages:
     params: [ecer.data, ecer.captions, llm.api_base, llm.temperature]
     deps: [artifacts/ecer/base/images.parquet, artifacts/ecer/base/classes.parquet,
            artifacts/ecer/base/entities.parquet, "${ecer.captions.file}", prompts/captions.txt,
-           stages/ecer/caption.py, stages/ecer/files.py, stages/stage.py, pipeline/traitshot/config.py,
+           stages/ecer/caption.py, stages/ecer/files.py, stages/stage.py, pipeline/traitshot/config,
            pipeline/traitshot/core, pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts,
            pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py,
-           pipeline/traitshot/ecer/captions.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/sources/llm.py, pipeline/traitshot/traits/sources/local_llm.py,
-           pipeline/traitshot/traits/sources/redaction.py, pipeline/traitshot/traits/sources/replies.py]
+           pipeline/traitshot/ecer/captions.py, pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/sources]
     outs: [artifacts/ecer/base/captions.parquet]
 
   embed_captions:
@@ -88,7 +76,7 @@ stages:
     cmd: python -m stages.ecer.embed_captions
     params: [ecer.clip, device, precision]
     deps: [artifacts/ecer/base/captions.parquet,
-           stages/ecer/embed_captions.py, stages/ecer/files.py, stages/stage.py, pipeline/traitshot/config.py,
+           stages/ecer/embed_captions.py, stages/ecer/files.py, stages/stage.py, pipeline/traitshot/config,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/views.py, pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/semantics.py,
            pipeline/traitshot/encoders, pipeline/traitshot/traits/entities.py, pipeline/traitshot/traits/texts.py]
@@ -104,7 +92,7 @@ stages:
     deps: [artifacts/ecer/base/images.parquet, artifacts/ecer/val/images.parquet, artifacts/ecer/base/inputs,
            artifacts/ecer/val/inputs, artifacts/ecer/base/captions.safetensors,
            stages/ecer/files.py, stages/ecer/inputs.py, stages/ecer/pretrain.py, stages/stage.py,
-           pipeline/traitshot/config.py, pipeline/traitshot/core, pipeline/traitshot/data/episodes.py,
+           pipeline/traitshot/config, pipeline/traitshot/core, pipeline/traitshot/data/episodes.py,
            pipeline/traitshot/ecer/augmentation.py, pipeline/traitshot/ecer/backbones.py,
            pipeline/traitshot/ecer/checkpoints.py, pipeline/traitshot/ecer/encoding.py,
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/loop.py, pipeline/traitshot/ecer/presets.py,
@@ -122,7 +110,7 @@ stages:
            artifacts/ecer/base/inputs, artifacts/ecer/val/inputs, artifacts/ecer/base/semantics.safetensors,
            artifacts/ecer/val/semantics.safetensors,
            stages/ecer/files.py, stages/ecer/finetune.py, stages/ecer/inputs.py, stages/stage.py,
-           pipeline/traitshot/config.py, pipeline/traitshot/core, pipeline/traitshot/data/episodes.py,
+           pipeline/traitshot/config, pipeline/traitshot/core, pipeline/traitshot/data/episodes.py,
            pipeline/traitshot/ecer/augmentation.py, pipeline/traitshot/ecer/backbones.py,
            pipeline/traitshot/ecer/checkpoints.py, pipeline/traitshot/ecer/encoding.py,
            pipeline/traitshot/ecer/finetuning.py, pipeline/traitshot/ecer/folder.py,
@@ -143,7 +131,7 @@ stages:
     deps: [artifacts/ecer/model, artifacts/ecer/test/images.parquet, artifacts/ecer/test/inputs,
            artifacts/ecer/test/semantics.safetensors,
            stages/ecer/evaluate.py, stages/ecer/files.py, stages/ecer/inputs.py, stages/ecer/testing.py,
-           stages/stage.py, pipeline/traitshot/config.py, pipeline/traitshot/core, pipeline/traitshot/data/episodes.py,
+           stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core, pipeline/traitshot/data/episodes.py,
            pipeline/traitshot/ecer/backbones.py, pipeline/traitshot/ecer/encoding.py,
            pipeline/traitshot/ecer/evaluation.py, pipeline/traitshot/ecer/folder.py,
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
@@ -151,9 +139,8 @@ stages:
            pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
            pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
            pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py,
-           pipeline/traitshot/heads/base.py, pipeline/traitshot/heads/fusion/head.py,
-           pipeline/traitshot/heads/fusion/ridge.py, pipeline/traitshot/heads/fusion/text_prior.py,
-           pipeline/traitshot/heads/zero_shot.py, pipeline/traitshot/metrics.py, pipeline/traitshot/support.py]
+           pipeline/traitshot/heads/base.py, pipeline/traitshot/heads/fusion, pipeline/traitshot/heads/zero_shot.py,
+           pipeline/traitshot/metrics.py, pipeline/traitshot/support.py]
     metrics: [artifacts/ecer/metrics.json]
 
   draw:
@@ -164,13 +151,7 @@ stages:
            artifacts/ecer/test/semantics.safetensors, artifacts/ecer/test/classes.parquet,
            artifacts/ecer/test/entities.parquet,
            stages/ecer/draw.py, stages/ecer/files.py, stages/ecer/inputs.py, stages/ecer/testing.py, stages/stage.py,
-           pipeline/traitshot/config.py, pipeline/traitshot/core, pipeline/traitshot/data/catalog.py,
-           pipeline/traitshot/data/checks.py, pipeline/traitshot/data/class_lists,
-           pipeline/traitshot/data/class_parts.py, pipeline/traitshot/data/class_splits,
-           pipeline/traitshot/data/classes.py, pipeline/traitshot/data/duplicates.py,
-           pipeline/traitshot/data/episodes.py, pipeline/traitshot/data/images.py, pipeline/traitshot/data/index.py,
-           pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py,
-           pipeline/traitshot/data/splits.py, pipeline/traitshot/data/tables.py, pipeline/traitshot/data/views.py,
+           pipeline/traitshot/config, pipeline/traitshot/core, pipeline/traitshot/data,
            pipeline/traitshot/ecer/backbones.py, pipeline/traitshot/ecer/benchmark.py,
            pipeline/traitshot/ecer/encoding.py, pipeline/traitshot/ecer/figures.py, pipeline/traitshot/ecer/folder.py,
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,

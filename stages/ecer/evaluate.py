@@ -6,7 +6,7 @@ from stages.ecer.files import FOLDER
 from stages.ecer.inputs import read_semantics
 from stages.ecer.testing import read_test
 from stages.stage import run
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.ecer.encoding import encoded
 from traitshot.ecer.evaluation import evaluate_episodes
 from traitshot.encoders.runtime import Runtime

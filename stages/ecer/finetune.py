@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 from stages.ecer.files import FOLDER
 from stages.ecer.inputs import read_images, read_semantics
 from stages.stage import run, write_plot
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.ecer import finetuning
 from traitshot.ecer.folder import write_network
 from traitshot.ecer.presets import recipe_of

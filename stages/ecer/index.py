@@ -2,7 +2,7 @@
 
 from stages.ecer.files import write_part
 from stages.stage import run
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.ecer.benchmark import index_parts
 from traitshot.ecer.presets import recipe_of
 

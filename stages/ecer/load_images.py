@@ -2,7 +2,7 @@
 
 from stages.ecer.files import PARTS, file_of, read_part
 from stages.stage import run
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.data.reader import open_data
 from traitshot.ecer.benchmark import data_of
 from traitshot.ecer.frozen_clip import clip_features

@@ -6,7 +6,7 @@ from safetensors.torch import load_file, save_file
 from stages.ecer.files import FOLDER, file_of
 from stages.ecer.inputs import read_images
 from stages.stage import run, write_plot
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.ecer import pretraining
 from traitshot.ecer.checkpoints import History
 from traitshot.ecer.presets import recipe_of

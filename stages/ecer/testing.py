@@ -4,7 +4,7 @@ import torch
 
 from stages.ecer.files import FOLDER
 from stages.ecer.inputs import read_images
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.data.episodes import Episodes, draw_episodes
 from traitshot.ecer.folder import read_network
 from traitshot.ecer.image_set import ImageSet

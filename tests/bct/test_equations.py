@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from traitshot.bct.cache import CacheScores, cache_loss, cache_scores
 from traitshot.bct.contrastive import PropertyPool, hard_negatives, info_nce
 from traitshot.bct.mpg import GroupLinear, MultiPropertyGenerator, PropertyLayer, token_angles
-from traitshot.config import MPGSettings
+from traitshot.config.settings import MPGSettings
 from traitshot.heads.base import cache_affinity, clip_scores
 from traitshot.traits.properties import Selection, cluster_scores
 from traitshot.traits.texts import TextEmbeddings

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from traitshot.config import ECERSettings, LLMSettings
+from traitshot.config.ecer import ECERSettings
+from traitshot.config.settings import LLMSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.catalog import CLASS_LISTS, imagenet_names
 from traitshot.data.class_parts import PUBLISHED, class_parts

@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from tests.fake_llm import FakeLLM, Response
-from traitshot.config import ECERCaptions, LLMSettings
+from traitshot.config.ecer import ECERCaptions
+from traitshot.config.settings import LLMSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.ecer.captions import caption_images
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.ecer.toys import RUNTIME, TOY, toy_classes, toy_training
-from traitshot.config import FusionSettings
+from traitshot.config.settings import FusionSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.episodes import draw_episodes
 from traitshot.ecer.encoding import encoded

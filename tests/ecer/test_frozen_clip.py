@@ -5,7 +5,7 @@ import torch
 
 from tests.ecer.toys import ALONE, TOY
 from tests.imports import ROOT
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.data.classes import class_table
 from traitshot.data.episodes import draw_episodes
 from traitshot.data.reader import open_data

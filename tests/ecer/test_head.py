@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tests.ecer.toys import RUNTIME, toy_classes
-from traitshot.config import FusionSettings
+from traitshot.config.settings import FusionSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.episodes import Tasks
 from traitshot.ecer.encoding import encoded

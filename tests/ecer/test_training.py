@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from tests.ecer import toys
 from tests.ecer.toys import TOY, Climb, toy_classes, toy_training
 from tests.imports import PACKAGE, ROOT, direct_imports, imported_files
-from traitshot.config import make_settings
+from traitshot.config.reading import make_settings
 from traitshot.core.errors import TraitshotError
 from traitshot.ecer import augmentation
 from traitshot.ecer.backbones import build_backbone

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from tests.samples import Blobs
-from traitshot.config import FusionSettings
+from traitshot.config.settings import FusionSettings
 from traitshot.heads.baselines import BASELINES
 from traitshot.heads.fusion.head import fusion
 from traitshot.heads.fusion.ridge import left_out_scores

@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_val_score
 
 from tests.samples import picture, write_photos
 from traitshot import FewShotClassifier, TraitshotError
-from traitshot.config import METHODS
+from traitshot.config.settings import METHODS
 
 COLOURS = ["blue", "green", "red"]
 

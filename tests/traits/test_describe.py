@@ -5,7 +5,7 @@ import unicodedata
 
 import pytest
 
-from traitshot.config import LLMSettings
+from traitshot.config.settings import LLMSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.tables import write_table
 from traitshot.traits.sources.describe import describe

@@ -9,7 +9,7 @@ import traceback
 import pytest
 
 from tests.fake_llm import Response, good_reply
-from traitshot.config import LLMSettings
+from traitshot.config.settings import LLMSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.traits.sources import llm, llm_traits
 from traitshot.traits.sources.describe import describe
@@ -182,7 +182,7 @@ def test_stored_replies_need_no_litellm(ask, server):
     expected = ask("cat").to_csv(lineterminator="\n")
     code = f"""
 import sys, pandas
-from traitshot.config import LLMSettings
+from traitshot.config.settings import LLMSettings
 from traitshot.traits.sources.describe import describe
 sys.modules["litellm"] = sys.modules["transformers"] = None
 classes = pandas.DataFrame({{"label": ["cat"], "name": "cat", "dataset": ""}})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from traitshot.config import LLMSettings
+from traitshot.config.settings import LLMSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.traits.sources.describe import describe
 

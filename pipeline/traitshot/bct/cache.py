@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from traitshot.bct.mpg import MultiPropertyGenerator
-from traitshot.config import CacheSettings
+from traitshot.config.settings import CacheSettings
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import LOGIT_SCALE, Head, cache_affinity, clip_scores
 from traitshot.support import Support

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from traitshot.bct.mpg import MultiPropertyGenerator
-from traitshot.config import MPGSettings
+from traitshot.config.settings import MPGSettings
 from traitshot.support import Support
 from traitshot.training import seeded, train
 from traitshot.traits.properties import Selection

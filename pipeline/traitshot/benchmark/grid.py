@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from traitshot.comparison import predictions_of
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, some
 from traitshot.core.resources import PACKAGE

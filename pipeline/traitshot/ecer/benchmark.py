@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from traitshot.config import ECERSettings
+from traitshot.config.ecer import ECERSettings
 from traitshot.data.class_parts import PARTS, capped, class_parts
 from traitshot.data.classes import class_table
 from traitshot.data.index import index_data

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from traitshot.config import ECERCaptions, LLMSettings
+from traitshot.config.ecer import ECERCaptions
+from traitshot.config.settings import LLMSettings
 from traitshot.core.errors import TraitshotError, some
 from traitshot.core.resources import PROMPTS
 from traitshot.data.images import load_image

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.config import FusionSettings
+from traitshot.config.settings import FusionSettings
 from traitshot.core.console import progress
 from traitshot.data.episodes import Episodes, Tasks
 from traitshot.ecer.backbones import MAPS

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from traitshot.config import ECERSettings, Section
+from traitshot.config.ecer import ECERSettings
+from traitshot.config.fields import Section
 from traitshot.core.errors import TraitshotError
 
 

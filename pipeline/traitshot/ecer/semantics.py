@@ -4,7 +4,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.core.console import say
 from traitshot.core.errors import some
 from traitshot.ecer.image_set import stack_semantics

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import torch
 
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 from traitshot.core.store import Store, key_of
 from traitshot.data.views import Framing

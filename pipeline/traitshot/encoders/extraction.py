@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.core.console import progress, say
 from traitshot.core.errors import TraitshotError
 from traitshot.core.store import Store, key_of

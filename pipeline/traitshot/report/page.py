@@ -9,7 +9,7 @@ import pandas as pd
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.data.thumbnails import thumbnails
 from traitshot.report import plots, tables
 

@@ -6,7 +6,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from traitshot.config import TraitSettings
+from traitshot.config.settings import TraitSettings
 from traitshot.encoders.encoder import Encoder
 from traitshot.support import Support
 from traitshot.traits.texts import TextEmbeddings, name_vectors, with_captions

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.config import FusionSettings
+from traitshot.config.settings import FusionSettings
 from traitshot.core.console import say
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import Head

@@ -4,7 +4,7 @@ import random
 
 import pandas as pd
 
-from traitshot.config import Settings
+from traitshot.config.settings import Settings
 from traitshot.core.console import say
 from traitshot.traits.rows import GENERAL, PROPERTY, Row
 from traitshot.traits.sources.describe import describe

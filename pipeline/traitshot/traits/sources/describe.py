@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pandas import DataFrame
 
-from traitshot.config import LLMSettings
+from traitshot.config.settings import LLMSettings
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, some
 from traitshot.traits.rows import ENTITY, GENERAL, PROPERTY, Row

@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential_jitter
 
-from traitshot.config import LLMSettings
+from traitshot.config.settings import LLMSettings
 from traitshot.core.console import progress
 from traitshot.core.errors import TraitshotError, first_line
 from traitshot.core.store import Store, key_of

@@ -5,7 +5,7 @@ from string import Template
 
 from pandas import DataFrame
 
-from traitshot.config import LLMSettings
+from traitshot.config.settings import LLMSettings
 from traitshot.core.errors import TraitshotError, first_line
 from traitshot.core.resources import PROMPTS
 from traitshot.data.catalog import domain_for

@@ -1,0 +1,91 @@
+"""The settings of the CLIP pipeline and of `fit`."""
+
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
+
+from traitshot.config.ecer import ECERSettings
+from traitshot.config.fields import Location, OneOrMany, OptionalFile, Section, Share
+
+Baseline = Literal[
+    "zero_shot", "zero_shot_descriptions", "prototype", "linear_probe", "tip_adapter", "tip_adapter_f", "gda"
+]
+Method = Literal["fusion", "bct", "ecer", Baseline]
+
+METHODS = get_args(Method)
+
+
+class LLMSettings(Section):
+    model: str | None = None
+    api_base: str | None = None
+    properties: PositiveInt = 15
+    entities: PositiveInt = 15
+    temperature: Annotated[float, Field(ge=0)] | None = None
+    max_tokens: PositiveInt = 2048
+    concurrency: PositiveInt = 8
+    timeout: PositiveFloat = 60
+    retries: NonNegativeInt = 4
+
+
+class TraitSettings(Section):
+    use: Literal["given", "bank", "shuffled", "none"] = "given"
+    clusters: PositiveInt | Literal["auto", "none"] = "auto"
+    top_m: PositiveInt = 3
+    phrases: PositiveInt = 5
+    confusions: PositiveInt = 5
+    top_k: PositiveInt = 10
+
+
+class MPGSettings(Section):
+    layers: PositiveInt = 2
+    temperature: PositiveFloat = 0.3
+    negatives: PositiveInt = 100
+    hard_share: tuple[Share, Share] = (0.1, 0.4)
+    epochs: PositiveInt = 30
+    batch_size: PositiveInt = 16
+    learning_rate: PositiveFloat = 5e-4
+
+
+class CacheSettings(Section):
+    alpha: PositiveFloat = 0.1
+    beta: PositiveFloat = 0.1
+    sharpness: PositiveFloat = 5.5
+    epochs: PositiveInt = 15
+    batch_size: PositiveInt = 64
+    learning_rate: PositiveFloat = 4e-3
+
+
+class BCTSettings(Section):
+    mpg: MPGSettings = MPGSettings()
+    cache: CacheSettings = CacheSettings()
+
+
+class FusionSettings(Section):
+    max_photos: PositiveInt = 16_000
+
+
+class Settings(Section):
+    data: Location = Path("examples/fashion-mnist")
+    class_names: OptionalFile = None
+    shots: PositiveInt | Literal["all"] = 16
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
+    method: Method = "fusion"
+    baselines: Annotated[tuple[Baseline, ...], OneOrMany] = get_args(Baseline)
+    backbone: str = "ViT-B-32"
+    extra_encoders: Annotated[tuple[str, ...], OneOrMany] = ("facebook/dinov2-small",)
+    views: Annotated[int, Field(ge=1, le=64)] = 4
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    descriptions: OptionalFile = None
+    domain: str | None = None
+    llm: LLMSettings = LLMSettings()
+    traits: TraitSettings = TraitSettings()
+    bct: BCTSettings = BCTSettings()
+    fusion: FusionSettings = FusionSettings()
+    ecer: ECERSettings = ECERSettings()
