@@ -121,7 +121,7 @@ stages:
            stages/inputs.py, stages/stage.py, stages/train_mpg.py, pipeline/traitshot/bct/contrastive.py,
            pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/training.py,
+           pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/training,
            pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
            pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/mpg.safetensors, artifacts/mpg_loss.json]
@@ -135,7 +135,7 @@ stages:
            pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py, pipeline/traitshot/support.py,
-           pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/training, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
            pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/bct.safetensors, artifacts/bct_untrained.safetensors, artifacts/cache_loss.json]
 
@@ -151,8 +151,8 @@ stages:
            stages/fit_fusion.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py, pipeline/traitshot/heads/fusion,
-           pipeline/traitshot/support.py, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/support.py, pipeline/traitshot/training/adam.py, pipeline/traitshot/traits/properties.py,
+           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/fusion.safetensors]
 
   fit_baselines:
@@ -167,7 +167,7 @@ stages:
            pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py,
            pipeline/traitshot/heads/baselines.py, pipeline/traitshot/heads/linear.py,
            pipeline/traitshot/heads/tip_adapter.py, pipeline/traitshot/heads/zero_shot.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training.py, pipeline/traitshot/traits/properties.py,
+           pipeline/traitshot/support.py, pipeline/traitshot/training, pipeline/traitshot/traits/properties.py,
            pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/baselines]
 
@@ -190,11 +190,11 @@ stages:
            pipeline/traitshot/ecer/head.py, pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py, pipeline/traitshot/ecer/scoring.py,
            pipeline/traitshot/ecer/semantics.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
-           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders, pipeline/traitshot/heads,
-           pipeline/traitshot/methods.py, pipeline/traitshot/metrics.py, pipeline/traitshot/model.py,
-           pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py, pipeline/traitshot/training.py,
-           pipeline/traitshot/traits/entities.py, pipeline/traitshot/traits/properties.py,
-           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/encoders, pipeline/traitshot/heads, pipeline/traitshot/methods.py,
+           pipeline/traitshot/metrics.py, pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py,
+           pipeline/traitshot/support.py, pipeline/traitshot/training, pipeline/traitshot/traits/entities.py,
+           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/model, artifacts/suspects.parquet]
 
   evaluate:
@@ -209,11 +209,11 @@ stages:
            pipeline/traitshot/ecer/head.py, pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py, pipeline/traitshot/ecer/scoring.py,
            pipeline/traitshot/ecer/semantics.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
-           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders, pipeline/traitshot/heads,
-           pipeline/traitshot/methods.py, pipeline/traitshot/metrics.py, pipeline/traitshot/model.py,
-           pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py, pipeline/traitshot/training.py,
-           pipeline/traitshot/traits/entities.py, pipeline/traitshot/traits/properties.py,
-           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/encoders, pipeline/traitshot/heads, pipeline/traitshot/methods.py,
+           pipeline/traitshot/metrics.py, pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py,
+           pipeline/traitshot/support.py, pipeline/traitshot/training, pipeline/traitshot/traits/entities.py,
+           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
+           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
     outs: [artifacts/predictions.parquet, artifacts/confusion.json]
     metrics: [artifacts/metrics.json]
 

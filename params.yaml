@@ -14,6 +14,7 @@ extra_encoders: [facebook/dinov2-small]  # image-only hub models beside the back
 views: 4                      # views of each support photo: the plain one, then random crops
 device: auto                  # auto, cpu, cuda, cuda:N or mps
 precision: auto               # auto, fp32, bf16 or fp16; auto is the cheapest that the device has in hardware
+executor: local               # local, or ray to encode images on Ray Data (docs/scaling.md)
 
 descriptions: prompts/none    # a JSON file or table of each class's traits; prompts/none means no file
 domain: null                  # tells the LLM the kind of image, as in "satellite"; null uses the data set's
@@ -45,6 +46,7 @@ bct:
     hard_share: [0.1, 0.4]    # in the first and the last epoch; [0, 0] for no hard negatives
     epochs: 30
     batch_size: 16
+    max_steps: 100            # an epoch; past that, the batches grow with the photos
     learning_rate: 0.0005
   cache:
     alpha: 0.1                # the property cache's weight at the start

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from traitshot.config.reading import make_settings
 from traitshot.data.index import index_data
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 from traitshot.data.splits import query_set, support_set
 from traitshot.encoders.runtime import Runtime
 from traitshot.fitting import fit_model
@@ -21,7 +21,7 @@ def main(data: list[Path], shots: int = 16, method: str = "fusion") -> None:
     print("| data | estimate | accuracy | calibration error | AUROC | unknown caught | known refused |")
     print("|---" * 7 + "|")
     for path in data:
-        images, read = index_data(path).images, open_data(path)
+        images, read = index_data(path).images, DataReader(path)
         support, queries = support_set(images, shots, settings.seed), query_set(images).assign(split="test")
         model = fit_model(support, read, settings)
         metrics, estimate = evaluate_model(model, queries, read, runtime), model.manifest.calibration.estimate

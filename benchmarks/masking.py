@@ -7,7 +7,7 @@ import torch
 import typer
 
 from traitshot.data.index import index_data
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 from traitshot.data.splits import query_set
 from traitshot.encoders.runtime import Runtime
 from traitshot.explaining import explain, hide
@@ -18,7 +18,7 @@ RANDOM_MASKS = 4
 
 
 def main(model_folder: Path, data: Path, photos: int = 20) -> None:
-    model, runtime, read = Model.load(model_folder), Runtime.choose(), open_data(data)
+    model, runtime, read = Model.load(model_folder), Runtime.choose(), DataReader(data)
     torch.manual_seed(0)
     rows, texts = [], [text for entry in model.manifest.classes for text in entry.traits]
     for path in query_set(index_data(data).images)["path"].sample(photos, random_state=0):

@@ -4,7 +4,7 @@ from stages.inputs import read_embeddings, read_selection, read_support
 from stages.stage import ARTIFACTS, head_file, read, run, write
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 from traitshot.data.thumbnails import thumbnails
 from traitshot.encoders.encoder import backbone_of
 from traitshot.heads.suspects import suspects
@@ -23,7 +23,7 @@ def save_model(settings: Settings) -> None:
     learner, selection, fitted = Learner(traits, backbone_of(settings), settings), read_selection(), head_file(method)
     head = HEAD_TYPES[method].read(fitted) if fitted.exists() else learner.fit(method, support, selection)
     Model.assemble(head, learner, support, selection, photos).save(ARTIFACTS / "model")
-    thumbnails(photos, open_data(settings.data))
+    thumbnails(photos, DataReader(settings.data))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from traitshot.core.errors import TraitshotError
 from traitshot.data.checks import check_images
 from traitshot.data.images import UnreadableImage
 from traitshot.data.index import index_data, screen
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 from traitshot.data.sources import Sources
 from traitshot.encoders.runtime import Runtime
 from traitshot.explaining import explain
@@ -53,6 +53,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         llm: str | None = None,
         class_names: Location | None = None,
         device: str = DEFAULTS.device,
+        executor: str = DEFAULTS.executor,
         reject_unknown: bool = False,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
@@ -65,6 +66,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         self.llm = llm
         self.class_names = class_names
         self.device = device
+        self.executor = executor
         self.reject_unknown = reject_unknown
         self.settings = settings
 
@@ -74,7 +76,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         typed: dict[str, Any] = {}
         if y is None:
             data = _data_path(X)
-            index, read = index_data(data), open_data(data)
+            index, read = index_data(data), DataReader(data)
         else:
             sources, typed, table = _labelled(X, y)
             index, read = screen(table, sources.read), sources.read
@@ -112,7 +114,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         if y is None:
             data = _data_path(X)
             images = index_data(data, for_fitting=False).images
-            return evaluate_model(self._model, images, open_data(data), self._runtime())["accuracy"] / 100
+            return evaluate_model(self._model, images, DataReader(data), self._runtime())["accuracy"] / 100
         sources, typed, table = _labelled(X, y)
         table = table.join(pd.DataFrame(check_images(sources.paths, sources.read)))
         table["weight"] = 1.0 if sample_weight is None else np.asarray(sample_weight)
@@ -141,7 +143,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         self._model.save(Path(folder).expanduser())
 
     @classmethod
-    def load(cls, folder: Location, *, device: str = DEFAULTS.device, reject_unknown: bool = False) -> Self:
+    def load(
+        cls,
+        folder: Location,
+        *,
+        device: str = DEFAULTS.device,
+        executor: str = DEFAULTS.executor,
+        reject_unknown: bool = False,
+    ) -> Self:
         """A fitted classifier from a folder that `save`, `traitshot fit` or the pipeline wrote."""
         model = Model.load(Path(folder).expanduser())
         backbone, *extras = (entry.name for entry in model.manifest.encoders)
@@ -153,6 +162,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             backbone=backbone,
             extra_encoders=tuple(extras),
             device=device,
+            executor=executor,
             reject_unknown=reject_unknown,
             settings=settings,
         )
@@ -180,8 +190,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return make_settings(named, others)
 
     def _runtime(self) -> Runtime:
-        settings = self._settings()
-        return Runtime.choose(settings.device, settings.precision)
+        return Runtime.of(self._settings())
 
 
 def _data_path(X: Any) -> Path:

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, exit_on_user_error, some
+from traitshot.core.startup import calm_garbage_collector
 
 if TYPE_CHECKING:
     from traitshot.config.settings import Settings
@@ -27,6 +28,7 @@ Data = Annotated[Path, Argument(help="A folder a class, train/ and test/, a tabl
 ModelFolder = Annotated[Path, Argument(help="A folder that `fit` wrote, or a pipeline's artifacts/model.")]
 Backbone = Annotated[str | None, Option(help="ViT-B-32 (default), RN50, RN101, ViT-B-16 or another open_clip model.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Executor = Annotated[str, Option(help="local, or ray to encode the photos on Ray Data.")]
 Assignments = Annotated[
     list[str] | None, Option("-S", "--set", metavar="KEY=VALUE", help="Any setting of params.yaml. Repeatable.")
 ]
@@ -50,7 +52,7 @@ def fit(
     settings = _settings(options | {"descriptions": descriptions, "class_names": class_names}, assignments)
 
     from traitshot.data.index import index_data
-    from traitshot.data.reader import open_data
+    from traitshot.data.reader import DataReader
     from traitshot.data.tables import write_table
     from traitshot.model_folder import SKIPPED, require_replaceable
 
@@ -60,7 +62,7 @@ def fit(
     from traitshot.fitting import fit_model
     from traitshot.summaries import fit_summary
 
-    model = fit_model(images, open_data(data), settings)
+    model = fit_model(images, DataReader(data), settings)
     model.save(output)
     if not skipped.empty:
         write_table(skipped, output / SKIPPED)
@@ -79,6 +81,7 @@ def predict(
         bool, Option("--reject-unknown", help='Answer "none of these" for a photo of no known class.')
     ] = False,
     device: Device = "auto",
+    executor: Executor = "local",
 ) -> None:
     """Classify photos. One that cannot be read keeps its row, with the reason and no label."""
     from traitshot.data.sources import Sources
@@ -94,7 +97,8 @@ def predict(
     from traitshot.model import Model
     from traitshot.prediction import prediction_table
 
-    table = prediction_table(Model.load(model), sources.paths, sources.read, _runtime(device), top, reject_unknown)
+    runtime = _runtime(device, executor)
+    table = prediction_table(Model.load(model), sources.paths, sources.read, runtime, top, reject_unknown)
     if output:
         write_table(table, output)
         say(f"Wrote {len(table)} rows to {output}.")
@@ -108,16 +112,17 @@ def evaluate(
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     device: Device = "auto",
+    executor: Executor = "local",
 ) -> None:
     """Measure a model on labelled photos: the test split if there is one, and never photos that it saw."""
     from traitshot.data.index import index_data
-    from traitshot.data.reader import open_data
+    from traitshot.data.reader import DataReader
     from traitshot.model import Model
     from traitshot.prediction import evaluate_model
     from traitshot.summaries import evaluation_summary
 
     images = index_data(data, for_fitting=False).images
-    metrics = evaluate_model(Model.load(model), images, open_data(data), _runtime(device))
+    metrics = evaluate_model(Model.load(model), images, DataReader(data), _runtime(device, executor))
     print(json.dumps(metrics, indent=2, ensure_ascii=False) if as_json else evaluation_summary(metrics))
 
 
@@ -252,12 +257,13 @@ def _each(key: str, values: str) -> list[Any]:
     return list(dict.fromkeys(items))
 
 
-def _runtime(device: str) -> "Runtime":
+def _runtime(device: str, executor: str) -> "Runtime":
     from traitshot.encoders.runtime import Runtime
 
-    return Runtime.choose(_settings({"device": device}, None).device)
+    return Runtime.of(_settings({"device": device, "executor": executor}, None))
 
 
 def main() -> None:
+    calm_garbage_collector()
     with exit_on_user_error():
         app()

@@ -35,7 +35,7 @@ class Network(nn.Module):
 
 def export_onnx(model: Model, path: Path) -> None:
     extractor = model.extractor(Runtime.choose("cpu", "fp32"))
-    network = Network(model, [encoder.towers.image for encoder in extractor.encoders]).eval()
+    network = Network(model, [encoder.image for encoder in extractor.encoders]).eval()
     if sum(value.nbytes for value in [*network.parameters(), *model.head.state.values()]) > MAX_BYTES:
         raise TraitshotError("This model is past the 2 GB that one ONNX file can hold. Use smaller encoders.")
     framing = extractor.framing

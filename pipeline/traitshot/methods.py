@@ -6,7 +6,7 @@ from traitshot.config.settings import Settings
 from traitshot.ecer.head import ECERHead, ecer_head, model_needs
 from traitshot.ecer.semantics import entity_vectors
 from traitshot.encoders.encoder import Encoder, encoder_named
-from traitshot.encoders.pixels import PIXELS
+from traitshot.encoders.towers.pixels import PIXELS
 from traitshot.heads.base import Head
 from traitshot.heads.baselines import BASELINES
 from traitshot.heads.calibration import Calibration, calibrate

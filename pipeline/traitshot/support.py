@@ -1,7 +1,7 @@
 """What every method learns from: the support photos' features, and the classes in words."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,10 +25,14 @@ class ClassTexts(NamedTuple):
 
 @dataclass(frozen=True)
 class Support:
-    """features: (images, views, ...), where view 0 is the plain one. labels: (images,), with every class."""
+    """features: (images, views, ...), where view 0 is the plain one. labels: (images,), with every class.
+
+    The patches are too large to copy, so a subset shares them, and `origin` has each image's row in them.
+    """
 
     features: Features
     labels: Tensor
+    origin: Tensor | None = None
 
     @classmethod
     def of(cls, features: Features, labels: Iterable[str]) -> "Support":
@@ -59,15 +63,20 @@ class Support:
         sums.index_add_(0, self.labels, values.float())
         return sums / self.counts.view(-1, *[1] * (values.ndim - 1))
 
+    @property
+    def patch_rows(self) -> Tensor:
+        return torch.arange(len(self)) if self.origin is None else self.origin
+
     def plain(self, rows: Tensor) -> Features:
         """These images as queries: their plain views."""
-        return {name: value[rows, 0] for name, value in self.features.items()}
+        return {n: value[self.patch_rows[rows] if n == "patches" else rows, 0] for n, value in self.features.items()}
 
     def subset(self, rows: Tensor) -> "Support":
-        return Support({name: value[rows] for name, value in self.features.items()}, self.labels[rows])
+        features = {name: value if name == "patches" else value[rows] for name, value in self.features.items()}
+        return Support(features, self.labels[rows], self.patch_rows[rows])
 
     def without(self, *prefixes: str) -> "Support":
-        return Support({name: v for name, v in self.features.items() if not name.startswith(prefixes)}, self.labels)
+        return replace(self, features={name: v for name, v in self.features.items() if not name.startswith(prefixes)})
 
     def places(self) -> Tensor:
         """Each image's position among those of its class, from 0."""

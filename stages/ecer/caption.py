@@ -3,13 +3,13 @@
 from stages.ecer.files import read_part, write_part
 from stages.stage import run
 from traitshot.config.settings import Settings
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 from traitshot.ecer.captions import caption_images
 
 
 def caption(settings: Settings) -> None:
     images, classes, entities = (read_part("base", name) for name in ("images", "classes", "entities"))
-    read = open_data(settings.ecer.data)
+    read = DataReader(settings.ecer.data)
     write_part(
         "base", "captions", caption_images(images, classes, entities, read, settings.ecer.captions, settings.llm)
     )

@@ -5,7 +5,7 @@ from stages.ecer.inputs import read_semantics
 from stages.ecer.testing import read_test
 from stages.stage import run
 from traitshot.config.settings import Settings
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 from traitshot.ecer.benchmark import data_of
 from traitshot.ecer.figures import draw_maps, draw_tsne, first_episode
 
@@ -15,7 +15,7 @@ def draw(settings: Settings) -> None:
     scene = first_episode(network, images, read_semantics("test"), episodes)
     classes, entities = read_part("test", "classes"), read_part("test", "entities")
     draw_tsne(scene, classes, FOLDER / "tsne.png")
-    photo = open_data(data_of("test", settings.ecer))(read_part("test", "images")["path"][scene.rows[0]])
+    photo = DataReader(data_of("test", settings.ecer))(read_part("test", "images")["path"][scene.rows[0]])
     draw_maps(scene, photo, classes, entities, FOLDER / "maps.png")
 
 

@@ -97,9 +97,9 @@ stages:
            pipeline/traitshot/ecer/checkpoints.py, pipeline/traitshot/ecer/encoding.py,
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/loop.py, pipeline/traitshot/ecer/presets.py,
            pipeline/traitshot/ecer/pretraining.py, pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/team.py,
-           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
-           pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training.py]
+           pipeline/traitshot/encoders/runtime.py, pipeline/traitshot/encoders/shards.py,
+           pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py, pipeline/traitshot/support.py,
+           pipeline/traitshot/training]
     outs: [artifacts/ecer/backbone.safetensors, artifacts/ecer/pretraining.json]
 
   finetune:
@@ -117,9 +117,9 @@ stages:
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/loop.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
            pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
-           pipeline/traitshot/ecer/team.py, pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
+           pipeline/traitshot/ecer/team.py, pipeline/traitshot/encoders/runtime.py,
            pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training.py]
+           pipeline/traitshot/support.py, pipeline/traitshot/training]
     outs: [artifacts/ecer/model, artifacts/ecer/finetuning.json]
 
   # The results
@@ -137,10 +137,10 @@ stages:
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
            pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
-           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
-           pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py,
-           pipeline/traitshot/heads/base.py, pipeline/traitshot/heads/fusion, pipeline/traitshot/heads/zero_shot.py,
-           pipeline/traitshot/metrics.py, pipeline/traitshot/support.py]
+           pipeline/traitshot/encoders/runtime.py, pipeline/traitshot/encoders/shards.py,
+           pipeline/traitshot/encoders/tower.py, pipeline/traitshot/heads/base.py, pipeline/traitshot/heads/fusion,
+           pipeline/traitshot/heads/zero_shot.py, pipeline/traitshot/metrics.py, pipeline/traitshot/support.py,
+           pipeline/traitshot/training/adam.py]
     metrics: [artifacts/ecer/metrics.json]
 
   draw:
@@ -157,7 +157,6 @@ stages:
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
            pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
-           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
-           pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py,
-           pipeline/traitshot/support.py]
+           pipeline/traitshot/encoders/runtime.py, pipeline/traitshot/encoders/shards.py,
+           pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py, pipeline/traitshot/support.py]
     outs: [artifacts/ecer/tsne.png, artifacts/ecer/maps.png]

@@ -14,7 +14,7 @@ from traitshot.encoders.runtime import Runtime
 
 def evaluate(settings: Settings) -> None:
     network, images, episodes = read_test(settings)
-    runtime = Runtime.choose(settings.device, settings.precision)
+    runtime = Runtime.of(settings)
     features = encoded(images, network.to(runtime.device).backbone, network.blueprint.architecture.grid, runtime).inputs
     metrics = evaluate_episodes(network, features, read_semantics("test"), episodes, settings.fusion)
     (FOLDER / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")

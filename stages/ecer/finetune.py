@@ -16,7 +16,7 @@ from traitshot.encoders.runtime import Runtime
 
 def finetune(settings: Settings) -> None:
     own, parts = settings.ecer, ("base", "val")
-    with joined(Runtime.choose(settings.device, settings.precision), own.processes) as team:
+    with joined(Runtime.of(settings), own.processes) as team:
         sets, semantics = list(map(read_images, parts)), list(map(read_semantics, parts))
         weights = load_file(FOLDER / "backbone.safetensors")
         network, history = finetuning.finetune(weights, sets, semantics, own.clip, recipe_of(own), team, settings.seed)

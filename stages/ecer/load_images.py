@@ -3,7 +3,7 @@
 from stages.ecer.files import PARTS, file_of, read_part
 from stages.stage import run
 from traitshot.config.settings import Settings
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 from traitshot.ecer.benchmark import data_of
 from traitshot.ecer.frozen_clip import clip_features
 from traitshot.ecer.pixels import load_pixels
@@ -15,7 +15,7 @@ from traitshot.encoders.shards import write_shards
 def load_images(settings: Settings) -> None:
     network = recipe_of(settings.ecer).network
     for part in PARTS:
-        paths, read = read_part(part, "images")["path"].tolist(), open_data(data_of(part, settings.ecer))
+        paths, read = read_part(part, "images")["path"].tolist(), DataReader(data_of(part, settings.ecer))
         if network.frozen:
             write_shards(clip_features(paths, read, clip_of(settings), network.grid), file_of(part, "inputs"))
         else:

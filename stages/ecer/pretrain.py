@@ -7,18 +7,18 @@ from stages.ecer.files import FOLDER, file_of
 from stages.ecer.inputs import read_images
 from stages.stage import run, write_plot
 from traitshot.config.settings import Settings
+from traitshot.core.tensors import snapshot
 from traitshot.ecer import pretraining
 from traitshot.ecer.checkpoints import History
 from traitshot.ecer.presets import recipe_of
 from traitshot.ecer.team import joined
-from traitshot.ecer.tensors import snapshot
 from traitshot.encoders.runtime import Runtime
 
 
 def pretrain(settings: Settings) -> None:
     recipe, weights = recipe_of(settings.ecer), {}
     history: History = []
-    with joined(Runtime.choose(settings.device, settings.precision), settings.ecer.processes) as team:
+    with joined(Runtime.of(settings), settings.ecer.processes) as team:
         if not recipe.network.frozen:
             captions = pretraining.Captions(**load_file(file_of("base", "captions.safetensors")))
             base, val = read_images("base"), read_images("val")

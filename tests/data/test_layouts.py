@@ -12,12 +12,12 @@ from traitshot.data import parquet
 from traitshot.data.classes import class_table
 from traitshot.data.images import digest_of
 from traitshot.data.index import index_data
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 
 
 def listing(data):
     """Path to (label, split), once the reader has been shown to find every indexed image."""
-    images, read = index_data(data).images, open_data(data)
+    images, read = index_data(data).images, DataReader(data)
     assert [digest_of(read(path)) for path in images["path"]] == images["digest"].tolist()
     return {path: (label, split) for path, label, split, *_ in images.itertuples(index=False)}
 
@@ -274,7 +274,7 @@ def test_parquet_rows_are_read_from_many_threads_in_bounded_memory(tmp_path, mon
     contents = [bytes([row]) * 100_000 for row in range(40)]
     write_hub_file(tmp_path / "all.parquet", contents, [0] * 40)
     monkeypatch.setattr(parquet, "CACHE_BYTES", 500_000)
-    read, order = open_data(tmp_path), [row * 7 % 40 for row in range(80)]
+    read, order = DataReader(tmp_path), [row * 7 % 40 for row in range(80)]
     before = pa.total_allocated_bytes()
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(read, [f"all.parquet#{row}" for row in order])) == [contents[row] for row in order]

@@ -8,7 +8,7 @@ from tests.imports import ROOT
 from traitshot.config.settings import Settings
 from traitshot.data.classes import class_table
 from traitshot.data.episodes import draw_episodes
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 from traitshot.ecer.evaluation import evaluate_episodes
 from traitshot.ecer.finetuning import finetune
 from traitshot.ecer.frozen_clip import clip_features
@@ -28,13 +28,13 @@ def photos(labels, each):
 
 def part(labels, clip):
     paths = photos(labels, 4)
-    features = gathered(clip_features(paths, open_data(DATA), clip, 2), len(paths))
+    features = gathered(clip_features(paths, DataReader(DATA), clip, 2), len(paths))
     _, semantics = embed_classes(class_table(labels), NO_ENTITIES, clip, 10)
     return ImageSet(features, torch.arange(len(paths)) // 4), semantics
 
 
 def test_block_maps_are_stored_apart_from_clip_s_usual_features():
-    clip, paths, read = clip_of(Settings()), photos(["bag"], 2), open_data(DATA)
+    clip, paths, read = clip_of(Settings()), photos(["bag"], 2), DataReader(DATA)
     usual = gathered(Extractor([clip]).features(paths, read), 2)
     blocks = gathered(clip_features(paths, read, clip, 4), 2)
     assert torch.equal(blocks["embedding"], usual["embedding"][:, 0])

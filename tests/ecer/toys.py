@@ -12,6 +12,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+from traitshot.core.tensors import snapshot
 from traitshot.ecer.checkpoints import Checkpoint
 from traitshot.ecer.finetuning import finetune
 from traitshot.ecer.image_set import ImageSet
@@ -19,7 +20,6 @@ from traitshot.ecer.loop import Phase, run_phase
 from traitshot.ecer.presets import PRESETS, Architecture, Finetuning, Pretraining
 from traitshot.ecer.pretraining import Captions, pretrain
 from traitshot.ecer.team import Team, joined
-from traitshot.ecer.tensors import snapshot
 from traitshot.encoders.runtime import Runtime
 
 RUNTIME = Runtime.choose("cpu", "fp32")

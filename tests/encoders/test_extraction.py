@@ -76,7 +76,7 @@ def test_a_device_that_runs_out_of_memory_gets_smaller_batches(tiny):
         if len(inputs[0]) > room:
             raise torch.OutOfMemoryError
 
-    encoder.towers.image.register_forward_pre_hook(check_room)
+    encoder.image.register_forward_pre_hook(check_room)
     torch.testing.assert_close(encoder.encode(pixels)["embedding"], expected, atol=1e-3, rtol=0)
     room = 0
     with pytest.raises(TraitshotError, match="device=cpu"):

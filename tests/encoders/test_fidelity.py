@@ -11,9 +11,9 @@ from PIL import Image
 from tests.imports import ROOT
 from tests.samples import picture
 from traitshot.core.errors import TraitshotError
-from traitshot.encoders.clip import resolve
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.libraries.clip import resolve
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.shards import gathered
 from traitshot.encoders.text import embed_texts

@@ -9,13 +9,14 @@ from torch.nn import functional as F
 
 from traitshot.bct.mpg import MultiPropertyGenerator
 from traitshot.config.settings import CacheSettings
+from traitshot.core.tensors import under
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import LOGIT_SCALE, Head, cache_affinity, clip_scores
 from traitshot.support import Support
-from traitshot.training import seeded, train
+from traitshot.training.loop import seeded, train, within_memory
 
 LEARNED = ("class_keys", "property_keys", "alpha", "beta")
-IMAGES_AT_ONCE = 64
+IMAGES_AT_ONCE = 8
 
 
 class CacheScores(NamedTuple):
@@ -51,8 +52,7 @@ class BCTHead(Head):
 
     @cached_property
     def mpg(self) -> MultiPropertyGenerator:
-        own = {name.removeprefix("mpg."): v for name, v in self.state.items() if name.startswith("mpg.")}
-        return MultiPropertyGenerator.from_state(own)
+        return MultiPropertyGenerator.from_state(under("mpg.", self.state))
 
     def scores(self, features: Features) -> Tensor:
         by_class, by_property = self.parts(features).values()
@@ -69,6 +69,7 @@ class TunedCache(NamedTuple):
     losses: list[float]
 
 
+@within_memory()
 def tune_cache(
     support: Support,
     names: Tensor,
@@ -80,8 +81,8 @@ def tune_cache(
     """Start the caches from the prototypes, then fine-tune them with α and β while the MPG stays fixed."""
     embedding, patches = support.features["embedding"], support.features["patches"]
     mpg.to(device)
-    tokens = torch.cat([mpg(part.to(device)) for part in patches.flatten(0, 1).split(IMAGES_AT_ONCE)])
-    tokens = tokens.unflatten(0, patches.shape[:2])
+    parts = (patches[rows].to(device).flatten(0, 1) for rows in support.patch_rows.split(IMAGES_AT_ONCE))
+    tokens = torch.cat([mpg(part) for part in parts]).unflatten(0, embedding.shape[:2])
     start = {
         "names": names,
         "class_keys": F.normalize(support.class_means(embedding.float().mean(1)), dim=-1),
@@ -95,8 +96,10 @@ def tune_cache(
         return cache_loss(cache_scores(cache, embedding[rows, views], tokens[rows, views]), labels[rows])
 
     with seeded(seed):
-        learned = [cache[name] for name in LEARNED]
-        losses = train("Tuning the caches", learned, loss, support, settings, all_views=True, warm_up=0.1, eps=1e-4)
+        learned, reads = [cache[name] for name in LEARNED], [names, embedding]
+        losses = train(
+            "Tuning the caches", learned, loss, support, settings, reads=reads, all_views=True, warm_up=0.1, eps=1e-4
+        )
     weights = mpg.cpu().state_dict(prefix="mpg.")
     tuned = {name: value.detach().cpu() for name, value in cache.items()}
     return TunedCache(BCTHead(start | weights), BCTHead(tuned | weights), losses)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from traitshot.bct.mpg import MultiPropertyGenerator
 from traitshot.config.settings import MPGSettings
 from traitshot.support import Support
-from traitshot.training import seeded, train
+from traitshot.training.loop import seeded, train, within_memory
 from traitshot.traits.properties import Selection
 
 
@@ -68,19 +68,24 @@ def hard_negatives(settings: MPGSettings, done: float) -> int:
     return round(settings.negatives * (first + done * (last - first)))
 
 
+@within_memory()
 def train_mpg(
     support: Support, selection: Selection, settings: MPGSettings, seed: int, device: torch.device
 ) -> tuple[MultiPropertyGenerator, list[float]]:
     """The trained generator, on the CPU, and each epoch's loss."""
     pool = PropertyPool.of(selection)
-    patches, vectors = support.features["patches"].to(device), pool.vectors.to(device)
+    patches, vectors, patch_rows = support.features["patches"].to(device), pool.vectors.to(device), support.patch_rows
 
     def loss(rows: Tensor, views: Tensor, done: float) -> Tensor:
         hard = hard_negatives(settings, done)
-        drawn = pool.sample(support.labels[rows], hard, settings.negatives - hard).to(device)
-        return info_nce((mpg(patches[rows, views]) @ vectors.T).gather(-1, drawn), settings.temperature)
+        drawn = F.embedding(pool.sample(support.labels[rows], hard, settings.negatives - hard).to(device), vectors)
+        tokens = mpg(patches[patch_rows[rows], views])
+        return info_nce((tokens[:, :, None] @ drawn.mT)[:, :, 0], settings.temperature)
 
+    batch_size = max(settings.batch_size, len(support) // settings.max_steps)
+    schedule, reads = settings.model_copy(update={"batch_size": batch_size}), [*vars(pool).values()]
     with seeded(seed):
         mpg = MultiPropertyGenerator(patches.shape[-1], pool.counts.shape[1], settings.layers).to(device)
-        losses = train("Training the MPG", mpg.parameters(), loss, support, settings)
+        reads.append(support.features["embedding"])
+        losses = train("Training the MPG", mpg.parameters(), loss, support, schedule, reads=reads)
     return mpg.cpu().requires_grad_(False), losses

@@ -18,7 +18,7 @@ from traitshot.core.resources import PACKAGE
 from traitshot.core.store import Store, key_of
 from traitshot.data.classes import class_table
 from traitshot.data.index import index_data
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 from traitshot.data.splits import labels_in_use, query_set, support_set
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.shards import rebatched
@@ -30,7 +30,7 @@ from traitshot.traits.summary import Traits
 from traitshot.traits.texts import name_captions
 
 PATHS = {"data", "class_names", "descriptions"}
-NOT_OF_A_RUN = {"shots", "seed", "method", "baselines", "llm", "ecer"}
+NOT_OF_A_RUN = {"shots", "seed", "method", "baselines", "llm", "ecer", "executor"}
 
 
 def run_grid(
@@ -55,7 +55,7 @@ class Trial:
     """One data set, with what all its runs share."""
 
     def __init__(self, data: Path, most_shots: int, methods: Sequence[str], settings: Settings) -> None:
-        self.images, self.read = index_data(data).images, open_data(data)
+        self.images, self.read = index_data(data).images, DataReader(data)
         self.methods, self.settings, self.extractor = methods, settings, Extractor.of(settings)
         try:
             support_set(self.images, most_shots, seed=0)
@@ -98,12 +98,13 @@ class Trial:
     @cached_property
     def _setup(self) -> str:
         """Everything besides the method, shots and seed that decides a result."""
+        runtime = self.extractor.backbone.runtime
         tables = (self.images.drop(columns="path"), name_captions(self.classes), self._traits.descriptions)
         return key_of(
             _digest(PACKAGE.rglob("*.py")),
             [table.to_numpy().tolist() for table in tables],
             [encoder.card.weights for encoder in self.extractor.encoders],
-            str(self.extractor.backbone.runtime),
+            [str(runtime.device), str(runtime.dtype)],
             _digest(self.settings.ecer.model.glob("*")) if "ecer" in self.methods else "",
             self.settings.model_dump(mode="json", exclude=PATHS | NOT_OF_A_RUN),
         )

@@ -49,6 +49,7 @@ class MPGSettings(Section):
     hard_share: tuple[Share, Share] = (0.1, 0.4)
     epochs: PositiveInt = 30
     batch_size: PositiveInt = 16
+    max_steps: PositiveInt = 100
     learning_rate: PositiveFloat = 5e-4
 
 
@@ -82,6 +83,7 @@ class Settings(Section):
     views: Annotated[int, Field(ge=1, le=64)] = 4
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    executor: Literal["local", "ray"] = "local"
     descriptions: OptionalFile = None
     domain: str | None = None
     llm: LLMSettings = LLMSettings()

@@ -40,15 +40,18 @@ class Store:
     def get(self, key: str) -> bytes | None:
         """The entry, or None if it is absent or damaged, so that the caller computes it again."""
         try:
-            entry = self._path(key).read_bytes()
+            with self._path(key).open("rb", buffering=0) as file:
+                checksum, value = file.read(CHECKSUM_BYTES), file.readall()
         except FileNotFoundError:
             return None
-        checksum, value = entry[:CHECKSUM_BYTES], entry[CHECKSUM_BYTES:]
         return value if value and checksum == _checksum(value) else None
 
     def put(self, key: str, value: bytes) -> None:
         with replacing(self._path(key)) as scratch:
             scratch.write_bytes(_checksum(value) + value)
+
+    def delete(self, key: str) -> None:
+        self._path(key).unlink(missing_ok=True)
 
     def entries(self) -> Iterator[Path]:
         """Only files that the store wrote, in case its folder is shared with something else."""

@@ -12,7 +12,7 @@ from traitshot.data.checks import Verdict, check_images
 from traitshot.data.duplicates import duplicate_reasons
 from traitshot.data.layouts import list_entries
 from traitshot.data.layouts.entry import Entry
-from traitshot.data.reader import open_data
+from traitshot.data.reader import DataReader
 from traitshot.data.splits import is_training
 
 
@@ -37,7 +37,7 @@ def index_data(data: Path, *, for_fitting: bool = True) -> Index:
         candidates = pd.DataFrame(entries, columns=list(Entry._fields), dtype=str)
     except UnicodeEncodeError as error:
         raise TraitshotError(f"The name {error.object!a} in {data} is not UTF-8. Rename it.") from error
-    return screen(candidates, open_data(data), for_fitting=for_fitting)
+    return screen(candidates, DataReader(data), for_fitting=for_fitting)
 
 
 def screen(candidates: pd.DataFrame, read: Callable[[str], bytes], *, for_fitting: bool = True) -> Index:

@@ -1,19 +1,21 @@
 """From a `path` in the index to the image's bytes."""
 
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from traitshot.data.layouts.entry import root_of
 from traitshot.data.parquet import ROW_PATH, ParquetImages
 
 
-def open_data(data: Path) -> Callable[[str], bytes]:
-    """A thread-safe reader for any layout. It opens nothing until it is asked for an image."""
-    root = root_of(data)
-    rows = ParquetImages()
+class DataReader:
+    """Reads any layout, from any thread or process. It opens nothing until it is asked for an image."""
 
-    def read(path: str) -> bytes:
+    def __init__(self, data: Path) -> None:
+        self.root, self._rows = root_of(data).absolute(), ParquetImages()
+
+    def __call__(self, path: str) -> bytes:
         row = ROW_PATH.fullmatch(path)
-        return rows.read(root / row[1], int(row[2])) if row else (root / path).read_bytes()
+        return self._rows.read(self.root / row[1], int(row[2])) if row else (self.root / path).read_bytes()
 
-    return read
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DataReader, (self.root,)

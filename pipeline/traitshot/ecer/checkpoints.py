@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from traitshot.core.store import Store, key_of
-from traitshot.ecer.tensors import State, from_tensor, snapshot, to_tensor, under
+from traitshot.core.tensors import State, from_tensor, snapshot, to_tensor, under
 
 History = list[dict[str, float]]
 """For each epoch: `epoch`, its mean `loss`, and the `accuracy` on the validation classes."""

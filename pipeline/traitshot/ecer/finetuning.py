@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from traitshot.core.tensors import State
 from traitshot.data.episodes import Episodes, draw_fitting
 from traitshot.ecer.augmentation import augment
 from traitshot.ecer.backbones import MAPS, Backbone, build_backbone
@@ -19,9 +20,8 @@ from traitshot.ecer.presets import Finetuning, Recipe
 from traitshot.ecer.pvsa import calibrated
 from traitshot.ecer.scoring import VALIDATION_IMAGES, cosine_scores, episode_accuracy, validation_episodes
 from traitshot.ecer.team import Team
-from traitshot.ecer.tensors import State
 from traitshot.encoders.tower import Features
-from traitshot.training import seeded
+from traitshot.training.loop import seeded
 
 ALPHAS = [step / 10 for step in range(1, 10)]
 

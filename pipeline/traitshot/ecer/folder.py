@@ -10,10 +10,10 @@ from safetensors import SafetensorError
 from traitshot.core.errors import TraitshotError
 from traitshot.core.files import replacing
 from traitshot.core.manifests import damaged, read_manifest
+from traitshot.core.tensors import snapshot
 from traitshot.ecer.backbones import build_backbone
 from traitshot.ecer.network import ECER, Blueprint
 from traitshot.ecer.presets import Aggregation, Architecture
-from traitshot.ecer.tensors import snapshot
 
 FORMAT_VERSION = 1
 MANIFEST = "ecer.json"

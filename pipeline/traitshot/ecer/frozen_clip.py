@@ -12,9 +12,9 @@ from torch.nn import functional as F
 from traitshot.ecer.backbones import MAPS, positions
 from traitshot.encoders.encoder import Card, Encoder
 from traitshot.encoders.extraction import Extractor
-from traitshot.encoders.resnet import ResNetTower
 from traitshot.encoders.shards import plain_view
 from traitshot.encoders.tower import Features
+from traitshot.encoders.towers.resnet import ResNetTower
 
 
 class BlockEncoder(Encoder):
@@ -46,10 +46,10 @@ class BlockEncoder(Encoder):
         return features | dict(zip(MAPS, maps, strict=True))
 
     def _blocks(self) -> list[nn.Module]:
-        tower: Any = self.clip.towers.image
+        tower: Any = self.clip.image
         if isinstance(tower, ResNetTower):
             return list(tower.stages)[:3]
-        blocks = tower.visual.transformer.resblocks
+        blocks = tower.blocks
         return [blocks[len(blocks) * quarter // 4 - 1] for quarter in (1, 2, 3)]
 
     def _coarse(self, output: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from traitshot.core.errors import TraitshotError
+from traitshot.core.tensors import from_tensor, snapshot, to_tensor, under
 from traitshot.ecer.backbones import build_backbone
 from traitshot.ecer.encoding import encoded
 from traitshot.ecer.folder import read_blueprint, read_network
@@ -17,7 +18,6 @@ from traitshot.ecer.image_set import ImageSet, stack_semantics
 from traitshot.ecer.presets import Architecture
 from traitshot.ecer.scoring import cosine_scores
 from traitshot.ecer.space import Space
-from traitshot.ecer.tensors import from_tensor, snapshot, to_tensor, under
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import Head

@@ -11,10 +11,10 @@ from torch.nn.parallel import DistributedDataParallel
 from traitshot.core.console import progress, say
 from traitshot.core.errors import TraitshotError
 from traitshot.core.store import key_of
+from traitshot.core.tensors import snapshot
 from traitshot.ecer.checkpoints import Checkpoint, History, run_key
 from traitshot.ecer.team import Team
-from traitshot.ecer.tensors import snapshot
-from traitshot.training import seeded
+from traitshot.training.loop import seeded
 
 WARM_UP = 0.1
 

@@ -17,7 +17,7 @@ from traitshot.ecer.loop import Phase, run_phase
 from traitshot.ecer.presets import Pretraining, Recipe
 from traitshot.ecer.scoring import VALIDATION_IMAGES, episode_accuracy, prototype_predictions, validation_episodes
 from traitshot.ecer.team import Team
-from traitshot.training import seeded
+from traitshot.training.loop import seeded
 
 ADAPTER_WIDTH = 128
 WEIGHT_DECAY = 5e-4

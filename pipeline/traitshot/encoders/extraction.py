@@ -1,10 +1,8 @@
 """From image files to features, encoding only the views that the store lacks."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,17 +15,14 @@ from traitshot.core.errors import TraitshotError
 from traitshot.core.store import Store, key_of
 from traitshot.data.images import UnreadableImage, digest_of, load_image, reason_for
 from traitshot.data.views import Framing, render_view
-from traitshot.encoders.encoder import Encoder, encoder_named
-from traitshot.encoders.pixels import PIXELS
+from traitshot.encoders.encoder import RECIPE, Encoder, encoder_named
 from traitshot.encoders.runtime import Runtime
+from traitshot.encoders.spreading import spread
 from traitshot.encoders.tower import Features
-
-RECIPE = 2
-"""Part of every key. Raise it when a change to loading, views or towers alters the features."""
+from traitshot.encoders.towers.pixels import PIXELS
 
 CPU_BATCH = 8  # keeps the activations in a core's cache
 ACCELERATOR_BATCH = 64
-MAX_STREAMS = 16
 
 Reader = Callable[[str], bytes]
 
@@ -52,8 +47,7 @@ class Extractor:
 
     @classmethod
     def of(cls, settings: Settings) -> "Extractor":
-        runtime = Runtime.choose(settings.device, settings.precision)
-        return cls.named(settings.backbone, settings.extra_encoders, runtime)
+        return cls.named(settings.backbone, settings.extra_encoders, Runtime.of(settings))
 
     @property
     def backbone(self) -> Encoder:
@@ -81,14 +75,12 @@ class Extractor:
 
     def batches(self, paths: Sequence[str], read: Reader, views: int = 1, keep: bool = True) -> Iterator[Batch]:
         """The images' features in order, in flat memory. Without `keep`, the store is only read."""
-        on_cpu = self.backbone.runtime.device.type == "cpu"
-        size = max(1, (CPU_BATCH if on_cpu else ACCELERATOR_BATCH) // views)
-        groups = [paths[start : start + size] for start in range(0, len(paths), size)]
-        streams = min(torch.get_num_threads() if on_cpu else os.cpu_count() or 1, MAX_STREAMS, len(groups))
-        cards = [encoder.card for encoder in self.encoders]
-        recipes = [key_of(RECIPE, card.weights, self.framing, str(self.backbone.runtime.dtype)) for card in cards]
+        runtime = self.backbone.runtime
+        size = max(1, (CPU_BATCH if runtime.device.type == "cpu" else ACCELERATOR_BATCH) // views)
+        recipes = [key_of(RECIPE, encoder.card.weights, self.framing, str(runtime.dtype)) for encoder in self.encoders]
+        work = partial(self._batch, read=read, views=views, recipes=recipes, keep=keep)
         with progress("Encoding images", len(paths), "image") as bar:
-            for batch in _in_streams(lambda g: self._batch(g, read, views, recipes, keep), groups, streams):
+            for batch in spread(work, [paths[at : at + size] for at in range(0, len(paths), size)], runtime):
                 bar.update(len(batch.errors))
                 yield batch
 
@@ -135,26 +127,3 @@ def merge(by_encoder: Sequence[Features]) -> Features:
         for number, features in enumerate(by_encoder)
         for name, value in features.items()
     }
-
-
-def _in_streams(
-    work: Callable[[Sequence[str]], Batch], groups: Iterable[Sequence[str]], streams: int
-) -> Iterator[Batch]:
-    """Run whole batches side by side, in order.
-
-    One batch a core beats all cores on one batch: no core waits for another between layers, and decoding
-    one stream's files overlaps with another's arithmetic.
-    """
-    threads, streams = torch.get_num_threads(), max(1, streams)
-    pool = ThreadPoolExecutor(streams, initializer=torch.set_num_threads, initargs=(max(1, threads // streams),))
-    pending: deque[Future[Batch]] = deque()
-    try:
-        for group in groups:
-            pending.append(pool.submit(work, group))
-            if len(pending) > 2 * streams:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)

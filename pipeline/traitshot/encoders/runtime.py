@@ -1,10 +1,12 @@
 """Where and in what precision the encoders run."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import nn
 
+from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -14,26 +16,28 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 class Runtime:
     device: torch.device
     dtype: torch.dtype
+    executor: str = "local"
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: str = "auto") -> "Runtime":
+    def choose(cls, device: str = "auto", precision: str = "auto", executor: str = "local") -> "Runtime":
         """The best device at hand, and the cheapest precision that it computes in hardware."""
         chosen = choose_device(device)
-        return cls(chosen, _native_dtype(chosen) if precision == "auto" else DTYPES[precision])
+        return cls(chosen, _native_dtype(chosen) if precision == "auto" else DTYPES[precision], executor)
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Runtime":
+        return cls.choose(settings.device, settings.precision, settings.executor)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
-    def place(self, module: nn.Module, low_precision: nn.Module) -> None:
-        """Move `module` here, and cast the matrices of one part once so that autocast need not each call.
-
-        Norms, embeddings and the residual stream stay in fp32.
-        """
-        module.to(self.device)
-        for layer in low_precision.modules():
+    def place(self, tower: Any) -> None:
+        """Move a tower here, with the matrices of its `trunk` cast once. Norms and embeddings stay in fp32."""
+        for layer in tower.trunk.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d) or hasattr(layer, "in_proj_weight"):
                 for parameter in layer.parameters(recurse=False):
                     parameter.data = parameter.data.to(self.dtype)
+        tower.to(self.device)
 
 
 def choose_device(name: str = "auto") -> torch.device:

@@ -9,6 +9,7 @@ from torch import Tensor
 from traitshot.core.console import progress, say
 from traitshot.core.store import Store, key_of
 from traitshot.encoders.encoder import Encoder
+from traitshot.encoders.towers.text import TextTower
 
 BATCH = 64
 
@@ -28,12 +29,9 @@ def _encode(backbone: Encoder, texts: list[str]) -> Iterator[tuple[str, Tensor]]
     """Encode in order of length, so that a batch carries almost no padding."""
     if not texts:
         return
-    from traitshot.encoders.clip import load_tokenizer
-
-    tower, runtime = backbone.towers.text, backbone.runtime
-    assert tower is not None
-    tokens = load_tokenizer(backbone.name)(texts)
-    if tower.causal and (full := int(tokens[:, -1].count_nonzero())):
+    tower, runtime = backbone.text, backbone.runtime
+    tokens = tower.tokenize(texts)
+    if isinstance(tower, TextTower) and (full := int(tokens[:, -1].count_nonzero())):
         say(f"{full} texts fill the encoder's {tokens.shape[1]} tokens; any words past that are not read.")
     with progress("Encoding texts", len(texts), "text") as bar:
         for rows in tokens.count_nonzero(1).argsort(stable=True).split(BATCH):

@@ -32,14 +32,15 @@ class Tower(nn.Module):
     @property
     def trunk(self) -> nn.Module:
         """The part that tolerates low precision."""
-        raise NotImplementedError
+        return self
 
     def features(self, images: Tensor) -> Features:
         """The features of normalised (images, 3, size, size) input, in channels-last memory."""
         raise NotImplementedError
 
     def forward(self, pixels: Tensor) -> Features:
-        images = ((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2)
+        mean, std = (colours.repeat(pixels.shape[2]) for colours in (self.mean, self.std))  # long rows vectorise
+        images = (pixels.flatten(2).float() - mean).div_(std).unflatten(2, (-1, 3)).permute(0, 3, 1, 2)
         features = {name: value.float() for name, value in self.features(images).items()}
         return features | {"embedding": F.normalize(features["embedding"], dim=-1)}
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from traitshot.core.products import dots
 from traitshot.encoders.tower import Features
 from traitshot.support import Support
 
@@ -56,12 +57,12 @@ def joint_prototypes(support: Support) -> Tensor:
 
 def clip_scores(embedding: Tensor, names: Tensor) -> Tensor:
     """Zero-shot cosines between class tokens and class names (BCT-CLIP Eq. 1)."""
-    return embedding.float() @ names.T
+    return dots(embedding.float(), names)
 
 
 def cache_affinity(queries: Tensor, keys: Tensor, sharpness: Tensor | float) -> Tensor:
     """φ of BCT-CLIP Eq. 2, as (..., keys). Summing it over each class's keys gives the cache's score."""
-    return (sharpness * (queries @ keys.T - 1)).exp()
+    return (sharpness * (dots(queries, keys) - 1)).exp()
 
 
 def fit_temperature(scores: Tensor, labels: Tensor) -> tuple[float, float]:

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from traitshot.core.products import dots
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import LOGIT_SCALE, Head, cache_affinity, clip_scores, joint_embedding, tuned
 from traitshot.support import ClassTexts, Support
-from traitshot.training import seeded, train
+from traitshot.training.loop import seeded, train
 
 Blend = tuple[float, float]
 """The cache's weight α and its sharpness β."""
@@ -32,7 +33,7 @@ class TipHead(Head):
 
     def scores(self, features: Features) -> Tensor:
         state = self.state
-        cache = cache_affinity(joint_embedding(features), state["keys"], state["beta"]) @ state["values"]
+        cache = dots(cache_affinity(joint_embedding(features), state["keys"], state["beta"]), state["values"].T)
         return LOGIT_SCALE * clip_scores(features["embedding"], state["names"]) + state["alpha"] * cache
 
 
@@ -68,5 +69,7 @@ def _trained_keys(cache: dict[str, Tensor], support: Support) -> Tensor:
         return F.cross_entropy(scores, support.labels[rows])
 
     with seeded(0):
-        train("Tip-Adapter-F", [keys], loss, support, Schedule(), eps=1e-4)
+        train(
+            "Tip-Adapter-F", [keys], loss, support, Schedule(), reads=[cache["names"], *embeddings.values()], eps=1e-4
+        )
     return keys.detach()

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from traitshot.config.settings import FusionSettings
 from traitshot.core.console import say
+from traitshot.core.products import dots
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import Head
 from traitshot.heads.fusion.ridge import factorise, kernel, targets, tune, usual_knobs
@@ -28,10 +29,11 @@ class FusionHead(Head):
 
     def parts(self, features: Features) -> dict[str, Tensor]:
         state = self.state
-        similarity = kernel(_joined(_directions(features, state), state["shares"]) @ self.centres.T, state["sharpness"])
+        joined = _joined(_directions(features, state), state["shares"])
+        similarity = kernel(dots(joined, self.centres), state["sharpness"])
         return {
             "class names and traits": TextPrior(state["text_weight"], state["text_bias"]).logits(features["embedding"]),
-            "likeness to the support photos": similarity @ state["coefficients"],
+            "likeness to the support photos": dots(similarity, self.coefficients),
         }
 
     def scores(self, features: Features) -> Tensor:
@@ -41,6 +43,10 @@ class FusionHead(Head):
     @cached_property
     def centres(self) -> Tensor:
         return self.state["centres"].float()
+
+    @cached_property
+    def coefficients(self) -> Tensor:
+        return self.state["coefficients"].T.contiguous()
 
 
 def fusion(support: Support, texts: ClassTexts, settings: FusionSettings) -> Head:
@@ -61,7 +67,7 @@ def fusion(support: Support, texts: ClassTexts, settings: FusionSettings) -> Hea
     centres = _joined(directions, shares).half().float()
     gram = torch.empty(len(support), len(support))
     for part, block in zip(centres.split(ROWS_AT_ONCE), gram.split(ROWS_AT_ONCE), strict=True):
-        block.copy_(kernel(part @ centres.T, sharpness))
+        block.copy_(kernel(dots(part, centres), sharpness))
     factor = factorise(gram, support, knobs)
     del gram, block
     return FusionHead(

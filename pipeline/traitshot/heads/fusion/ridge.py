@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from traitshot.support import Support
+from traitshot.training.adam import Adam
 
 LAYER_WEIGHTS = {
     "embedding": 1.3,
@@ -99,7 +100,7 @@ def tune(usual: Knobs, cosines: Tensor, logits: Tensor, support: Support) -> Kno
     say = (support.balance * (1 - 1 / sizes) ** 2)[rows]  # half a class left out says little of the whole
     shifts = {name: torch.zeros_like(value, requires_grad=True) for name, value in usual._asdict().items()}
     scale = torch.zeros((), requires_grad=True)
-    optimiser = torch.optim.Adam([*shifts.values(), scale], betas=(0.5, 0.9))
+    optimiser = Adam([*shifts.values(), scale], betas=(0.5, 0.9))
     with torch.enable_grad():
         for step in range(STEPS):
             knobs = Knobs(*(value + shift for value, shift in zip(usual, shifts.values(), strict=True)))
@@ -108,10 +109,7 @@ def tune(usual: Knobs, cosines: Tensor, logits: Tensor, support: Support) -> Kno
             scores = knobs.text.exp() * logits[rows] + left_out_scores(inverse, targets(logits, support, knobs), folds)
             misfit = F.cross_entropy(scale.exp() * scores, support.labels[rows], reduction="none") @ say
             strain = sum((shift / SPREAD[name]).square().sum() for name, shift in shifts.items()) + scale**2
-            optimiser.zero_grad()
-            (misfit + strain / 2).backward()
-            optimiser.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / STEPS)
-            optimiser.step()
+            optimiser.step(misfit + strain / 2, LEARNING_RATE * (1 - step / STEPS))
     return Knobs(*(value + shift.detach() for value, shift in zip(usual, shifts.values(), strict=True)))
 
 

@@ -1,11 +1,14 @@
 """Named tensors as the one form in which weights, and the JSON that goes with them, are kept."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from traitshot.core.store import key_of
 
 State = dict[str, Tensor]
 
@@ -19,9 +22,17 @@ def under(prefix: str, state: State) -> State:
     return {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
 
 
+def run_key(settings: object, tensors: Iterable[Tensor]) -> str:
+    """A key for a training run's settings, its data and its first weights."""
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return key_of(repr(settings), digest.hexdigest())
+
+
 def to_tensor(value: Any) -> Tensor:
-    return torch.tensor(list(json.dumps(value).encode()), dtype=torch.uint8)
+    return torch.frombuffer(bytearray(json.dumps(value).encode()), dtype=torch.uint8)
 
 
 def from_tensor(text: Tensor) -> Any:
-    return json.loads(bytes(text.tolist()))
+    return json.loads(text.numpy().tobytes())

@@ -1,4 +1,4 @@
-"""Backbones: open_clip models by name. Importing this module takes seconds, so callers do it late."""
+"""Backbones: open_clip models by name."""
 
 from typing import Any, NamedTuple
 
@@ -8,17 +8,16 @@ from open_clip.transformer import VisionTransformer
 
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.views import Framing
-from traitshot.encoders.resnet import ResNetTower
+from traitshot.encoders.libraries.clip_towers import resnet_tower, text_tower, vit_tower
+from traitshot.encoders.libraries.weights import fingerprint, loading
 from traitshot.encoders.tower import Tower
-from traitshot.encoders.transformer import TextTower, ViTTower
-from traitshot.encoders.weights import fingerprint, loading
 
 SCHEMES = ("hf-hub:", "local-dir:")
 
 
 class Clip(NamedTuple):
     image: Tower
-    text: TextTower
+    text: Any
     framing: Framing
     weights: str
 
@@ -48,23 +47,20 @@ def load_clip(name: str) -> Clip:
     architecture, tag = resolve(name)
     with loading(name):
         model = open_clip.create_model(architecture, pretrained=tag, require_pretrained=True)
+        tokenizer = open_clip.get_tokenizer(architecture)
     model.eval().requires_grad_(False)
     weights, visual = fingerprint(model), getattr(model, "visual", None)
     image = _image_tower(name, visual)
     framing = _framing(name, model.visual.preprocess_cfg)
     del model.visual
-    return Clip(image, TextTower(model), framing, weights)
-
-
-def load_tokenizer(name: str) -> Any:
-    return open_clip.get_tokenizer(resolve(name)[0])
+    return Clip(image, text_tower(model, tokenizer), framing, weights)
 
 
 def _image_tower(name: str, visual: Any) -> Tower:
     if isinstance(visual, ModifiedResNet):
-        return ResNetTower(visual)
+        return resnet_tower(visual)
     if isinstance(visual, VisionTransformer) and visual.attn_pool is None:
-        return ViTTower(visual)
+        return vit_tower(visual)
     family = "attention-pooled ViTs (CoCa)" if isinstance(visual, VisionTransformer) else type(visual).__name__
     raise _no_patches(name, family)
 

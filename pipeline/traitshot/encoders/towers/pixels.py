@@ -1,6 +1,6 @@
 """A stand-in encoder that only scales the view, for a head that brings its own network."""
 
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from traitshot.encoders.tower import Features, Tower
@@ -14,10 +14,6 @@ class PixelTower(Tower):
     def __init__(self, size: int) -> None:
         super().__init__((0, 0, 0), (1, 1, 1))
         self.size = size
-
-    @property
-    def trunk(self) -> nn.Module:
-        return nn.Identity()
 
     def forward(self, pixels: Tensor) -> Features:
         planes = F.interpolate(pixels.float().permute(0, 3, 1, 2), (self.size,) * 2, mode="bicubic", antialias=True)

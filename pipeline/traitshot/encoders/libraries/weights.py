@@ -1,14 +1,13 @@
 """Loading pretrained weights, and telling one set of weights from another."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from torch import nn
-from torch.overrides import TorchFunctionMode
 
 from traitshot.core.errors import TraitshotError, first_line
+from traitshot.encoders.towers.assembly import SkipRandomFill
 
 SAMPLED_VALUES = 256
 
@@ -27,9 +26,9 @@ def fingerprint(model: nn.Module) -> str:
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
-    """Build a pretrained model without the seconds of random initialisation, and explain a failure."""
+    """Build a pretrained model quickly, and explain a failure."""
     try:
-        with _SkipRandomFill():
+        with SkipRandomFill():
             yield
     except TraitshotError:
         raise
@@ -37,13 +36,3 @@ def loading(name: str) -> Iterator[None]:
         raise TraitshotError(
             f"Cannot load the encoder {name!r}. Check its name and the connection to the model hub: {first_line(error)}"
         ) from error
-
-
-class _SkipRandomFill(TorchFunctionMode):
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if getattr(func, "__name__", "") in {"uniform_", "normal_", "kaiming_uniform_"}:
-            return args[0] if args else kwargs["tensor"]
-        return func(*args, **kwargs)

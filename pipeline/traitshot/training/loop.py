@@ -8,9 +8,14 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from traitshot.core.console import progress
+from traitshot.core.console import progress, say
 from traitshot.core.errors import TraitshotError
+from traitshot.core.tensors import run_key
 from traitshot.support import Support
+from traitshot.training.adam import Adam
+from traitshot.training.checkpoint import Checkpoint
+
+WEIGHT_DECAY = 0.01
 
 
 class Schedule(Protocol):
@@ -30,6 +35,15 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Training keeps the features on the device, so a smaller batch would not help."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise TraitshotError("The GPU has too little free memory to train. Use fewer views, or device=cpu.") from None
+
+
 def train(
     title: str,
     parameters: Iterable[Tensor],
@@ -37,6 +51,7 @@ def train(
     support: Support,
     schedule: Schedule,
     *,
+    reads: Iterable[Tensor],
     all_views: bool = False,
     warm_up: float = 0,
     eps: float = 1e-8,
@@ -45,6 +60,7 @@ def train(
 
     `done` goes from 0 in the first epoch to 1 in the last. An epoch shows each photo in one random view or,
     with `all_views`, in each. `warm_up` is the share of the steps over which the learning rate rises.
+    A killed run resumes, with the same result, if the tensors that the loss `reads` are the same.
     """
     views = support.features["embedding"].shape[1]
 
@@ -57,24 +73,23 @@ def train(
             view = torch.randint(views, rows.shape)
         return list(zip(rows.split(schedule.batch_size), view.split(schedule.batch_size), strict=True))
 
-    steps = schedule.epochs * len(batches())
-    optimiser = torch.optim.AdamW(parameters, schedule.learning_rate, eps=eps, fused=True)
-    scheduler = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda s: min(1, (s + 1) / max(1, warm_up * steps)) * (1 + math.cos(math.pi * s / steps)) / 2
-    )
-    history = []
-    with progress(title, steps, "step") as bar, torch.enable_grad():
-        for epoch in range(schedule.epochs):
+    optimiser, each = Adam(parameters, eps=eps, decay=WEIGHT_DECAY), len(batches())
+    steps, start = schedule.epochs * each, [*optimiser.parameters, torch.get_rng_state(), support.labels]
+    checkpoint = Checkpoint(run_key((title, schedule), [*start, *reads]), optimiser.state)
+    if history := checkpoint.restore():
+        say(f"{title} resumes after epoch {len(history)} of {schedule.epochs}.")
+    with progress(title, steps - len(history) * each, "step") as bar, torch.enable_grad():
+        for epoch in range(len(history), schedule.epochs):
             losses = []
-            for rows, view in batches():
+            for step, (rows, view) in enumerate(batches(), epoch * each):
                 loss = loss_of(rows, view, epoch / max(1, schedule.epochs - 1))
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
-                scheduler.step()
+                share = min(1, (step + 1) / max(1, warm_up * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+                optimiser.step(loss, share * schedule.learning_rate)
                 losses.append(loss.detach())
                 bar.update()
             history.append(float(torch.stack(losses).mean()))
             if not math.isfinite(history[-1]):
                 raise TraitshotError(f"{title} diverged in epoch {epoch + 1}. Lower its learning_rate.")
+            checkpoint.save_if_due(history)
+    checkpoint.discard()
     return history
