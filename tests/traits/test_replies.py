@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from traitshot.traits.sources.llm import UnusableReply
-from traitshot.traits.sources.replies import listed_phrases, parse_phrases
+from traitshot.traits.sources.replies import UnusableReply, listed_phrases, parse_phrases
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 

@@ -7,7 +7,6 @@ from typing import Annotated
 from pydantic import AliasChoices, BaseModel, Field, StringConstraints, ValidationError
 
 from traitshot.traits.rows import KINDS, folded, tidy
-from traitshot.traits.sources.llm import UnusableReply
 
 THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 JSON_START = re.compile(r'[{\[]\s*"')
@@ -20,6 +19,10 @@ REFUSAL = re.compile(
 SENTENCE_END = re.compile(r"[.:!?\n]")
 FILLER = re.compile(r"^(?:(?:and|or|including|with|such as|its|their|the|an?)(?: |$))+")
 PHRASE = re.compile(r"(?!(?:which|that|etc)\b)[^\W\d][\w'-]*(?: [\w'-]+){0,7}")
+
+
+class UnusableReply(Exception):
+    """The model answered, but not with what was asked for. Another attempt may do better."""
 
 
 class Reply(BaseModel):
