@@ -38,6 +38,7 @@ class Response:
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
     delay: float = 0
+    choices: int = 1
 
 
 def good_reply(request: Request) -> Response:
@@ -105,6 +106,6 @@ def _payload(response: Response) -> dict[str, Any]:
         "object": "chat.completion",
         "created": 0,
         "model": "fake",
-        "choices": [{"index": 0, "message": message, "finish_reason": response.finish_reason}],
+        "choices": [{"index": 0, "message": message, "finish_reason": response.finish_reason}] * response.choices,
         "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
     }

@@ -87,6 +87,7 @@ FAULTS = {
     "filtered": (Response(WHOLE, "content_filter"), "refused"),
     "malformed": (Response("Cats are nice."), "neither JSON nor a list"),
     "empty": (Response(None), "neither JSON nor a list"),
+    "no choices": (Response(choices=0), "was empty"),
 }
 
 
@@ -98,14 +99,14 @@ def test_a_passing_fault_is_retried(ask, server, fault):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_lasting_fault_names_the_class_and_stops_the_rest(ask, server, fault, tmp_path, capfd):
+def test_a_lasting_fault_names_the_class_and_stops_the_rest(ask, server, fault, empty_store, capfd):
     response, cause = FAULTS[fault]
     server.respond = lambda request: response
     with pytest.raises(TraitshotError, match=f"class 'cat'.*{cause}") as error:
         ask("cat", "dog")
     assert "\n" not in str(error.value)
     assert len(server.requests) == 3  # nothing retries underneath
-    assert not (tmp_path / "store").exists()
+    assert not any(empty_store.iterdir())
     assert capfd.readouterr().out == ""
 
 
@@ -122,6 +123,18 @@ def test_a_rejected_request_is_not_repeated(ask, server, status):
     with pytest.raises(TraitshotError, match="class 'cat'"):
         ask("cat", "dog")
     assert len(server.requests) == 1
+
+
+def test_an_account_without_credit_is_named(ask, server):
+    server.respond = lambda request: Response("payment required", status=402)
+    with pytest.raises(TraitshotError, match="Add credit"):
+        ask("cat")
+    assert len(server.requests) == 1
+
+
+def test_a_temperature_that_the_model_refuses_is_named(ask):
+    with pytest.raises(TraitshotError, match=r"Set llm\.temperature to null"):
+        ask("cat", model="openai/gpt-5", temperature=0.3)
 
 
 def test_a_missing_key_is_named_at_once(ask, server, monkeypatch, pauses):
@@ -194,7 +207,7 @@ print(describe(classes, file=None, llm=llm, domain=None).to_csv(lineterminator="
 
 
 @pytest.mark.parametrize("status", [200, 401, 500])
-def test_credentials_that_a_server_echoes_go_no_further(ask, server, status, monkeypatch, tmp_path, capfd, caplog):
+def test_credentials_that_a_server_echoes_go_no_further(ask, server, status, monkeypatch, empty_store, capfd, caplog):
     key, password = "plum-7f3a9c41d2e8", "pear-5b6c0e19a7f4"
     monkeypatch.setenv("OPENAI_API_KEY", key)
     headers = []
@@ -209,7 +222,8 @@ def test_credentials_that_a_server_echoes_go_no_further(ask, server, status, mon
     except TraitshotError as error:
         assert error.__context__ is None
         seen = "".join(traceback.format_exception(error))
-    stored = [path.read_text("latin-1") for path in tmp_path.rglob("*") if path.is_file()]
+    stored = [path.read_text("latin-1") for path in empty_store.rglob("*") if path.is_file()]
+    assert bool(stored) == (status == 200)
     seen += "".join([*capfd.readouterr(), caplog.text, *stored])
     assert "bad" in seen
     assert not [secret for secret in (key, password, *headers) if secret in seen]

@@ -64,6 +64,8 @@ class Endpoint:
 
 
 def _whole_text(response: Any, max_tokens: int) -> str:
+    if not response.choices:
+        raise UnusableReply("the reply was empty")
     choice = response.choices[0]
     details = getattr(choice, "provider_specific_fields", None) or {}
     ending = str(details.get("native_finish_reason") or choice.finish_reason).lower()

@@ -16,8 +16,9 @@ BACK_OFF = wait_exponential_jitter(max=LONGEST_WAIT)
 MISSING_KEY = re.compile(r"missing (?:credentials|.{0,30}api.key)|api.key.{0,30}must be set", re.IGNORECASE)
 
 ADVICE = {
+    402: "Add credit to the provider's account",
     408: "Raise llm.timeout",
-    429: "Lower llm.concurrency, or run again later",
+    429: "Lower llm.concurrency, check the account's quota, or run again later",
 }
 
 
@@ -51,6 +52,8 @@ def explain(error: Exception, endpoint: Endpoint) -> str:
     elif _is_about_key(error):
         provider = getattr(error, "llm_provider", None) or endpoint.provider
         advice = f"Set a valid key in {provider.upper()}_API_KEY, or the provider's own variables"
+    elif _status_of(error) == 400 and "temperature" in said:
+        advice = "Set llm.temperature to null"
     else:
         advice = ADVICE.get(_status_of(error), "Check llm.model (as provider/name) and llm.api_base")
     return f"{said}. {advice}."
