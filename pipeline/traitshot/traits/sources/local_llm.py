@@ -4,7 +4,6 @@ Asked for JSON, a small model repeats its instructions. So its reply is started 
 leads into a list. It finishes that sentence many times, and the items that it names most often are the reply.
 """
 
-import inspect
 import json
 from collections import Counter
 from collections.abc import Iterator
@@ -73,9 +72,6 @@ class ChatModel:
         self.tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         self.network: Any = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, trust_remote_code=False)
         self.network.to(self.device)
-        # transformers is renaming this argument, and a model ignores a name that it does not know.
-        arguments = inspect.signature(self.network.forward).parameters
-        self.cache_name = "cache" if "cache" in arguments else "past_key_values"
 
     def tokens(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)
@@ -91,7 +87,8 @@ class ChatModel:
         prompt_words = [token for token in set(self.tokens(chat)) if self._is_word(token)]
         logits, cache = self._read(torch.tensor([self.tokens(chat + opening)]), None)
         logits = logits.repeat(draws, 1)
-        cache.batch_repeat_interleave(draws)
+        # Copies row 0. Unlike `batch_repeat_interleave`, this exists for convolution and linear-attention layers too.
+        cache.reorder_cache(torch.zeros(draws, dtype=torch.long))
         drawn = []
         for _ in range(SENTENCE_TOKENS):
             logits[:, prompt_words] -= PROMPT_WORD_PENALTY
@@ -107,5 +104,5 @@ class ChatModel:
 
     def _read(self, tokens: torch.Tensor, cache: Any) -> tuple[torch.Tensor, Any]:
         """The next token's logits, (rows, vocabulary), and the attention cache with `tokens` added."""
-        output = self.network(tokens.to(self.device), use_cache=True, **{self.cache_name: cache})
-        return output.logits[:, -1].float().cpu(), getattr(output, self.cache_name)
+        output = self.network(tokens.to(self.device), cache=cache, use_cache=True)
+        return output.logits[:, -1].float().cpu(), output.cache
