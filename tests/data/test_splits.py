@@ -33,6 +33,15 @@ def test_each_class_keeps_half_for_support_and_has_a_query(sizes, salt):
         assert min(1, size - 1) <= (queries["label"] == f"c{label}").sum() <= size / 2
 
 
+@repeatable
+@given(class_sizes, seeds, seeds)
+def test_every_seed_leaves_the_same_queries_out_of_the_support(sizes, salt, seed):
+    images = photos(sizes, salt=salt)
+    queries = digests(query_set(images))
+    assert digests(images) - digests(support_set(images, "all", seed)) == queries
+    assert not digests(support_set(images, 1, seed)) & queries
+
+
 def test_about_three_photos_in_ten_are_queries():
     assert len(query_set(photos([2000]))) == pytest.approx(600, abs=60)
 

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from traitshot.core.errors import TraitshotError
 
+FITTING_QUERIES = 15
+
 
 class Tasks(NamedTuple):
     """All that a method may know of some episodes. `support` and `queries` hold rows of the image set.
@@ -49,7 +51,8 @@ def draw_episodes(labels: Tensor, count: int, ways: int, shots: int, queries: in
     return Episodes(tasks, order // queries)
 
 
-def draw_fitting(labels: Tensor, count: int, ways: int, random: torch.Generator, queries: int = 15) -> Episodes:
+def draw_fitting(labels: Tensor, count: int, ways: int, random: torch.Generator) -> Episodes:
     """One-shot episodes for training and validation, which shrink to fit a small data set."""
     sizes = labels.bincount()
-    return draw_episodes(labels, count, min(ways, len(sizes)), 1, max(1, min(queries, int(sizes.min()) - 1)), random)
+    queries = max(1, min(FITTING_QUERIES, int(sizes.min()) - 1))
+    return draw_episodes(labels, count, min(ways, len(sizes)), 1, queries, random)
