@@ -72,7 +72,7 @@ def test_deep_images_keep_their_brightness(pixels, form):
     assert distance(load_image(saved(pixels, form)), GREY) < 1
 
 
-@pytest.mark.parametrize("form", ["JPEG", "PNG", "TIFF", "WEBP", "HEIF"])
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF"])
 @pytest.mark.parametrize(
     ("value", "stored"),
     [

@@ -4,11 +4,12 @@ import hashlib
 import io
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from traitshot.core.errors import TraitshotError, first_line
 
@@ -29,16 +30,6 @@ FORMATS = {
 }
 SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
-
-UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 pillow_heif.register_heif_opener()
 
@@ -123,21 +114,17 @@ def sub_folders(folder: Path) -> list[Path]:
 
 def _as_shown(image: Image.Image) -> Image.Image:
     image.load()
-    turn = _turn_of(image)
+    metadata = image.info.copy()
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(_to_eight_bits(np.asarray(image)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("RGB")
+    image.info = metadata
+    with suppress(Exception):  # damaged metadata does not spoil the pixels
+        ImageOps.exif_transpose(image, in_place=True)
     image.info = {}  # without its EXIF, the result is not turned again if it comes back here
-    return image if turn is None else image.transpose(turn)
-
-
-def _turn_of(image: Image.Image) -> Image.Transpose | None:
-    try:
-        return UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # damaged metadata does not spoil the pixels
-        return None
+    return image
 
 
 def _from_array(pixels: np.ndarray) -> Image.Image:
