@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from traitshot.core.errors import TraitshotError, some
+from traitshot.core.errors import TraitshotError
 from traitshot.core.resources import PROMPTS
 
 CLASS_LISTS = Path(__file__).parent / "class_lists"
@@ -64,25 +64,17 @@ def imagenet_names() -> dict[str, str]:
 
 def domain_for(dataset: str) -> str:
     """What kind of images the set has, as in "satellite images". "" stands for any other data."""
-    return _known(dataset).domain if dataset else DEFAULT_DOMAIN
+    return CATALOG[dataset].domain if dataset else DEFAULT_DOMAIN
 
 
 def templates_for(dataset: str) -> list[str]:
     """The set's CLIP templates, each with one `{}` for the class name. "" stands for any other data."""
-    if dataset:
-        _known(dataset)
     file = PROMPTS / "templates" / f"{dataset or 'default'}.txt"
     lines = file.read_text(encoding="utf-8-sig").splitlines() if file.is_file() else []
     templates = [line.strip() for line in lines if line.strip()]
     if not templates or any(re.findall(r"\{\}|[{}]", template) != ["{}"] for template in templates):
         raise TraitshotError(f"{file} is missing or malformed. Write one template a line, each with one {{}}.")
     return templates
-
-
-def _known(dataset: str) -> DataSet:
-    if dataset not in CATALOG:
-        raise TraitshotError(f"Unknown data set {dataset!r}. Use one of {some(CATALOG, len(CATALOG))}.")
-    return CATALOG[dataset]
 
 
 @cache
