@@ -12,6 +12,7 @@ from traitshot.data import parquet
 from traitshot.data.classes import class_table
 from traitshot.data.images import digest_of
 from traitshot.data.index import index_data
+from traitshot.data.layouts import list_entries
 from traitshot.data.reader import open_data
 
 
@@ -230,6 +231,16 @@ def test_a_parquet_table_with_absolute_paths_and_numbers_for_labels(tree, tmp_pa
     assert listing(tmp_path / "list.parquet") == {image: ("3", "")}
 
 
+def test_whole_numbers_in_a_column_with_a_gap_stay_whole(tmp_path):
+    pd.DataFrame({"path": ["a", "b", "c"], "label": [10, 2.5, None]}).to_parquet(tmp_path / "list.parquet")
+    assert [entry.label for entry in list_entries(tmp_path / "list.parquet")] == ["10", "2.5", ""]
+
+
+def test_both_forms_of_an_accent_are_one_label_and_paths_keep_theirs(tmp_path):
+    (tmp_path / "list.csv").write_bytes("path,label\n\xe9.png,caf\xe9\ne\u0301.png,cafe\u0301\n".encode())
+    assert list_entries(tmp_path / "list.csv") == [("\xe9.png", "caf\xe9", ""), ("e\u0301.png", "caf\xe9", "")]
+
+
 def test_a_table_beside_class_folders_does_not_replace_them(tree):
     root = tree("a/1.png", "b/1.png")
     (root / "labels.csv").write_text("path,label\na/1.png,a\n")
@@ -268,6 +279,21 @@ def test_a_damaged_parquet_file_is_named(tmp_path):
     (tmp_path / "train.parquet").write_text("version https://git-lfs.github.com/spec/v1")
     with pytest.raises(TraitshotError, match=re.escape("train.parquet as Parquet")):
         index_data(tmp_path)
+
+
+def test_damage_behind_a_sound_parquet_footer_is_named(tmp_path, new_png):
+    file = tmp_path / "train.parquet"
+    pq.write_table(pa.table({"label": ["cat"], "image": [new_png()]}), file)
+    file.write_bytes(b"PAR1" + b"\xff" * 16 + file.read_bytes()[20:])
+    with pytest.raises(TraitshotError, match=re.escape("train.parquet as Parquet")):
+        list_entries(file)
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary(), pa.binary_view()], ids=str)
+def test_a_column_of_plain_bytes_holds_images(tmp_path, new_png, kind):
+    file, content = tmp_path / "train.parquet", new_png()
+    pq.write_table(pa.table({"image": pa.array([content], kind), "label": ["cat"]}), file)
+    assert [open_data(file)(entry.path) for entry in list_entries(file)] == [content]
 
 
 def test_parquet_rows_are_read_from_many_threads_in_bounded_memory(tmp_path, monkeypatch):

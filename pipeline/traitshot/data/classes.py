@@ -1,7 +1,6 @@
 """From labels, as the data spells them, to the names that a text encoder and an LLM read."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pandas as pd
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.catalog import published_name, recognise
-from traitshot.data.tables import read_table
+from traitshot.data.tables import composed, read_table
 
 COLUMNS = {
     "label": ("folder", "folder name", "code", "class", "class id", "class code", "id", "wnid"),
@@ -31,7 +30,7 @@ def class_table(labels: Iterable[str], class_names: Path | None = None) -> pd.Da
 
 def readable(label: str) -> str:
     """`sea_horse` and `SeaHorse` as two words. A label with spaces is prose already, and keeps `McLaren`."""
-    text = _composed(label)
+    text = composed(label)
     if " " not in text:
         text = "".join(f" {letter}" if _starts_word(text, at) else letter for at, letter in enumerate(text))
     return re.sub(r"[\s_]+", " ", text).strip() or label
@@ -46,19 +45,14 @@ def _starts_word(text: str, at: int) -> bool:
 
 def _given_names(file: Path, labels: list[str]) -> dict[str, str]:
     """The names that the user's table gives to these labels. Its other rows are ignored."""
-    table = read_table(file, COLUMNS).map(_composed)
-    table = table[(table["name"] != "") & table["label"].isin(map(_composed, labels))].drop_duplicates()
+    table = read_table(file, COLUMNS).map(composed)
+    table = table[(table["name"] != "") & table["label"].isin(map(composed, labels))].drop_duplicates()
     if twice := table.loc[table.duplicated("label"), "label"].tolist():
         raise TraitshotError(f"{file} gives more than one name to {some(twice)}. Keep one row for each label.")
     name_of = dict(zip(table["label"], table["name"], strict=True))
-    given = {label: " ".join(name_of[_composed(label)].split()) for label in labels if _composed(label) in name_of}
+    given = {label: " ".join(name_of[composed(label)].split()) for label in labels if composed(label) in name_of}
     if not given:
         raise TraitshotError(f"{file} names none of the classes {some(labels)}. Spell its labels as the data does.")
     if missing := [label for label in labels if label not in given]:
         say(f"{file} has no name for {some(missing)}, so the label serves as the name.")
     return given
-
-
-def _composed(text: str) -> str:
-    """macOS writes accents in file names as separate characters, and a keyboard does not."""
-    return unicodedata.normalize("NFC", text)

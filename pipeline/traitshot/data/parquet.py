@@ -4,6 +4,8 @@ import re
 import threading
 from bisect import bisect_right
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 
@@ -21,10 +23,12 @@ def row_path(file: str, row: int) -> str:
     return f"{file}#{row}"
 
 
-def open_parquet(file: Path) -> pq.ParquetFile:
-    """Read only the footer."""
+@contextmanager
+def open_parquet(file: Path) -> Iterator[pq.ParquetFile]:
+    """Opening reads only the footer, so damage may also show within the block. The error names the file."""
     try:
-        return pq.ParquetFile(file)
+        with pq.ParquetFile(file) as parquet:
+            yield parquet
     except (OSError, pa.ArrowException) as error:
         raise TraitshotError(
             f"Cannot read {file} as Parquet: {first_line(error)}. Copy or download it again."
@@ -35,7 +39,7 @@ def image_column(schema: pa.Schema) -> str | None:
     """The first column of encoded images: Hugging Face's struct of `bytes` and `path`, or plain bytes."""
     for field in schema:
         is_struct = pa.types.is_struct(field.type) and field.type.get_field_index("bytes") >= 0
-        is_bytes = field.type in (pa.binary(), pa.large_binary())
+        is_bytes = field.type in (pa.binary(), pa.large_binary(), pa.binary_view())
         if is_struct or (is_bytes and field.name in ("image", "img")):
             return str(field.name)
     return None
@@ -64,7 +68,8 @@ class ParquetImages:
     def _starts_of(self, file: Path) -> list[int]:
         """The first row of each row group, and then the number of rows."""
         if file not in self._starts:
-            footer = open_parquet(file).metadata
+            with open_parquet(file) as parquet:
+                footer = parquet.metadata
             sizes = (footer.row_group(group).num_rows for group in range(footer.num_row_groups))
             self._starts[file] = list(accumulate(sizes, initial=0))
         return self._starts[file]

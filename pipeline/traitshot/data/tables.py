@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -76,6 +78,18 @@ def plain(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
+def cell_text(value: object) -> str:
+    """A typed cell as text. pandas saves whole numbers as floats if their column has a gap, so 3.0 is "3"."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    return "" if value is None else str(value)
+
+
+def composed(text: str) -> str:
+    """macOS writes accents in file names as separate characters, and a keyboard does not."""
+    return unicodedata.normalize("NFC", text)
+
+
 def _to_jsonl(table: pd.DataFrame) -> str:
     records = pa.Table.from_pandas(table, preserve_index=False).to_pylist()
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
@@ -112,7 +126,7 @@ def _record_rows(records: list[dict[str, object]]) -> Iterator[Row]:
     header = list(dict.fromkeys(name for record in records for name in record))
     yield 0, header
     for line, record in enumerate(records, 1):
-        yield line, ["" if record.get(name) is None else str(record[name]).strip() for name in header]
+        yield line, [cell_text(record.get(name)).strip() for name in header]
 
 
 def _fit_of(separator: str, text: str, columns: Columns) -> int:

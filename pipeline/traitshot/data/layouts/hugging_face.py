@@ -9,6 +9,7 @@ from traitshot.core.errors import TraitshotError, some
 from traitshot.data.images import sub_folders, visible_entries
 from traitshot.data.layouts.entry import Entry, root_of, split_mentioned, split_named
 from traitshot.data.parquet import image_column, open_parquet, row_path
+from traitshot.data.tables import cell_text
 
 LABEL_COLUMNS = ("label", "fine_label", "labels", "class", "category")
 
@@ -17,7 +18,7 @@ def entries(data: Path) -> list[Entry] | None:
     near = (
         [file for folder in (data, *sub_folders(data)) for file in visible_entries(folder)] if data.is_dir() else [data]
     )
-    files = [file for file in near if file.suffix == ".parquet" and image_column(open_parquet(file).schema_arrow)]
+    files = [file for file in near if file.suffix == ".parquet" and image_column(_schema_of(file))]
     if not files:
         return None
     subsets = sorted({file.parent.name for file in files if not split_named(file.parent.name)})
@@ -27,6 +28,11 @@ def entries(data: Path) -> list[Entry] | None:
     return [entry for file in files for entry in _rows_of(file, file.relative_to(root))]
 
 
+def _schema_of(file: Path) -> pa.Schema:
+    with open_parquet(file) as parquet:
+        return parquet.schema_arrow
+
+
 def _rows_of(file: Path, relative: Path) -> list[Entry]:
     name = relative.as_posix()
     split = split_mentioned(name)
@@ -34,20 +40,19 @@ def _rows_of(file: Path, relative: Path) -> list[Entry]:
 
 
 def _labels_of(file: Path) -> list[str]:
-    parquet = open_parquet(file)
-    named = _class_names(parquet.schema_arrow)
-    choices = [name for name in LABEL_COLUMNS if name in parquet.schema_arrow.names][:1] or list(named)
+    schema = _schema_of(file)
+    named = _class_names(schema)
+    choices = [name for name in LABEL_COLUMNS if name in schema.names][:1] or list(named)
     if len(choices) != 1:
-        raise TraitshotError(
-            f"{file} has no clear label column among {some(parquet.schema_arrow.names)}. Name one 'label'."
-        )
-    values = parquet.read(choices).column(0).to_pylist()
+        raise TraitshotError(f"{file} has no clear label column among {some(schema.names)}. Name one 'label'.")
+    with open_parquet(file) as parquet:
+        values = parquet.read(choices).column(0).to_pylist()
     if any(isinstance(value, list) for value in values):
         raise TraitshotError(f"{file} has a list of labels for each image in {choices[0]!r}. Give each image one.")
     if choices[0] in named:
         name_of = dict(enumerate(named[choices[0]]))
         return [name_of.get(value, "") for value in values]  # -1 marks a withheld label
-    return ["" if value is None else str(value) for value in values]
+    return list(map(cell_text, values))
 
 
 def _class_names(schema: pa.Schema) -> dict[str, list[str]]:

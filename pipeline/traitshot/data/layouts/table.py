@@ -8,7 +8,7 @@ from pathlib import Path
 from traitshot.core.errors import TraitshotError
 from traitshot.data.images import sub_folders, visible_entries, walk_images
 from traitshot.data.layouts.entry import Entry, split_named
-from traitshot.data.tables import SUFFIXES, WORKBOOKS, read_table
+from traitshot.data.tables import SUFFIXES, WORKBOOKS, composed, read_table
 
 COLUMNS = {
     "path": (
@@ -35,7 +35,7 @@ def entries(data: Path) -> list[Entry] | None:
 
 def _entries_of(file: Path) -> list[Entry]:
     table = read_table(file, COLUMNS, optional=["split"])
-    table["label"] = [" ".join(label.split()) for label in table["label"]]
+    table["label"] = [" ".join(composed(label).split()) for label in table["label"]]
     _refuse_near_twins(file, table["label"].unique())
     if unknown := [word for word in table["split"].unique() if word and not split_named(word)]:
         raise TraitshotError(f"{file} has the split {unknown[0]!r}. Use 'train', 'val' or 'test'.")
@@ -68,7 +68,7 @@ def _table_in(folder: Path) -> list[Entry] | None:
         listed = _entries_of(file)
     except TraitshotError:  # some other table, such as the classes' names
         return None
-    if all(entry.label in entry.path.split("/")[:2] for entry in listed):
+    if all(entry.label in composed(entry.path).split("/")[:2] for entry in listed):
         return None
     raise TraitshotError(
         f"{file} and the sub-folders beside it give different labels. Give the table as the data, or move it away."
