@@ -8,7 +8,7 @@ WORTH_CONVERTING = 2**27  # multiplications
 
 
 def has_onednn(x: Tensor) -> bool:
-    """Whether oneDNN's x86 kernels can take this tensor. On AMD processors they are twice as fast as torch's default."""
+    """Whether oneDNN's x86 kernels can take this tensor. On AMD they are twice as fast as the default ones."""
     if not x.is_cpu or torch.compiler.is_exporting() or not torch.backends.mkldnn.is_available():
         return False
     fits = x.dtype == torch.float32 or (x.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
