@@ -82,7 +82,6 @@ ecer:                         # the second pipeline: dvc repro stages/ecer/dvc.y
     batch_size: null          # images a step, over all processes
     optimiser: null           # sgd or adam
     learning_rate: null       # at its peak
-    temperature: null         # of the image-text losses
     global_weight: null       # λ; 0 switches the global loss off
     local_weight: null        # η; 0 switches the local loss off
     adapter: null             # true maps texts to the image space, false the other way
@@ -97,8 +96,7 @@ ecer:                         # the second pipeline: dvc repro stages/ecer/dvc.y
     whitening: null           # damps the variation within a class: from 0 for none, to nearly 1
   finetune:
     epochs: null              # each ends with a validation
-    steps: null               # an epoch
-    episodes: null            # a step, in each process
+    steps: null               # an epoch, each on one episode
     ways: null                # of the training episodes
     learning_rate: null       # PVSA's, at its peak
     backbone_rate: null       # the backbone's; 0 trains from features that are computed once

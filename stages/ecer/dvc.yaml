@@ -96,8 +96,8 @@ stages:
            pipeline/traitshot/ecer/augmentation.py, pipeline/traitshot/ecer/backbones.py,
            pipeline/traitshot/ecer/checkpoints.py, pipeline/traitshot/ecer/encoding.py,
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/loop.py, pipeline/traitshot/ecer/presets.py,
-           pipeline/traitshot/ecer/pretraining.py, pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/team.py,
-           pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
+           pipeline/traitshot/ecer/pretraining.py, pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/space.py,
+           pipeline/traitshot/ecer/team.py, pipeline/traitshot/ecer/tensors.py, pipeline/traitshot/encoders/runtime.py,
            pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py,
            pipeline/traitshot/support.py, pipeline/traitshot/training.py]
     outs: [artifacts/ecer/backbone.safetensors, artifacts/ecer/pretraining.json]

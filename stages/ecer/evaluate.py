@@ -7,7 +7,6 @@ from stages.ecer.inputs import read_semantics
 from stages.ecer.testing import read_test
 from stages.stage import run
 from traitshot.config.settings import Settings
-from traitshot.ecer.encoding import encoded
 from traitshot.ecer.evaluation import evaluate_episodes
 from traitshot.encoders.runtime import Runtime
 
@@ -15,7 +14,7 @@ from traitshot.encoders.runtime import Runtime
 def evaluate(settings: Settings) -> None:
     network, images, episodes = read_test(settings)
     runtime = Runtime.choose(settings.device, settings.precision)
-    features = encoded(images, network.to(runtime.device).backbone, network.blueprint.architecture.grid, runtime).inputs
+    features = network.to(runtime.device).encode(images, runtime)
     metrics = evaluate_episodes(network, features, read_semantics("test"), episodes, settings.fusion)
     (FOLDER / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
 

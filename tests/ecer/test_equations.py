@@ -41,11 +41,11 @@ def test_local_similarity_averages_cosines_and_global_takes_the_cosine_of_the_av
 
 
 def test_pretraining_loss_weighs_its_three_parts():
-    loss = PretrainingLoss(2, 2, 3, Pretraining(temperature=1, global_weight=2, local_weight=5))
+    loss = PretrainingLoss(2, 2, 3, Pretraining(global_weight=2, local_weight=5))
     loss.adapter = nn.Identity()
     nn.init.zeros_(loss.classifier.weight), nn.init.zeros_(loss.classifier.bias)
     places = tensor([[[4.0, 0], [0, 3]], [[3, 0], [0, 4]]])  # global cosines of 0.8 and 0.6; local ones all 0.5
-    expected = log(3) + 2 * (2 * log(1 + exp(-0.2))) + 5 * (2 * log(2))
+    expected = log(3) + 2 * (2 * log(1 + exp(-0.2 / 0.1))) + 5 * (2 * log(2))
     assert loss(places, tensor([0, 1]), torch.eye(2)).item() == pytest.approx(expected)
 
 

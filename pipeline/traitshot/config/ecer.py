@@ -3,12 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import (
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-)
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from traitshot.config.fields import Location, OptionalFile, Section, Share
 
@@ -30,7 +25,6 @@ class ECERPretrain(Section):
     batch_size: int | None = Field(default=None, ge=2)
     optimiser: Literal["sgd", "adam"] | None = None
     learning_rate: PositiveFloat | None = None
-    temperature: PositiveFloat | None = None
     global_weight: float | None = Field(default=None, ge=0)
     local_weight: float | None = Field(default=None, ge=0)
     adapter: bool | None = None
@@ -50,7 +44,6 @@ class ECERPVSA(Section):
 class ECERFinetune(Section):
     epochs: PositiveInt | None = None
     steps: PositiveInt | None = None
-    episodes: PositiveInt | None = None
     ways: int | None = Field(default=None, ge=2)
     learning_rate: PositiveFloat | None = None
     backbone_rate: float | None = Field(default=None, ge=0)

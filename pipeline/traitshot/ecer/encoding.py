@@ -19,8 +19,8 @@ def block_features(backbone: Backbone, pixels: torch.Tensor, grid: int) -> Featu
 
 @torch.no_grad()
 def encoded(images: ImageSet, backbone: Backbone | None, grid: int, runtime: Runtime) -> ImageSet:
-    """The images as `block_features` in half precision. Without a backbone they are features already."""
-    if backbone is None:
+    """The images as `block_features` in half precision. A set that holds features already stays as it is."""
+    if backbone is None or "pixels" not in images.inputs:
         return images
 
     def encode(pixels: torch.Tensor) -> Features:

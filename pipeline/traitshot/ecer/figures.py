@@ -15,10 +15,10 @@ from traitshot.data.episodes import Episodes, Tasks
 from traitshot.data.images import load_image
 from traitshot.data.views import Framing, render_view
 from traitshot.ecer.backbones import MAPS
-from traitshot.ecer.encoding import encoded
 from traitshot.ecer.image_set import ImageSet
 from traitshot.ecer.network import ECER
 from traitshot.ecer.prediction import prototype_terms
+from traitshot.ecer.space import standardised
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.tower import Features
 
@@ -40,7 +40,7 @@ def first_episode(network: ECER, images: ImageSet, semantics: Tensor, episodes: 
     classes, support, queries = (part[:1] for part in episodes.tasks)
     rows = torch.cat([support.flatten(), queries[0]])
     own, runtime = ImageSet(images.take(rows), images.labels[rows]), Runtime.choose("cpu", "fp32")
-    features = encoded(own, network.backbone, network.blueprint.architecture.grid, runtime).inputs
+    features = network.encode(own, runtime)
     places = torch.arange(len(rows))
     tasks = Tasks(classes, places[: support.numel()].view_as(support), places[None, support.numel() :])
     return Scene(network, rows.tolist(), features, semantics, Episodes(tasks, episodes.answers[:1]))
@@ -63,7 +63,7 @@ def draw_tsne(scene: Scene, classes: pd.DataFrame, path: Path) -> None:
         axes.scatter([], [], color=f"C{way}", marker="s", label=classes["name"][number].replace("$", r"\$"))
     for (kind, (marker, size)), places, own in zip(MARKS.items(), flat, owners, strict=True):
         colours, edge = [f"C{way}" for way in own.tolist()], "none" if kind == "query" else "black"
-        axes.scatter(places[:, 0], places[:, 1], size, colours, marker=marker, edgecolors=edge)
+        axes.scatter(places[:, 0].numpy(), places[:, 1].numpy(), size, colours, marker=marker, edgecolors=edge)
         axes.scatter([], [], size, "grey", marker=marker, label=kind)
     axes.set(xticks=[], yticks=[], title=f"t-SNE of a {ways}-way {shots}-shot test episode")
     figure.legend(loc="outside right center", frameon=False, labelspacing=1)
@@ -85,7 +85,7 @@ def draw_maps(scene: Scene, content: bytes, classes: pd.DataFrame, entities: pd.
         for axes in row:
             axes.imshow(photo, extent=(0, 1, 0, 1))
         for axes, own in zip(row[1:], maps, strict=True):
-            axes.imshow(own[branch], cmap="inferno", alpha=0.6, interpolation="bilinear", extent=(0, 1, 0, 1))
+            axes.imshow(own[branch].numpy(), cmap="inferno", alpha=0.6, interpolation="bilinear", extent=(0, 1, 0, 1))
     titles = [f"block {number}" for number in range(len(MAPS) - len(maps) + 1, len(MAPS) + 1)]
     for axes, title in zip(grid[0], ["support", *titles], strict=True):
         axes.set_title(title)
@@ -96,7 +96,7 @@ def draw_maps(scene: Scene, content: bytes, classes: pd.DataFrame, entities: pd.
 def _relevance_maps(scene: Scene) -> list[Tensor]:
     """Each SVPE block's cosines as (branches, side, side)."""
     network, _, features, semantics, (tasks, _) = scene
-    texts = network.standardised(semantics[tasks.classes[:, 0]])
+    texts = standardised(semantics[tasks.classes[:, 0]], network.text_centre)
     steps = network.pvsa.progress(texts, [features[name][:1] for name in MAPS])
     return [step.relevance[0].unflatten(1, (math.isqrt(step.relevance.shape[-1]), -1)) for step in steps]
 

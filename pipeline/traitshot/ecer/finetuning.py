@@ -55,9 +55,9 @@ class FinetuningPhase(Phase):
         return torch.optim.AdamW(groups, fused=True)
 
     def batches(self, shared: torch.Generator) -> Iterator[Episodes]:
-        """Each process draws its own episodes."""
+        """One episode a step. Each process draws its own."""
         for _ in range(self.steps):
-            yield draw_fitting(self.base.labels, self.settings.episodes, self.settings.ways, torch.default_generator)
+            yield draw_fitting(self.base.labels, 1, self.settings.ways, torch.default_generator)
 
     def forward(self, episodes: Episodes) -> Tensor:
         network, device, (tasks, answers) = self.network, self.team.runtime.device, episodes
@@ -65,14 +65,14 @@ class FinetuningPhase(Phase):
         support, queries = self._features(support_rows, query_rows)
         semantic = network.semantic_term(support, self.base_semantics[classes].to(device))
         prototypes = calibrated(network.space(support["embedding"]), semantic, 1, network.blueprint.aggregation.alpha)
-        queries, prototypes = (x.unflatten(0, (len(answers), -1)) for x in (network.space(queries), prototypes))
-        return episode_loss(queries, prototypes, answers.to(device), self.settings.temperature)
+        return episode_loss(
+            network.space(queries)[None], prototypes[None], answers.to(device), self.settings.temperature
+        )
 
     def validate(self) -> float:
         """With `tune_alpha`, this also leaves the network with the α that validates best."""
         network, (tasks, answers) = self.network, validation_episodes(self.val.labels)
-        val = encoded(self.val, self.tuned_backbone, network.blueprint.architecture.grid, self.team.runtime)
-        terms = prototype_terms(network, val.inputs, self.val_semantics, tasks)
+        terms = prototype_terms(network, network.encode(self.val, self.team.runtime), self.val_semantics, tasks)
 
         def accuracy_at(alpha: float) -> float:
             network.alpha.fill_(alpha)
@@ -96,15 +96,17 @@ class FinetuningPhase(Phase):
 
 
 def finetune(
-    weights: State,
-    sets: list[ImageSet],
-    semantics: list[Tensor],
-    clip: str,
-    recipe: Recipe,
-    team: Team,
-    seed: int,
+    weights: State, sets: list[ImageSet], semantics: list[Tensor], clip: str, recipe: Recipe, team: Team, seed: int
 ) -> tuple[ECER, History]:
     """`weights` are the backbone's. `sets` and `semantics` are the base and then the validation classes'."""
+    phase = finetuning_phase(weights, sets, semantics, clip, recipe, team, seed)
+    return phase.network, run_phase(phase, team, seed)
+
+
+def finetuning_phase(
+    weights: State, sets: list[ImageSet], semantics: list[Tensor], clip: str, recipe: Recipe, team: Team, seed: int
+) -> FinetuningPhase:
+    """A new network around the backbone, with its statistics fitted and its data ready."""
     backbone = None if recipe.network.frozen else build_backbone(recipe.network)
     if backbone is not None:
         backbone.requires_grad_(recipe.finetune.backbone_rate > 0).load_state_dict(weights)
@@ -120,4 +122,4 @@ def finetune(
     with seeded(seed):
         network = ECER(blueprint, backbone)
     network.fit_statistics(sample.inputs["embedding"], sample.labels, semantics[0])
-    return network, run_phase(FinetuningPhase(network, [base, val], semantics, recipe.finetune, team), team, seed)
+    return FinetuningPhase(network, [base, val], semantics, recipe.finetune, team)

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from traitshot.core.errors import TraitshotError
 from traitshot.ecer.backbones import build_backbone
-from traitshot.ecer.encoding import encoded
 from traitshot.ecer.folder import read_blueprint, read_network
 from traitshot.ecer.image_set import ImageSet, stack_semantics
 from traitshot.ecer.presets import Architecture
@@ -80,7 +79,7 @@ def ecer_head(folder: Path, support: Support, names: Tensor, entities: Sequence[
         views = ImageSet(
             {"pixels": pixels[rows].flatten(0, 1)}, support.labels[rows].repeat_interleave(pixels.shape[1])
         )
-        features = encoded(views, network.backbone, architecture.grid, runtime).inputs
+        features = network.encode(views, runtime)
         semantic = network.semantic_terms(features, torch.arange(len(views.labels)), views.labels, semantics)
         both = torch.stack([network.space(features["embedding"]), semantic], 1)
         terms.append(both.unflatten(0, (len(rows), -1)).mean(1))

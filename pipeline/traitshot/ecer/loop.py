@@ -42,19 +42,36 @@ class Phase(nn.Module):
         raise NotImplementedError
 
 
+class Stepper:
+    """Calling it on a batch takes one step of the optimiser, in the team's precision, and gives the loss."""
+
+    def __init__(self, phase: Phase, team: Team) -> None:
+        self.runtime = runtime = team.runtime
+        self.optimiser = phase.to(runtime.device).optimiser()
+        self.scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.dtype == torch.float16)
+        self.model = DistributedDataParallel(phase) if team.size > 1 else phase
+
+    def __call__(self, batch: Any) -> Tensor:
+        with self.runtime.autocast():
+            loss = self.model(batch)
+        self.optimiser.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return loss.detach()
+
+
 def run_phase(phase: Phase, team: Team, seed: int) -> History:
     """Train, and leave `phase` with the weights of the epoch that validated best.
 
     Each epoch has its own seed, so a run that is resumed ends with the same weights as one that is not.
     """
-    runtime, (settings, data) = team.runtime, phase.identity()
-    key = run_key((settings, seed, team.size, runtime.dtype), [*data, *phase.state_dict().values()])
-    optimiser = phase.to(runtime.device).optimiser()
-    scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.dtype == torch.float16)
-    run = Checkpoint(key, phase, optimiser, scaler)
+    settings, data = phase.identity()
+    key = run_key((settings, seed, team.size, team.runtime.dtype), [*data, *phase.state_dict().values()])
+    stepper = Stepper(phase, team)
+    optimiser, run = stepper.optimiser, Checkpoint(key, phase, stepper.optimiser, stepper.scaler)
     if run.restore() and team.leads:
         say(f"{phase.title} resumes after epoch {len(run.history)} of {phase.epochs}.")
-    model = DistributedDataParallel(phase) if team.size > 1 else phase
     peaks, total = [group["lr"] for group in optimiser.param_groups], phase.epochs * phase.steps
 
     with progress(phase.title, total - len(run.history) * phase.steps, "step") as bar:
@@ -68,13 +85,7 @@ def run_phase(phase: Phase, team: Team, seed: int) -> History:
                 for step, batch in enumerate(batches, epoch * phase.steps):
                     for group, peak in zip(optimiser.param_groups, peaks, strict=True):
                         group["lr"] = peak * one_cycle(step, total)
-                    with runtime.autocast():
-                        loss = model(batch)
-                    optimiser.zero_grad()
-                    scaler.scale(loss).backward()
-                    scaler.step(optimiser)
-                    scaler.update()
-                    losses.append(loss.detach())
+                    losses.append(stepper(batch))
                     bar.update()
             if team.leads:
                 _close_epoch(phase, run, float(torch.stack(losses).mean()))

@@ -8,10 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.ecer.backbones import MAPS, Backbone
+from traitshot.ecer.encoding import encoded
+from traitshot.ecer.image_set import ImageSet
 from traitshot.ecer.presets import Aggregation, Architecture
 from traitshot.ecer.pvsa import PVSA, calibrated, silence
 from traitshot.ecer.shortcut import Shortcut
-from traitshot.ecer.space import Space, class_centres
+from traitshot.ecer.space import Space, class_centres, standardised
+from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.tower import Features
 
 SUPPORT_BATCH = 64
@@ -43,6 +46,10 @@ class ECER(nn.Module):
         self.register_buffer("alpha", torch.tensor(float(blueprint.aggregation.alpha)))
         self.register_buffer("text_centre", torch.zeros(blueprint.text_dim))
 
+    def encode(self, images: ImageSet, runtime: Runtime) -> Features:
+        """What PVSA and the space read of each image, on the CPU."""
+        return encoded(images, self.backbone, self.blueprint.architecture.grid, runtime).inputs
+
     def fit_statistics(self, embeddings: Tensor, labels: Tensor, semantics: Tensor) -> None:
         """Set what needs no gradient, from the base classes."""
         settings = self.blueprint.aggregation
@@ -54,16 +61,11 @@ class ECER(nn.Module):
             centres = class_centres(self.space(embeddings), labels)
             self.shortcut.fit(semantics, centres, aligned=self.blueprint.architecture.frozen)
 
-    def standardised(self, semantics: Tensor) -> Tensor:
-        """Text embeddings without what all base classes share, and with values of about unit size."""
-        return F.normalize(semantics - self.text_centre, dim=-1) * len(self.text_centre) ** 0.5
-
     def semantic_term(self, support: Features, semantics: Tensor) -> Tensor:
         """What each support image and its own class's (images, branches, text_dim) add to a prototype."""
         scale, maps = self.blueprint.dim**0.5, [support[name] for name in MAPS]
-        learned = self.pvsa(
-            self.standardised(semantics), semantics.any(-1), maps, scale * self.space(support["embedding"])
-        )
+        texts, present = standardised(semantics, self.text_centre), semantics.any(-1)
+        learned = self.pvsa(texts, present, maps, scale * self.space(support["embedding"]))
         return F.normalize(learned.float() / scale + self.shortcut(semantics), dim=-1)
 
     @torch.no_grad()

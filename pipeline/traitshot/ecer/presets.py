@@ -1,4 +1,4 @@
-"""The presets, and how settings override them. Each class's defaults are the paper's values."""
+"""The presets, and how settings override them. Each class's defaults are the `paper` preset."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -27,7 +27,6 @@ class Pretraining:
     batch_size: int = 128
     optimiser: str = "adam"
     learning_rate: float = 1e-4
-    temperature: float = 0.1
     global_weight: float = 1
     local_weight: float = 1
     adapter: bool = True
@@ -49,7 +48,6 @@ class Aggregation:
 class Finetuning:
     epochs: int = 50
     steps: int = 100
-    episodes: int = 1
     ways: int = 5
     learning_rate: float = 3e-4
     backbone_rate: float = 1e-5

@@ -16,10 +16,12 @@ from traitshot.ecer.image_set import ImageSet
 from traitshot.ecer.loop import Phase, run_phase
 from traitshot.ecer.presets import Pretraining, Recipe
 from traitshot.ecer.scoring import VALIDATION_IMAGES, episode_accuracy, prototype_predictions, validation_episodes
+from traitshot.ecer.space import standardised
 from traitshot.ecer.team import Team
 from traitshot.training import seeded
 
 ADAPTER_WIDTH = 128
+TEMPERATURE = 0.1
 WEIGHT_DECAY = 5e-4
 
 
@@ -71,8 +73,8 @@ class PretrainingLoss(nn.Module):
         own, shared, texts = self.settings, self.projection(places), self.adapter(captions)
         return (
             F.cross_entropy(self.classifier(places.mean(1)).float(), labels)
-            + own.global_weight * image_text_loss(global_similarity(shared, texts), own.temperature)
-            + own.local_weight * image_text_loss(local_similarity(shared, texts), own.temperature)
+            + own.global_weight * image_text_loss(global_similarity(shared, texts), TEMPERATURE)
+            + own.local_weight * image_text_loss(local_similarity(shared, texts), TEMPERATURE)
         )
 
 
@@ -85,10 +87,9 @@ class PretrainingPhase(Phase):
         super().__init__()
         self.backbone, self.base, self.settings, self.team = backbone, base, settings, team
         self.val = val.thinned(VALIDATION_IMAGES)
-        # CLIP's text embeddings share one large component, which would drown what tells them apart.
-        centred = F.normalize(captions.vectors - captions.vectors.mean(0), dim=-1)
-        self.captions = Captions(centred * centred.shape[1] ** 0.5, captions.rows)
-        self.loss = PretrainingLoss(backbone.widths[-1], centred.shape[1], int(base.labels.max()) + 1, settings)
+        texts = standardised(captions.vectors, captions.vectors.mean(0))
+        self.captions = Captions(texts, captions.rows)
+        self.loss = PretrainingLoss(backbone.widths[-1], texts.shape[1], int(base.labels.max()) + 1, settings)
         self.batch_size = min(settings.batch_size, len(base.labels))
         if self.batch_size < 2 * team.size:
             raise TraitshotError(f"A batch of {self.batch_size} is too small for {team.size} processes. Use fewer.")

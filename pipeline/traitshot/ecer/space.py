@@ -35,5 +35,13 @@ class Space(nn.Module):
         return F.normalize(((embeddings.float() - centre) @ whitener).float(), dim=-1)
 
 
+def standardised(texts: Tensor, centre: Tensor) -> Tensor:
+    """Text embeddings about their `centre`, with values of about unit size.
+
+    CLIP's text embeddings share one large component, which would drown what tells them apart.
+    """
+    return F.normalize(texts - centre, dim=-1) * len(centre) ** 0.5
+
+
 def class_centres(values: Tensor, labels: Tensor) -> Tensor:
     return Support({}, labels).class_means(values)
