@@ -1,10 +1,10 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
-import numpy as np
-import onnxruntime
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from tests.ecer.toys import RUNTIME, toy_classes
 from traitshot.config.settings import FusionSettings
@@ -67,16 +67,14 @@ def test_views_of_a_photo_count_as_one_shot(folder, head):
     assert torch.allclose(prototypes, head.state["prototypes"], atol=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_the_head_exports_to_onnx(head):
-    class Scorer(torch.nn.Module):
-        def forward(self, pixels):
-            return head.scores({"pixels": pixels})
-
-    expected = head.scores({"pixels": PIXELS})
-    program = torch.onnx.export(Scorer().eval(), (PIXELS[:2].float(),), dynamic_shapes=({0: "n"},), verbose=False)
-    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
-    np.testing.assert_allclose(session.run(None, {"pixels": PIXELS.float().numpy()})[0], expected, atol=1e-3)
+def test_a_model_of_format_version_1_still_gives_the_outputs_that_it_gave_when_saved():
+    """Never write this folder again: a new format gets a folder of its own beside it."""
+    folder = Path(__file__).parent / "saved" / "v1"
+    example = load_file(folder / "example.safetensors")
+    support, semantics = Support({"pixels": example["support"][:, None]}, example["labels"]), example["semantics"]
+    head = ecer_head(folder, support, semantics[:, 0], list(semantics[:, 1:]))
+    torch.testing.assert_close(head.state["prototypes"], example["prototypes"], rtol=0, atol=2e-3)
+    torch.testing.assert_close(head.scores({"pixels": example["queries"]}), example["scores"], rtol=0, atol=0.02)
 
 
 def test_a_model_s_needs_are_read_without_its_weights(folder):
