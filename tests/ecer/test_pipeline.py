@@ -1,6 +1,8 @@
-"""The demo pipeline under real DVC, in a copy of the project."""
+"""The demo pipeline in a copy of the project, with real DVC to record and rerun its stages."""
 
+import contextlib
 import json
+import runpy
 
 import pandas as pd
 import pytest
@@ -17,11 +19,19 @@ STAGES = yaml.safe_load((ROOT / PIPELINE).read_text())["stages"]
 SMALL = {"network": {"widths": [8, 16, 16, 32]}, "pretrain": {"epochs": 8}, "finetune": {"epochs": 2, "steps": 5}}
 
 
+def repro_in_this_process(folder):
+    """Every stage's command, on one import of torch. `dvc commit` fails if a declared file is missing."""
+    with contextlib.chdir(folder):
+        for stage in STAGES.values():
+            runpy.run_module(stage["cmd"].removeprefix("python -m "), run_name="__main__")
+    run(folder, "dvc", "commit", "--force", PIPELINE)
+
+
 def test_the_demo_runs_and_only_its_own_settings_rerun_it(tmp_path, tiny):
     create_workspace(folder := tmp_path / "project", None)
     own = yaml.safe_load((folder / "params.yaml").read_text())["ecer"]
     set_params(folder, ecer={name: own[name] | SMALL[name] for name in SMALL} | {"top_k": 3, "clip": tiny})
-    run(folder, "dvc", "repro", PIPELINE)
+    repro_in_this_process(folder)
 
     results = folder / "artifacts" / "ecer"
     metrics = json.loads((results / "metrics.json").read_text())
@@ -35,6 +45,9 @@ def test_the_demo_runs_and_only_its_own_settings_rerun_it(tmp_path, tiny):
     set_params(folder, data="prompts", shots=2, backbone="RN50", ecer={"evaluation": own["evaluation"] | {"shots": 5}})
     stale = json.loads(run(folder, "dvc", "status", "--json", PIPELINE))
     assert set(stale) == {f"{PIPELINE}:evaluate", f"{PIPELINE}:draw"}
+    assert run(folder, "dvc", "repro", f"{PIPELINE}:evaluate").count("Running stage") == 1
+    five_shots = json.loads((results / "metrics.json").read_text())
+    assert five_shots["prototype"]["accuracy"] > metrics["prototype"]["accuracy"]
 
 
 def test_a_plain_repro_needs_nothing_of_this_pipeline():

@@ -47,12 +47,13 @@ def test_divergence_is_a_one_line_error():
         run_phase(Climb([50], slope=torch.nan), toys.ALONE, 1)
 
 
-def test_a_killed_run_resumes_and_ends_with_the_same_weights(tmp_path):
+def test_a_killed_run_resumes_and_ends_with_the_same_weights(tmp_path, capsys):
+    whole, *histories = toy_training(toys.WITH_BACKBONE)
     assert train_in_a_process(tmp_path, "1", "2").returncode == -signal.SIGKILL
-    resumed = train_in_a_process(tmp_path, "1")
-    assert "Pre-training resumes after epoch 2 of" in resumed.stderr
-    whole = dict(toy_training(toys.WITH_BACKBONE)[0].named_parameters())
-    assert all(torch.equal(whole[name], value) for name, value in load_file(tmp_path / "0.safetensors").items())
+    resumed, *resumed_histories = toy_training(toys.WITH_BACKBONE)
+    assert capsys.readouterr().err.count("Pre-training resumes after epoch 2 of 3") == 1
+    assert resumed_histories == histories  # the last epoch too, which need not be the one that is kept
+    torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
 
 def test_two_processes_train_one_model(tmp_path):

@@ -31,7 +31,11 @@ TOY = replace(
     pvsa=replace(PRESETS["cpu"].pvsa, width=16, hidden=32),
     finetune=Finetuning(epochs=3, steps=10, ways=16, learning_rate=1e-3, backbone_rate=0, tune_alpha=True),
 )
-WITH_BACKBONE = replace(TOY, finetune=replace(TOY.finetune, epochs=1, steps=2, backbone_rate=1e-3))
+WITH_BACKBONE = replace(  # few steps, because processes that share a core wait for each other at every one
+    TOY,
+    pretrain=replace(TOY.pretrain, batch_size=96),
+    finetune=replace(TOY.finetune, epochs=1, steps=2, backbone_rate=1e-3),
+)
 WORDS = torch.randn(3, 12, generator=torch.Generator().manual_seed(0))
 
 
