@@ -1,15 +1,13 @@
 """The last epoch of an unfinished training run. It lives in the store, because DVC deletes a stage's outputs."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from traitshot.core.store import Store, key_of
+from traitshot.core.store import Store
 from traitshot.core.tensors import State, from_tensor, snapshot, to_tensor, under
 
 History = list[dict[str, float]]
@@ -54,12 +52,4 @@ class Checkpoint:
 
     def discard(self) -> None:
         """A finished run is DVC's to remember: only DVC knows whether the code has changed since."""
-        Store("checkpoints").put(self.key, b"")
-
-
-def run_key(settings: object, tensors: Iterable[Tensor]) -> str:
-    """A key for a run's settings, its data and its first weights."""
-    digest = hashlib.sha256()
-    for tensor in tensors:
-        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
-    return key_of(repr(settings), digest.hexdigest())
+        Store("checkpoints").delete(self.key)
