@@ -6,6 +6,8 @@ import pytest
 
 from tests.samples import TINY_CONFIG, write_photos
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_store(tmp_path_factory):

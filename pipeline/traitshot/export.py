@@ -85,7 +85,8 @@ def _prepend_framing(graph: onnx.GraphProto, framing: Framing) -> None:
     node = helper.make_node
     steps = [
         node("Cast", ["pixels"], ["floats"], to=TensorProto.FLOAT),
-        node("Transpose", ["floats"], ["planes"], perm=[0, 3, 1, 2]),
+        # Not a Transpose: onnxruntime may move one across Resize, and then misreads Resize's axes.
+        node("Einsum", ["floats"], ["planes"], equation="nhwc->nchw"),
         node(
             "Resize",
             ["planes", "", "", "square"],

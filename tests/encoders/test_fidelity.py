@@ -1,7 +1,8 @@
-"""The rearranged towers against their libraries' own forward passes, with real weights."""
+"""traitshot's towers against their libraries' own forward passes."""
 
 from pathlib import Path
 
+import numpy as np
 import open_clip
 import pytest
 import torch
@@ -9,7 +10,7 @@ import transformers
 from PIL import Image
 
 from tests.imports import ROOT
-from tests.samples import picture
+from tests.samples import TINY_CONFIG, picture
 from traitshot.core.errors import TraitshotError
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
@@ -17,8 +18,10 @@ from traitshot.encoders.libraries.clip import resolve
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.shards import gathered
 from traitshot.encoders.text import embed_texts
+from traitshot.traits.sources.builtin import bank_rows
 
 TEXTS = ["a cat.", "a photo of a sandal, with thin straps across an open toe.", "long " * 100]
+AWKWARD = ["Café  CRÈME’s\tA300-B4 &amp; 猫 🐈!", "it's they're 3.5mm", "", "ﬁne Ã©tÃ© İ", "x_y <b>", "é" * 200]
 
 
 @pytest.fixture
@@ -54,6 +57,50 @@ def test_dinov2_equals_transformers_own(paths):
     expected = transformers.AutoModel.from_pretrained(name)(pixels).pooler_output
     features = features_of([Encoder("ViT-B-32", runtime), Encoder(name, runtime, image_only=True)], paths)
     assert torch.cosine_similarity(features["extra1.embedding"], expected).mean() >= 0.998
+
+
+def test_the_tokenizer_equals_open_clips_own(tiny):
+    texts = [*TEXTS, *AWKWARD, *(row.text for row in bank_rows())]
+    tokens = Encoder(tiny, Runtime.choose()).text.tokenize(texts)
+    assert torch.equal(tokens, open_clip.get_tokenizer("ViT-B-32")(texts))
+
+
+@pytest.mark.parametrize(
+    ("vision", "text"),
+    [
+        ({}, {}),
+        ({"layers": [2, 1, 1, 2], "width": 16, "image_size": 64, "patch_size": None}, {}),
+        ({"pool_type": "avg", "no_ln_pre": True}, {"no_causal_mask": True, "pool_type": "last"}),
+        ({"ls_init_value": 0.5}, {"qk_norm": True}),
+        ({"act_kwargs": {"approximate": "tanh"}}, {"proj_bias": True}),
+    ],
+)
+@torch.no_grad()
+def test_other_architectures_equal_open_clips_own_also_from_the_store(vision, text, make_backbone):
+    name = make_backbone(0, vision_cfg=TINY_CONFIG["vision_cfg"] | vision, text_cfg=TINY_CONFIG["text_cfg"] | text)
+    model, _, preprocess = open_clip.create_model_and_transforms(name)
+    image = picture("red", size=(vision.get("image_size", 32),) * 2)
+    expected = model.eval().encode_image(preprocess(image)[None], True)
+    sentences = model.encode_text(open_clip.get_tokenizer(name)(TEXTS), True)
+    for encoder in [Encoder(name, Runtime.choose("cpu", "fp32")) for _ in range(2)]:
+        embedding = encoder.encode(torch.tensor(np.asarray(image))[None])["embedding"]
+        torch.testing.assert_close(embedding.float(), expected, atol=1e-3, rtol=0)
+        torch.testing.assert_close(encoder.text(encoder.text.tokenize(TEXTS)), sentences, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["Dinov2", "ViT"])
+@torch.no_grad()
+def test_any_hub_transformer_equals_transformers_own(kind, tmp_path):
+    sizes = {"hidden_size": 32, "num_attention_heads": 2, "num_hidden_layers": 3, "patch_size": 8, "image_size": 32}
+    model = transformers.AutoModel.from_config(getattr(transformers, f"{kind}Config")(**sizes)).eval()
+    for parameter in model.parameters():
+        parameter += 0.1 * torch.randn_like(parameter)
+    model.save_pretrained(tmp_path)
+    transformers.ViTImageProcessor().save_pretrained(tmp_path)
+    pixels = torch.randint(256, (2, *[44 if kind == "Dinov2" else 32] * 2, 3), dtype=torch.uint8)
+    expected = model(pixels.permute(0, 3, 1, 2) / 127.5 - 1).last_hidden_state[:, 0]
+    found = Encoder(str(tmp_path), Runtime.choose("cpu", "fp32"), image_only=True).encode(pixels)["embedding"]
+    assert torch.cosine_similarity(found.float(), expected).min() > 0.9999
 
 
 def test_openais_names_get_quick_gelu():

@@ -19,6 +19,7 @@ class Sources:
     def __init__(self, images: Any, *, folders: bool = True) -> None:
         self.paths: list[str] = []
         self._in_memory: dict[str, Any] = {}
+        self._start = Path.cwd()  # another process may read them
         for image in [images] if _is_one_image(images) else _many(images):
             if not isinstance(image, str | os.PathLike):
                 self.paths.append(f"<image {len(self.paths)}>")
@@ -31,7 +32,7 @@ class Sources:
     def read(self, path: str) -> bytes:
         image = self._in_memory.get(path)
         if image is None:
-            return Path(path).read_bytes()
+            return (self._start / path).read_bytes()
         if isinstance(image, bytes):
             return image
         buffer = io.BytesIO()

@@ -9,7 +9,7 @@ from open_clip.transformer import VisionTransformer
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.views import Framing
 from traitshot.encoders.libraries.clip_towers import resnet_tower, text_tower, vit_tower
-from traitshot.encoders.libraries.weights import fingerprint, loading
+from traitshot.encoders.libraries.weights import fingerprint, pretrained
 from traitshot.encoders.tower import Tower
 
 SCHEMES = ("hf-hub:", "local-dir:")
@@ -45,9 +45,8 @@ def resolve(name: str) -> tuple[str, str | None]:
 
 def load_clip(name: str) -> Clip:
     architecture, tag = resolve(name)
-    with loading(name):
-        model = open_clip.create_model(architecture, pretrained=tag, require_pretrained=True)
-        tokenizer = open_clip.get_tokenizer(architecture)
+    model = pretrained(name, lambda: open_clip.create_model(architecture, pretrained=tag, require_pretrained=True))
+    tokenizer = pretrained(name, lambda: open_clip.get_tokenizer(architecture))
     model.eval().requires_grad_(False)
     weights, visual = fingerprint(model), getattr(model, "visual", None)
     image = _image_tower(name, visual)

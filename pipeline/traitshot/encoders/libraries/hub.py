@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from traitshot.core.errors import TraitshotError
 from traitshot.encoders.libraries.folding import Matrix, layer, patch_embedding, scaled_queries
-from traitshot.encoders.libraries.weights import fingerprint, loading
+from traitshot.encoders.libraries.weights import fingerprint, pretrained
 from traitshot.encoders.tower import Features, Tower, pool_blocks, pool_stages
 from traitshot.encoders.towers.assembly import assemble
 from traitshot.encoders.towers.transformer import Shape
@@ -45,13 +45,11 @@ def load_hub_model(name: str) -> tuple[Tower, str]:
     """The tower and its weights' fingerprint. Neither pickles nor a repository's own code are run."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    with loading(name):
-        model = transformers.AutoModel.from_pretrained(
-            name, dtype="float32", use_safetensors=True, trust_remote_code=False
-        )
-        if model.main_input_name != "pixel_values":
-            raise TraitshotError(f"extra_encoders: {name!r} is not an image-only model.")
-        processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+    safely = {"dtype": "float32", "use_safetensors": True, "trust_remote_code": False}
+    model = pretrained(name, lambda: transformers.AutoModel.from_pretrained(name, **safely))
+    if model.main_input_name != "pixel_values":
+        raise TraitshotError(f"extra_encoders: {name!r} is not an image-only model.")
+    processor = pretrained(name, lambda: transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False))
     model.eval().requires_grad_(False)
     config = model.config
     usual = config.model_type == "dinov2" and config.hidden_act == "gelu" and not config.use_swiglu_ffn

@@ -1,15 +1,20 @@
 """Loading pretrained weights, and telling one set of weights from another."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from typing import TypeVar
+from unittest.mock import patch
 
+import huggingface_hub.constants
 from torch import nn
 
 from traitshot.core.errors import TraitshotError, first_line
 from traitshot.encoders.towers.assembly import SkipRandomFill
 
+Loaded = TypeVar("Loaded")
+
 SAMPLED_VALUES = 256
+FAILURES = (OSError, RuntimeError, ValueError)
 
 
 def fingerprint(model: nn.Module) -> str:
@@ -24,15 +29,15 @@ def fingerprint(model: nn.Module) -> str:
     return digest.hexdigest()[:16]
 
 
-@contextmanager
-def loading(name: str) -> Iterator[None]:
-    """Build a pretrained model quickly, and explain a failure."""
-    try:
-        with SkipRandomFill():
-            yield
-    except TraitshotError:
-        raise
-    except (OSError, RuntimeError, ValueError) as error:
-        raise TraitshotError(
-            f"Cannot load the encoder {name!r}. Check its name and the connection to the model hub: {first_line(error)}"
-        ) from error
+def pretrained(name: str, load: Callable[[], Loaded]) -> Loaded:
+    """`load()`, which asks the hub only if something has not been downloaded yet, and explains a failure."""
+    with SkipRandomFill():
+        with suppress(*FAILURES), patch.object(huggingface_hub.constants, "HF_HUB_OFFLINE", True):
+            return load()
+        try:
+            return load()
+        except FAILURES as error:
+            raise TraitshotError(
+                f"Cannot load the encoder {name!r}. Check its name and the connection to the model hub: "
+                + first_line(error)
+            ) from error

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from benchmarks.timing import timed
+from benchmarks.speed.timing import timed
 from traitshot.config.settings import FusionSettings
 from traitshot.data.episodes import draw_episodes
 from traitshot.ecer.backbones import ResNet12, build_backbone

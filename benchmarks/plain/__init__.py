@@ -1,0 +1,1 @@
+"""What a user would write without traitshot. The speed benchmarks compare with these."""

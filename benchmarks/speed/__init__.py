@@ -1,0 +1,1 @@
+"""Every feature through every interface, each as a ratio against a baseline in the same run."""

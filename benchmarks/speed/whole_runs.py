@@ -1,0 +1,100 @@
+"""Whole processes from an empty store: DVC, `fit` with `evaluate`, and `benchmark`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from benchmarks.plain.loop import Plain
+from benchmarks.speed.encoders import PLAIN_PHOTOS, best_batch
+from benchmarks.speed.timing import Inputs, Row, empty_store, phone_photos, run, some_photos
+from traitshot.data.images import find_images
+from traitshot.data.index import index_data
+from traitshot.data.layouts.entry import root_of
+from traitshot.data.splits import query_set, support_set
+from traitshot.workspace import create_workspace
+
+RECIPE_ENCODES = 52_114
+"""Tip-Adapter-F on Caltech101: 1,600 shots in 10 + 20 epochs, 1,649 validation photos and 2,465 test photos."""
+
+RN50 = ["--backbone", "RN50", "-S", "extra_encoders=[]"]
+
+
+def pipeline(inputs: Inputs) -> Iterator[Row]:
+    """Every stage runs, so BCT-CLIP's time includes fusion, the baselines and the report."""
+    folder = workspace(inputs.scratch, inputs.caltech, method="bct")
+    recipe = RECIPE_ENCODES * best_batch(Plain.named("RN50"), some_photos(inputs.caltech, PLAIN_PHOTOS))[1]
+    with empty_store() as store:
+        cold = run("dvc", "repro", folder=folder).seconds
+        accuracy = json.loads((folder / "artifacts/metrics.json").read_bytes())["bct"]["accuracy"]
+        yield Row("cold `dvc repro`, BCT-CLIP, Caltech101", recipe, cold, f"{accuracy:.1f}%; {_disk(folder, store)}")
+        yield Row("`dvc repro` again, against the cold run", cold, run("dvc", "repro", folder=folder).seconds)
+        fewer = run("dvc", "exp", "run", "-S", "shots=4", folder=folder).seconds
+        yield Row("`dvc exp run -S shots=4`, against the cold run", cold, fewer, f"{fewer / cold:.0%} of its time")
+    read = run(
+        sys.executable, "-c", "import pandas; print(pandas.read_parquet('artifacts/clusters.parquet'))", folder=folder
+    )
+    shown = run("traitshot", "inspect", "clusters", folder=folder)
+    yield Row("`inspect clusters`, against printing the table in pandas", read.seconds, shown.seconds)
+
+
+def fit_and_evaluate(inputs: Inputs) -> Iterator[Row]:
+    """Against `benchmarks.plain.probe` on the same shots."""
+    originals = [
+        path for name in ("airplanes", "ferry", "ketch", "panda") for path in _class(inputs.caltech, name)[:32]
+    ]
+    phone_photos(originals, phone := inputs.scratch / "phone")
+    for title, data in {"EuroSAT": inputs.eurosat, "four classes of 12 MP": phone}.items():
+        with empty_store():
+            tables = _split_tables(data, inputs.scratch)
+        plain, model = run(sys.executable, "-m", "benchmarks.plain.probe", *tables), inputs.scratch / "model"
+        with empty_store():
+            fitted = run("traitshot", "fit", data, "-o", model, "--shots", 16, *RN50)
+            judged = run("traitshot", "evaluate", model, data if data == inputs.eurosat else tables[1], "--json")
+        note = f"{json.loads(judged.output)['accuracy']:.1f}% against {float(plain.output):.1f}%"
+        yield Row(f"cold `fit` and `evaluate`, {title}", plain.seconds, fitted.seconds + judged.seconds, note)
+
+
+def grid(inputs: Inputs) -> Iterator[Row]:
+    def cold(*cells: str) -> float:
+        with empty_store():
+            options = ["--methods", "fusion", "-o", inputs.scratch, *RN50]
+            return run("traitshot", "benchmark", inputs.caltech, *cells, *options).seconds
+
+    one, whole = cold("--shots", "16", "--seeds", "1"), cold()
+    yield Row("`benchmark`, 5 shot counts × 3 seeds, against one cold run", one, whole, f"{whole / one:.2f}× its time")
+
+
+def workspace(folder: Path, data: Path, **params: object) -> Path:
+    """With the paper's setting: RN50 alone and 16 shots."""
+    create_workspace(folder, data)
+    own = yaml.safe_load((folder / "params.yaml").read_bytes()) | {
+        "backbone": "RN50",
+        "extra_encoders": [],
+        "shots": 16,
+    }
+    (folder / "params.yaml").write_text(yaml.safe_dump(own | params))
+    return folder
+
+
+def _class(data: Path, name: str) -> list[Path]:
+    return [path for path in find_images(data) if path.parent.name == name]
+
+
+def _split_tables(data: Path, folder: Path) -> list[Path]:
+    images, files = index_data(data).images, [folder / "train.csv", folder / "test.csv"]
+    images["path"] = [str(root_of(data).absolute() / path) for path in images["path"]]
+    for table, file in zip([support_set(images, 16, 1), query_set(images)], files, strict=True):
+        table[["path", "label"]].to_csv(file, index=False)
+    return files
+
+
+def _disk(folder: Path, store: Path) -> str:
+    """The blocks that features take in the artifacts, DVC's cache and the store, over their own size."""
+    shards = list(folder.glob("artifacts/*_features/*"))
+    sizes = {shard.stat().st_size for shard in shards}
+    cached = [file for file in folder.glob(".dvc/cache/files/*/*/*") if file.stat().st_size in sizes]
+    blocks = {file.stat().st_ino: file.stat().st_blocks for file in [*shards, *cached, *store.glob("features/*/*")]}
+    return f"features take {512 * sum(blocks.values()) / sum(shard.stat().st_size for shard in shards):.2f}× their size"
