@@ -1,5 +1,6 @@
 """A classifier from a few photos a class and visual traits described by an LLM."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from traitshot.core.errors import TraitshotError
@@ -8,6 +9,8 @@ if TYPE_CHECKING:
     from traitshot.classifier import FewShotClassifier
 
 __all__ = ["FewShotClassifier", "TraitshotError"]
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:

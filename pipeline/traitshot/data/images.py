@@ -51,7 +51,7 @@ def load_image(source: bytes | Path | Image.Image | np.ndarray, at_least: int | 
         if isinstance(source, np.ndarray):
             return _as_shown(_from_array(source))
         if isinstance(source, Image.Image):
-            return _as_shown(source)
+            return _as_shown(source.copy())
         file = io.BytesIO(source) if isinstance(source, bytes) else source
         with Image.open(file, formats=list(FORMATS)) as image:
             if at_least and image.format in ("JPEG", "MPO"):
@@ -119,7 +119,7 @@ def _as_shown(image: Image.Image) -> Image.Image:
         image = Image.fromarray(_to_eight_bits(np.asarray(image)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("RGB")
+    image = image if image.mode == "RGB" else image.convert("RGB")
     image.info = metadata
     with suppress(Exception):  # damaged metadata does not spoil the pixels
         ImageOps.exif_transpose(image, in_place=True)

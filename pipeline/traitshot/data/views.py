@@ -22,8 +22,8 @@ class Framing(NamedTuple):
 
     @property
     def detail(self) -> int:
-        """The shortest side at which the smallest crop still needs no enlarging."""
-        return self.size * 3 // 2
+        """The least side to decode a large JPEG at. At half of it, RN50's cosine with the full decode is only 0.987."""
+        return 3 * self.size
 
 
 def render_view(image: Image.Image, framing: Framing, view: int = 0, seed: str = "") -> np.ndarray:

@@ -1,9 +1,9 @@
 """Loading pretrained weights, and telling one set of weights from another."""
 
 import hashlib
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
-from unittest.mock import patch
 
 import huggingface_hub.constants
 from torch import nn
@@ -32,7 +32,7 @@ def fingerprint(model: nn.Module) -> str:
 def pretrained(name: str, load: Callable[[], Loaded]) -> Loaded:
     """`load()`, which asks the hub only if something has not been downloaded yet, and explains a failure."""
     with SkipRandomFill():
-        with suppress(*FAILURES), patch.object(huggingface_hub.constants, "HF_HUB_OFFLINE", True):
+        with suppress(*FAILURES), _offline():
             return load()
         try:
             return load()
@@ -41,3 +41,13 @@ def pretrained(name: str, load: Callable[[], Loaded]) -> Loaded:
                 f"Cannot load the encoder {name!r}. Check its name and the connection to the model hub: "
                 + first_line(error)
             ) from error
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    """open_clip passes no such option on to the hub's client."""
+    before, huggingface_hub.constants.HF_HUB_OFFLINE = huggingface_hub.constants.HF_HUB_OFFLINE, True
+    try:
+        yield
+    finally:
+        huggingface_hub.constants.HF_HUB_OFFLINE = before
