@@ -15,8 +15,7 @@ stages:
     params: [class_names]
     deps: [artifacts/images.parquet, "${class_names}",
            stages/name_classes.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/classes.py,
-           pipeline/traitshot/data/splits.py, pipeline/traitshot/data/tables.py]
+           pipeline/traitshot/data]
     outs: [artifacts/classes.parquet]
 
   fix_queries:
@@ -60,9 +59,7 @@ stages:
     deps: [artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
            stages/cluster.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/traits/clusters.py,
-           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/traits]
     outs: [artifacts/clusters.parquet, artifacts/cluster_map.parquet]
 
   select_entities:
@@ -73,8 +70,7 @@ stages:
            stages/inputs.py, stages/select_entities.py, stages/stage.py, pipeline/traitshot/config,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/support.py,
-           pipeline/traitshot/traits/entities.py, pipeline/traitshot/traits/properties.py,
-           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/traits]
     outs: [artifacts/entities.parquet]
 
   # The photos as features
@@ -84,9 +80,7 @@ stages:
     params: [data, backbone, extra_encoders, views, device, precision]
     deps: [artifacts/support.parquet,
            stages/extract_support.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py,
-           pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders]
+           pipeline/traitshot/data, pipeline/traitshot/encoders]
     outs: [artifacts/support_features]
 
   extract_query:
@@ -94,9 +88,7 @@ stages:
     params: [data, backbone, extra_encoders, device, precision]
     deps: [artifacts/queries.parquet,
            stages/extract_query.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py,
-           pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders]
+           pipeline/traitshot/data, pipeline/traitshot/encoders]
     outs: [artifacts/query_features]
 
   select_properties:
@@ -107,8 +99,7 @@ stages:
            stages/inputs.py, stages/select_properties.py, stages/stage.py, pipeline/traitshot/config,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/support.py,
-           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/traits]
     outs: [artifacts/properties.parquet, artifacts/confusions.parquet, artifacts/property_embeddings.parquet]
 
   # BCT-CLIP
@@ -122,8 +113,7 @@ stages:
            pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/training,
-           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/traits]
     outs: [artifacts/mpg.safetensors, artifacts/mpg_loss.json]
 
   tune_cache:
@@ -135,8 +125,7 @@ stages:
            pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py, pipeline/traitshot/support.py,
-           pipeline/traitshot/training, pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/training, pipeline/traitshot/traits]
     outs: [artifacts/bct.safetensors, artifacts/bct_untrained.safetensors, artifacts/cache_loss.json]
 
   # Fusion and the baselines
@@ -151,8 +140,7 @@ stages:
            stages/fit_fusion.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
            pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
            pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py, pipeline/traitshot/heads/fusion,
-           pipeline/traitshot/support.py, pipeline/traitshot/training/adam.py, pipeline/traitshot/traits/properties.py,
-           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/support.py, pipeline/traitshot/training/adam.py, pipeline/traitshot/traits]
     outs: [artifacts/fusion.safetensors]
 
   fit_baselines:
@@ -167,8 +155,7 @@ stages:
            pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py,
            pipeline/traitshot/heads/baselines.py, pipeline/traitshot/heads/linear.py,
            pipeline/traitshot/heads/tip_adapter.py, pipeline/traitshot/heads/zero_shot.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training, pipeline/traitshot/traits/properties.py,
-           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/support.py, pipeline/traitshot/training, pipeline/traitshot/traits]
     outs: [artifacts/baselines]
 
   # The results
@@ -182,19 +169,10 @@ stages:
            prompts/templates, artifacts/properties.parquet, artifacts/confusions.parquet,
            artifacts/property_embeddings.parquet,
            stages/inputs.py, stages/save_model.py, stages/stage.py, pipeline/traitshot/bct, pipeline/traitshot/config,
-           pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
-           pipeline/traitshot/data/episodes.py, pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts,
-           pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py,
-           pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/ecer/backbones.py, pipeline/traitshot/ecer/encoding.py, pipeline/traitshot/ecer/folder.py,
-           pipeline/traitshot/ecer/head.py, pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
-           pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py, pipeline/traitshot/ecer/scoring.py,
-           pipeline/traitshot/ecer/semantics.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/heads, pipeline/traitshot/methods.py,
-           pipeline/traitshot/metrics.py, pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training, pipeline/traitshot/traits/entities.py,
-           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/core, pipeline/traitshot/data, pipeline/traitshot/ecer, pipeline/traitshot/encoders,
+           pipeline/traitshot/heads, pipeline/traitshot/methods.py, pipeline/traitshot/metrics.py,
+           pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py,
+           pipeline/traitshot/training, pipeline/traitshot/traits]
     outs: [artifacts/model, artifacts/suspects.parquet]
 
   evaluate:
@@ -202,18 +180,10 @@ stages:
     deps: [artifacts/queries.parquet, artifacts/query_features, artifacts/model, artifacts/bct_untrained.safetensors,
            artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/baselines,
            stages/evaluate.py, stages/stage.py, pipeline/traitshot/bct, pipeline/traitshot/comparison.py,
-           pipeline/traitshot/config, pipeline/traitshot/core, pipeline/traitshot/data/catalog.py,
-           pipeline/traitshot/data/class_lists, pipeline/traitshot/data/episodes.py, pipeline/traitshot/data/images.py,
-           pipeline/traitshot/data/thumbnails.py, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/ecer/backbones.py, pipeline/traitshot/ecer/encoding.py, pipeline/traitshot/ecer/folder.py,
-           pipeline/traitshot/ecer/head.py, pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
-           pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py, pipeline/traitshot/ecer/scoring.py,
-           pipeline/traitshot/ecer/semantics.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
+           pipeline/traitshot/config, pipeline/traitshot/core, pipeline/traitshot/data, pipeline/traitshot/ecer,
            pipeline/traitshot/encoders, pipeline/traitshot/heads, pipeline/traitshot/methods.py,
            pipeline/traitshot/metrics.py, pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training, pipeline/traitshot/traits/entities.py,
-           pipeline/traitshot/traits/properties.py, pipeline/traitshot/traits/rows.py,
-           pipeline/traitshot/traits/summary.py, pipeline/traitshot/traits/texts.py]
+           pipeline/traitshot/support.py, pipeline/traitshot/training, pipeline/traitshot/traits]
     outs: [artifacts/predictions.parquet, artifacts/confusion.json]
     metrics: [artifacts/metrics.json]
 
@@ -226,10 +196,9 @@ stages:
            artifacts/cluster_map.parquet, artifacts/properties.parquet, artifacts/entities.parquet,
            artifacts/mpg_loss.json, artifacts/cache_loss.json,
            stages/report.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts, pipeline/traitshot/data/parquet.py,
-           pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py, pipeline/traitshot/data/thumbnails.py,
-           pipeline/traitshot/report/drawing.py, pipeline/traitshot/report/page.html, pipeline/traitshot/report/page.py,
-           pipeline/traitshot/report/plots.py, pipeline/traitshot/report/tables.py, pipeline/traitshot/traits/rows.py]
+           pipeline/traitshot/data, pipeline/traitshot/report/drawing.py, pipeline/traitshot/report/page.html,
+           pipeline/traitshot/report/page.py, pipeline/traitshot/report/plots.py, pipeline/traitshot/report/tables.py,
+           pipeline/traitshot/traits/rows.py]
     outs: [artifacts/report.html]
 
 plots:

@@ -4,13 +4,12 @@ import json
 from collections.abc import Iterator
 
 import pandas as pd
-import torch
 
 from stages.stage import ARTIFACTS, head_file, read, run, write, write_plot
 from traitshot.bct.cache import BCTHead
-from traitshot.comparison import bct_ablation, compare, predictions_of
+from traitshot.comparison import bct_ablation, compare, verdicts_of
 from traitshot.config.settings import Settings
-from traitshot.encoders.shards import plain_view, read_shards
+from traitshot.encoders.shards import read_shards
 from traitshot.encoders.tower import Features
 from traitshot.methods import HEAD_TYPES
 from traitshot.metrics import calibration_error
@@ -25,9 +24,9 @@ def evaluate(settings: Settings) -> None:
     model, queries = Model.load(ARTIFACTS / "model"), read("queries")
     method, labels = model.manifest.method, pd.Index(model.labels)
     heads = {name: kind.read(head_file(name)) for name, kind in HEAD_TYPES.items() if head_file(name).exists()}
-    predictions = predictions_of(heads | {method: model.head}, features())
+    verdicts = verdicts_of(heads | {method: model.head}, features(), model.manifest.calibration.factor)
+    predictions, confidence = {name: own.classes for name, own in verdicts.items()}, verdicts[method].confidence
     actual = labels.get_indexer(pd.Index(queries["label"]))
-    confidence = torch.cat([model.judge(plain_view(batch))[0].amax(1) for batch in features()]).double().numpy()
 
     metrics = compare(predictions, actual)
     untrained, trained = (BCTHead.read(head_file(name)) for name in ("bct_untrained", "bct"))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,13 +15,23 @@ from traitshot.heads.base import Head
 from traitshot.metrics import accuracy_metrics
 
 
-def predictions_of(heads: Mapping[str, Head], queries: Iterable[Features]) -> dict[str, np.ndarray]:
-    """Each head's class number for each query, in one pass over the features."""
-    chosen = defaultdict(list)
+class Verdicts(NamedTuple):
+    """For each query, a head's class number and its confidence in it."""
+
+    classes: np.ndarray
+    confidence: np.ndarray
+
+
+def verdicts_of(heads: Mapping[str, Head], queries: Iterable[Features], factor: float = 1) -> dict[str, Verdicts]:
+    """One pass over the features. `factor` turns scores into logits."""
+    best = defaultdict(list)
     for batch in map(plain_view, queries):
         for name, head in heads.items():
-            chosen[name].append(head.scores(batch).argmax(1))
-    return {name: torch.cat(parts).numpy() for name, parts in chosen.items()}
+            scores = head.scores(batch)
+            best[name].append((scores.argmax(1), (factor * scores).softmax(1).amax(1).double()))
+    return {
+        name: Verdicts(*(torch.cat(own).numpy() for own in zip(*parts, strict=True))) for name, parts in best.items()
+    }
 
 
 def compare(predictions: Mapping[str, np.ndarray], actual: np.ndarray) -> dict[str, dict[str, Any]]:

@@ -66,9 +66,8 @@ stages:
     deps: [artifacts/ecer/base/images.parquet, artifacts/ecer/base/classes.parquet,
            artifacts/ecer/base/entities.parquet, "${ecer.captions.file}", prompts/captions.txt,
            stages/ecer/caption.py, stages/ecer/files.py, stages/stage.py, pipeline/traitshot/config,
-           pipeline/traitshot/core, pipeline/traitshot/data/images.py, pipeline/traitshot/data/layouts,
-           pipeline/traitshot/data/parquet.py, pipeline/traitshot/data/reader.py, pipeline/traitshot/data/tables.py,
-           pipeline/traitshot/ecer/captions.py, pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/sources]
+           pipeline/traitshot/core, pipeline/traitshot/data, pipeline/traitshot/ecer/captions.py,
+           pipeline/traitshot/traits]
     outs: [artifacts/ecer/base/captions.parquet]
 
   embed_captions:

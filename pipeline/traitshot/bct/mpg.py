@@ -53,7 +53,7 @@ class MultiPropertyGenerator(nn.Module):
     @classmethod
     def from_state(cls, state: dict[str, Tensor]) -> "MultiPropertyGenerator":
         tokens, dim = state["queries"].shape
-        with torch.device("meta"):
+        with torch.random.fork_rng(devices=[]):
             mpg = cls(dim, tokens, len({name.split(".")[1] for name in state if name.startswith("layers.")}))
         mpg.load_state_dict(state, assign=True)
         return mpg.requires_grad_(False)

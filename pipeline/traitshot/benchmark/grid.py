@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from traitshot.comparison import predictions_of
+from traitshot.comparison import verdicts_of
 from traitshot.config.settings import Settings
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, some
@@ -78,8 +78,8 @@ class Trial:
             selection = learner.select(support)
             actual = pd.Index(self.classes["label"]).get_indexer(pd.Index(self.queries["label"]))
             for method in missing:
-                predicted = predictions_of({method: learner.fit(method, support, selection)}, self._query_features)
-                stored[method] = entry = json.dumps(accuracy_metrics(predicted[method], actual)).encode()
+                verdicts = verdicts_of({method: learner.fit(method, support, selection)}, self._query_features)
+                stored[method] = entry = json.dumps(accuracy_metrics(verdicts[method].classes, actual)).encode()
                 store.put(keys[method], entry)
         return {method: json.loads(entry) for method, entry in stored.items() if entry}
 

@@ -7,16 +7,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from traitshot.core.products import dots
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import LOGIT_SCALE, Head, joint_embedding, tuned
 from traitshot.support import ClassTexts, Support
+
+# Multiplications a step. Below this, NumPy's and SciPy's threads fight for the cores, and take four times as long.
+WORTH_THREADS = 10**10
 
 
 class LinearHead(Head):
     """`weight` (classes, joint dim) and `bias` (classes,), on the joint embedding."""
 
     def scores(self, features: Features) -> Tensor:
-        return joint_embedding(features) @ self.state["weight"].T + self.state["bias"]
+        return dots(joint_embedding(features), self.state["weight"]) + self.state["bias"]
 
 
 def prototype(support: Support, texts: ClassTexts) -> Head:
@@ -29,14 +33,16 @@ def linear_probe(support: Support, texts: ClassTexts) -> Head:
     """scikit-learn's logistic regression on every view, with its `C` tuned."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
+    from threadpoolctl import threadpool_limits
 
     def fit(part: Support, grid: Sequence[float]) -> list[Head]:
         x = joint_embedding(part.features)
         labels, x = part.labels.repeat_interleave(x.shape[1]), x.flatten(0, 1)
         centre = x.mean(0)  # changes only how fast the solver converges
+        threads = 1 if x.numel() * part.classes < WORTH_THREADS else None
         model, heads = LogisticRegression(class_weight="balanced", warm_start=True, tol=1e-5), []
         for strength in grid:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), threadpool_limits(threads, "blas"):
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 warnings.filterwarnings("ignore", "The number of unique classes")  # at one shot, by design
                 model.set_params(C=strength).fit((x - centre).numpy(), labels.numpy())
