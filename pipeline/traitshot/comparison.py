@@ -29,9 +29,7 @@ def verdicts_of(heads: Mapping[str, Head], queries: Iterable[Features], factor: 
         for name, head in heads.items():
             scores = head.scores(batch)
             best[name].append((scores.argmax(1), (factor * scores).softmax(1).amax(1).double()))
-    return {
-        name: Verdicts(*(torch.cat(own).numpy() for own in zip(*parts, strict=True))) for name, parts in best.items()
-    }
+    return {name: Verdicts(*map(np.concatenate, zip(*parts, strict=True))) for name, parts in best.items()}
 
 
 def compare(predictions: Mapping[str, np.ndarray], actual: np.ndarray) -> dict[str, dict[str, Any]]:
