@@ -15,7 +15,7 @@ repro: install
 	$(VENV)/bin/dvc repro
 
 test: install
-	$(VENV)/bin/pytest
+	OMP_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(VENV)/bin/ruff check

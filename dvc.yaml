@@ -153,9 +153,8 @@ stages:
            stages/fit_baselines.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config,
            pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
            pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py,
-           pipeline/traitshot/heads/baselines.py, pipeline/traitshot/heads/linear.py,
-           pipeline/traitshot/heads/tip_adapter.py, pipeline/traitshot/heads/zero_shot.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training, pipeline/traitshot/traits]
+           pipeline/traitshot/heads/baselines, pipeline/traitshot/heads/linear.py, pipeline/traitshot/support.py,
+           pipeline/traitshot/training, pipeline/traitshot/traits]
     outs: [artifacts/baselines]
 
   # The results

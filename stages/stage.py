@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import get_args
 
 import pandas as pd
 
 from traitshot.config.reading import read_settings
-from traitshot.config.settings import Baseline, Settings
+from traitshot.config.settings import BASELINE_NAMES, Settings
 from traitshot.core.errors import exit_on_user_error
 
 ARTIFACTS = Path("artifacts")
@@ -22,7 +21,7 @@ def write(name: str, table: pd.DataFrame) -> None:
 
 
 def head_file(method: str) -> Path:
-    folder = ARTIFACTS / "baselines" if method in get_args(Baseline) else ARTIFACTS
+    folder = ARTIFACTS / "baselines" if method in BASELINE_NAMES else ARTIFACTS
     return folder / f"{method}.safetensors"
 
 

@@ -9,6 +9,15 @@ from tests.samples import TINY_CONFIG, write_photos
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a slow fixture go to one worker, and the longest go first."""
+    for item in items:
+        if shared := {"first_run", "clone", "cluster"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(shared.pop()))
+    items.sort(key=lambda item: item.path.parent.name != "pipeline")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_store(tmp_path_factory):
     """No test reads or writes the user's store."""

@@ -2,12 +2,15 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
 import yaml
+
+from tests.imports import ROOT
 
 
 def run(folder, *command, tools=Path(sys.executable).parent, check=True):
@@ -24,6 +27,20 @@ def run(folder, *command, tools=Path(sys.executable).parent, check=True):
     )
     assert (result.returncode == 0) == check, result.stdout
     return result.stdout
+
+
+def fresh_clone(folder):
+    """The working tree as one commit."""
+    for name in run(ROOT, "git", "ls-files", "--cached", "--others", "--exclude-standard").splitlines():
+        if (ROOT / name).is_file() and Path(name).name != "dvc.lock":
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    run(folder, "git", "init")
+    run(folder, "git", "config", "user.name", "test")
+    run(folder, "git", "config", "user.email", "test@localhost")
+    run(folder, "git", "add", ".")
+    run(folder, "git", "commit", "--message", "All")
+    return folder
 
 
 def stages_run(output):

@@ -21,7 +21,7 @@ from traitshot.traits.summary import Traits, class_texts
 from traitshot.traits.texts import embed_descriptions, name_vectors
 
 HEAD_TYPES: dict[str, type[Head]] = {"fusion": FusionHead, "bct": BCTHead, "ecer": ECERHead} | {
-    name: baseline.head for name, baseline in BASELINES.items()
+    name: baseline.HEAD for name, baseline in BASELINES.items()
 }
 BACKBONE_ONLY = {"bct", "ecer", "zero_shot", "zero_shot_descriptions"}
 PLAIN_VIEW_ONLY = {"fusion", "zero_shot", "zero_shot_descriptions"}

@@ -22,6 +22,10 @@ class ClassTexts(NamedTuple):
     properties: Tensor
     entities: Tensor
 
+    def or_names(self, vectors: Tensor) -> Tensor:
+        """With its name for each class that has no text of this kind."""
+        return vectors.where(vectors.any(1, keepdim=True), self.names)
+
 
 @dataclass(frozen=True)
 class Support:

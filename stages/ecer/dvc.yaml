@@ -137,9 +137,8 @@ stages:
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
            pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
            pipeline/traitshot/encoders/runtime.py, pipeline/traitshot/encoders/shards.py,
-           pipeline/traitshot/encoders/tower.py, pipeline/traitshot/heads/base.py, pipeline/traitshot/heads/fusion,
-           pipeline/traitshot/heads/zero_shot.py, pipeline/traitshot/metrics.py, pipeline/traitshot/support.py,
-           pipeline/traitshot/training/adam.py]
+           pipeline/traitshot/encoders/tower.py, pipeline/traitshot/heads, pipeline/traitshot/metrics.py,
+           pipeline/traitshot/support.py, pipeline/traitshot/training]
     metrics: [artifacts/ecer/metrics.json]
 
   draw:

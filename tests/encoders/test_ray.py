@@ -18,8 +18,6 @@ from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.shards import gathered
 
-pytestmark = pytest.mark.xdist_group("ray")
-
 
 @pytest.fixture(scope="module", autouse=True)
 def cluster(tmp_path_factory):

@@ -18,7 +18,7 @@ from traitshot.metrics import accuracy_metrics, calibration_error, interval
 def test_a_baseline_learns_and_survives_saving(name, counts, tmp_path):
     blobs, recipe = Blobs(len(counts), noise=0.4, text_noise=0.2), BASELINES[name]
     recipe.fit(blobs.support(counts), blobs.texts()).write(tmp_path / "head")
-    assert blobs.recalls(recipe.head.read(tmp_path / "head")).min() > 0.9
+    assert blobs.recalls(recipe.HEAD.read(tmp_path / "head")).min() > 0.9
 
 
 def test_folds_never_share_a_photo_or_empty_a_class():

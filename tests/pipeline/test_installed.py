@@ -1,6 +1,5 @@
 """The package outside the checkout. Each new environment borrows this one's dependencies."""
 
-import shutil
 import sys
 import sysconfig
 import venv
@@ -8,23 +7,14 @@ import venv
 import pytest
 
 from tests.imports import ROOT
-from tests.shell import run, set_params
+from tests.shell import fresh_clone, run, set_params
 from traitshot.core.errors import TraitshotError
 from traitshot.workspace import create_workspace, upgrade_workspace
 
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """The working tree as one commit."""
-    folder = tmp_path_factory.mktemp("repository")
-    for name in run(ROOT, "git", "ls-files", "--cached", "--others", "--exclude-standard").splitlines():
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    run(folder, "git", "init")
-    run(folder, "git", "add", ".")
-    run(folder, "git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "--message", "All")
-    return folder
+    return fresh_clone(tmp_path_factory.mktemp("repository"))
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -43,9 +33,9 @@ def test_an_installed_traitshot_makes_a_working_workspace(source, repository, ph
     command, workspace = tools / "traitshot", tmp_path / "workspace"
     run(tmp_path, command, "init", workspace, "--data", photos)
     set_params(workspace, backbone=tiny, extra_encoders=[], baselines=[])
-    run(workspace, "dvc", "repro", tools=tools)
+    run(workspace, "dvc", "repro", "dvc.yaml" if source == "wheel" else "describe", tools=tools)
     run(tmp_path, command, "fit", photos, "-o", "model", "--backbone", tiny, "-S", "extra_encoders=[]")
-    model = "model" if source == "wheel" else workspace / "artifacts/model"
+    model = workspace / "artifacts/model" if source == "wheel" else "model"
     assert "0.png,red," in run(tmp_path, command, "predict", model, photos / "red/0.png")
 
 

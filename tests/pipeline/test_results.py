@@ -1,25 +1,11 @@
 import io
-import json
 
 import pandas as pd
 import pytest
 import torch
 
-from tests.shell import run
 from traitshot import FewShotClassifier
 from traitshot.bct.cache import BCTHead
-from traitshot.workspace import create_workspace
-
-
-def test_the_demo_runs_with_real_weights_and_beats_zero_shot(tmp_path):
-    create_workspace(tmp_path, None)
-    assert "from traitshot's model-written set" in run(tmp_path, "dvc", "repro")
-    metrics = json.loads((tmp_path / "artifacts/metrics.json").read_bytes())
-    assert 45 < metrics["zero_shot"]["accuracy"] < 70
-    assert metrics["fusion"]["accuracy"] > 78
-    assert metrics["bct"]["accuracy"] > 70
-    assert {"class_cache", "property_cache"} < metrics["bct"].keys() & metrics["bct"]["untrained"].keys()
-    assert "bct.untrained.accuracy" in run(tmp_path, "dvc", "metrics", "show", "--md")
 
 
 def test_the_pipeline_the_command_and_the_api_agree(first_run, classifier, cli, tiny, tmp_path):

@@ -1,7 +1,7 @@
 """The settings of the CLIP pipeline and of `fit`."""
 
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import (
     Field,
@@ -12,13 +12,16 @@ from pydantic import (
 
 from traitshot.config.ecer import ECERSettings
 from traitshot.config.fields import Location, OneOrMany, OptionalFile, Section, Share
+from traitshot.core.resources import PACKAGE
 
-Baseline = Literal[
-    "zero_shot", "zero_shot_descriptions", "prototype", "linear_probe", "tip_adapter", "tip_adapter_f", "gda"
-]
-Method = Literal["fusion", "bct", "ecer", Baseline]
+# Read from the file names, so that checking a setting imports no torch.
+BASELINE_NAMES = tuple(sorted(file.stem for file in (PACKAGE / "heads/baselines").glob("[a-z]*.py")))
+METHODS = ("fusion", "bct", "ecer", *BASELINE_NAMES)
 
-METHODS = get_args(Method)
+if TYPE_CHECKING:
+    Baseline = Method = str
+else:
+    Baseline, Method = Literal[BASELINE_NAMES], Literal[METHODS]
 
 
 class LLMSettings(Section):
@@ -77,7 +80,15 @@ class Settings(Section):
     shots: PositiveInt | Literal["all"] = 16
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
     method: Method = "fusion"
-    baselines: Annotated[tuple[Baseline, ...], OneOrMany] = get_args(Baseline)
+    baselines: Annotated[tuple[Baseline, ...], OneOrMany] = (
+        "zero_shot",
+        "zero_shot_descriptions",
+        "prototype",
+        "linear_probe",
+        "tip_adapter",
+        "tip_adapter_f",
+        "gda",
+    )
     backbone: str = "ViT-B-32"
     extra_encoders: Annotated[tuple[str, ...], OneOrMany] = ("facebook/dinov2-small",)
     views: Annotated[int, Field(ge=1, le=64)] = 4

@@ -17,8 +17,8 @@ from traitshot.ecer.pvsa import entity_mean
 from traitshot.ecer.scoring import episode_accuracy, prototype_predictions
 from traitshot.encoders.tower import Features
 from traitshot.heads.base import Head
+from traitshot.heads.baselines import zero_shot
 from traitshot.heads.fusion.head import fusion
-from traitshot.heads.zero_shot import zero_shot
 from traitshot.support import ClassTexts, Support
 
 
@@ -40,7 +40,7 @@ def predict_episodes(
         "prototype": prototype_predictions(terms.embeddings, tasks),
     }
     if network.blueprint.architecture.frozen:
-        predictions["zero_shot"] = _head_predictions("zero_shot", zero_shot, features, semantics, tasks)
+        predictions["zero_shot"] = _head_predictions("zero_shot", zero_shot.fit, features, semantics, tasks)
         predictions["fusion"] = _head_predictions(
             "fusion", partial(fusion, settings=settings), features, semantics, tasks
         )

@@ -48,7 +48,7 @@ def text_priors(embedding: Tensor, support: Support, texts: ClassTexts) -> tuple
     One photo a class is enough for that. The support photos chose the properties, so only the first prior
     may be judged on them.
     """
-    named = torch.stack([share * _or_names(getattr(texts, kind), texts) for kind, share in MIX.items()]).sum(0)
+    named = torch.stack([share * texts.or_names(getattr(texts, kind)) for kind, share in MIX.items()]).sum(0)
     centre = support.class_means(embedding).mean(0)
 
     def prior(directions: Tensor, reading: Reading) -> TextPrior:
@@ -62,7 +62,3 @@ def text_priors(embedding: Tensor, support: Support, texts: ClassTexts) -> tuple
     posterior = torch.stack([math.log(chance) - misfit(reading) for reading, chance in READINGS.items()]).softmax(0)
     mean = Reading(*(posterior @ torch.tensor(list(READINGS))).tolist())
     return prior(named, mean), prior(named + SELECTED_PROPERTIES * texts.properties, mean)
-
-
-def _or_names(vectors: Tensor, texts: ClassTexts) -> Tensor:
-    return vectors.where(vectors.any(1, keepdim=True), texts.names)

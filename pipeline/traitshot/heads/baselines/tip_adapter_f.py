@@ -1,0 +1,41 @@
+"""Tip-Adapter-F (Zhang et al. 2022): Tip-Adapter with its keys trained."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from traitshot.heads.base import Head
+from traitshot.heads.baselines import tip_adapter
+from traitshot.support import ClassTexts, Support
+from traitshot.training.loop import seeded, train
+
+HEAD = tip_adapter.TipHead
+
+WHILE_TRAINING: tip_adapter.Blend = (2, 3)
+
+
+class Schedule(NamedTuple):
+    epochs: int = 20
+    batch_size: int = 256
+    learning_rate: float = 1e-3
+
+
+def fit(support: Support, texts: ClassTexts) -> Head:
+    return tip_adapter.fit(support, texts, _trained_keys)
+
+
+def _trained_keys(cache: dict[str, Tensor], support: Support) -> Tensor:
+    keys = cache["keys"].clone().requires_grad_()
+    head = tip_adapter.blended(cache | {"keys": keys}, WHILE_TRAINING)
+    embeddings = {name: value for name, value in support.features.items() if name.endswith("embedding")}
+
+    def loss(rows: Tensor, views: Tensor, done: float) -> Tensor:
+        scores = head.scores({name: value[rows, views] for name, value in embeddings.items()})
+        return F.cross_entropy(scores, support.labels[rows])
+
+    with seeded(0):
+        train(
+            "Tip-Adapter-F", [keys], loss, support, Schedule(), reads=[cache["names"], *embeddings.values()], eps=1e-4
+        )
+    return keys.detach()

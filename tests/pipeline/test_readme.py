@@ -1,0 +1,72 @@
+"""The README's commands and examples, as written, in a fresh clone and with the real encoders."""
+
+import json
+import re
+import shutil
+import sys
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from tests.imports import ROOT
+from tests.shell import fresh_clone, run, views_encoded
+
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+DEMO = ROOT / "examples/fashion-mnist"
+
+# This environment stands in for the one that they would install. test_installed.py does install.
+INSTEAD = {
+    "make repro": f"make repro VENV={sys.prefix} --old-file={sys.prefix}/.installed",
+    "make test": "make test --dry-run",
+    "pip install .": "true",
+}
+
+
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def run_block(folder, block):
+    """Each command's output, by the command."""
+    commands = [line.partition("  #")[0].strip() for line in block.splitlines()]
+    return {command: run(folder, "sh", "-c", INSTEAD.get(command, command)) for command in commands}
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    return fresh_clone(tmp_path_factory.mktemp("clone"))
+
+
+def test_every_block_is_run_here():
+    assert (len(blocks(README, "sh")), len(blocks(README, "python"))) == (3, 1)
+
+
+def test_the_demo_gives_the_figures_on_the_first_screen_and_then_the_experiments_run(clone):
+    first_screen, experiments, _ = blocks(README, "sh")
+    run_block(clone, first_screen)
+    metrics = json.loads((clone / "artifacts/metrics.json").read_bytes())
+    shown = {method: float(figure) for figure, method in re.findall(r"([\d.]+)% ± [\d.]+  (\w+)", README)}
+    assert len(shown) >= 3
+    assert {method: metrics[method]["accuracy"] for method in shown} == pytest.approx(shown, abs=6)
+    assert {"class_cache", "property_cache"} < metrics["bct"].keys() & metrics["bct"]["untrained"].keys()
+
+    again, fewer, clusters = run_block(clone, experiments).values()
+    assert "up to date" in again
+    assert (views_encoded(fewer), len(pd.read_parquet(clone / "artifacts/support.parquet"))) == (0, 40)
+    assert clusters.split()[:4] == ["cluster", "size", "central", "chosen_by"]
+
+
+def test_the_own_photos_route(clone, tmp_path):
+    for label in ("bag", "sandal", "trouser"):
+        shutil.copytree(DEMO / "train" / label, tmp_path / "photos" / label)
+    (tmp_path / "new").mkdir()
+    Image.open(DEMO / "test/trouser/00002.png").save(tmp_path / "new/0001.jpg", quality=95)
+
+    run_block(tmp_path, blocks(README, "sh")[2])
+    assert pd.read_csv(tmp_path / "answers.csv")[["path", "label"]].to_numpy().tolist() == [["new/0001.jpg", "trouser"]]
+    assert Image.open(tmp_path / "why.png").width > 800
+
+    manual = (ROOT / "docs/classifier.md").read_text(encoding="utf-8")
+    output = run(tmp_path, sys.executable, "-c", "\n".join(blocks(README, "python") + blocks(manual, "python")))
+    assert [line for line in output.splitlines() if "trouser" in line] == ["['trouser']", "trouser"]
