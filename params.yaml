@@ -46,7 +46,7 @@ bct:
     hard_share: [0.1, 0.4]    # in the first and the last epoch; [0, 0] for no hard negatives
     epochs: 30
     batch_size: 16
-    max_steps: 100            # an epoch; past that, the batches grow with the photos
+    max_steps_per_epoch: 100  # past this, batches are larger than batch_size
     learning_rate: 0.0005
   cache:
     alpha: 0.1                # the property cache's weight at the start

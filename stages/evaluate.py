@@ -9,8 +9,8 @@ from stages.stage import ARTIFACTS, head_file, read, run, write, write_plot
 from traitshot.bct.cache import BCTHead
 from traitshot.comparison import bct_ablation, compare, verdicts_of
 from traitshot.config.settings import Settings
+from traitshot.encoders.features import Features
 from traitshot.encoders.shards import read_shards
-from traitshot.encoders.tower import Features
 from traitshot.methods import HEAD_TYPES
 from traitshot.metrics import calibration_error
 from traitshot.model import Model

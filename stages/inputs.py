@@ -1,7 +1,8 @@
 """Earlier stages' tables and tensors, as the objects that the library learns from."""
 
 from stages.stage import ARTIFACTS, read
-from traitshot.encoders.shards import gathered, read_shards
+from traitshot.encoders.features import gathered
+from traitshot.encoders.shards import read_shards
 from traitshot.support import ClassTexts, Support
 from traitshot.traits.properties import Selection
 from traitshot.traits.summary import class_texts

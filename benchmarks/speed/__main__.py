@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from benchmarks.plain.loop import Plain
 from benchmarks.speed import ecer, encoders, imagenet_shape, saved_model, whole_runs
 from benchmarks.speed.timing import Inputs, Row, empty_store
 
@@ -30,12 +31,14 @@ def main(
     """Print a Markdown table of ratios, a row at a time. All parts together take about an hour on two cores."""
     if unknown := set(only or []) - PARTS.keys():
         raise typer.BadParameter(f"There is no part {unknown.pop()!r}.")
+    for name in encoders.ENCODERS:
+        Plain.named(name)  # downloads it
     print("| work | baseline, s | traitshot, s | ratio | |\n|---|---:|---:|---:|---|")
     for part in only or PARTS:
         with tempfile.TemporaryDirectory() as scratch, empty_store():
             for row in PARTS[part](Inputs(caltech.resolve(), eurosat.resolve(), Path(scratch))):
                 baseline, ours = (f"{own:.0f}" if own >= 100 else f"{own:.3g}" for own in (row.baseline, row.ours))
-                print(f"| {row.work} | {baseline} | {ours} | {row.baseline / row.ours:.1f}× | {row.note} |", flush=True)
+                print(f"| {row.work} | {baseline} | {ours} | {row.baseline / row.ours:.3g}× | {row.note} |", flush=True)
 
 
 if __name__ == "__main__":

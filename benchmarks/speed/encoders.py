@@ -14,8 +14,9 @@ from benchmarks.plain.loop import Plain
 from benchmarks.speed.timing import Inputs, Row, empty_store, fastest, phone_photos, some_photos, timed
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
-from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.text import embed_texts
+from traitshot.encoders.runtime import DTYPES, Runtime
+from traitshot.encoders.text_embedding import embed_texts
+from traitshot.encoders.towers.layers import Dense
 from traitshot.traits.sources.builtin import bank_rows
 
 ENCODERS = {"RN50": 512, "ViT-B-32": 512, "ViT-B-16": 160, "facebook/dinov2-small": 384}  # with their photos
@@ -28,14 +29,19 @@ GPU_PHOTOS = 4096
 def encoders(inputs: Inputs) -> Iterator[Row]:
     """On the processor. The baseline is timed on a sample, and scaled."""
     runtime, large = Runtime.choose("cpu"), phone_photos(some_photos(inputs.caltech, 64), inputs.scratch)
+    precision = next(name for name, dtype in DTYPES.items() if dtype == runtime.dtype)
     for name, count in ENCODERS.items():
         plain, photos = Plain.named(name), some_photos(inputs.caltech, count)
         batch, each, expected = best_batch(plain, photos[:PLAIN_PHOTOS])
-        limit = _matmul_limit(runtime.dtype)
+        before = _matmul_limit(runtime.dtype)
         seconds, found = _extract(name, runtime, photos)
+        limit = max(before, _matmul_limit(runtime.dtype))
         share = _operations(plain, photos[0]) * count / seconds / limit
         note = f"{share:.0%} of {limit / 1e9:.0f} GFLOP/s; {_agreement(expected, found)}"
-        yield Row(f"{name}, {count} photos", each * count, seconds, note)
+        yield Row(f"{name}, {count} photos, {precision}", each * count, seconds, note)
+
+        seconds, found = _extract(name, Runtime.choose("cpu", "fp32"), photos[: count // 4])
+        yield Row(f"{name}, {count // 4} photos, fp32", each * count / 4, seconds, _agreement(expected, found))
 
         sample, expected = timed(partial(plain.features, large[:16], batch))
         seconds, found = _extract(name, runtime, large)
@@ -47,8 +53,9 @@ def on_a_gpu(inputs: Inputs) -> Iterator[Row]:
     """Against a plain fp16 DataLoader loop."""
     photos = some_photos(inputs.caltech, GPU_PHOTOS)
     for name in ENCODERS if torch.cuda.is_available() else ():
-        baseline = fastest(partial(Plain.named(name).features, photos, 256, "cuda"), 2)
-        yield Row(f"{name} on a GPU, {len(photos)} photos", baseline, _extract(name, Runtime.choose("cuda"), photos)[0])
+        plain = partial(Plain.named(name).features, photos, 64, "cuda")
+        expected, (seconds, found) = plain(), _extract(name, Runtime.choose("cuda"), photos)
+        yield Row(f"{name} on a GPU, {len(photos)} photos", timed(plain)[0], seconds, _agreement(expected, found))
 
 
 def best_batch(plain: Plain, photos: list[Path]) -> tuple[int, float, Tensor]:
@@ -88,9 +95,9 @@ def _texts(name: str, runtime: Runtime) -> Row:
 
 
 def _matmul_limit(dtype: torch.dtype, size: int = 2048) -> float:
-    """Operations a second."""
-    matrix = torch.randn(size, size).to(dtype)
-    return 2 * size**3 / fastest(lambda: matrix @ matrix, 20)
+    """Operations a second, by the faster of torch's default kernel and the towers' own."""
+    matrix, layer = torch.randn(size, size).to(dtype), Dense(size, size).to(dtype).requires_grad_(False)
+    return 2 * size**3 / min(fastest(lambda: matrix @ matrix, 20), fastest(lambda: layer(matrix), 20))
 
 
 def _operations(plain: Plain, photo: Path) -> int:

@@ -1,4 +1,4 @@
-"""Every stage at ImageNet's shape and at a tenth of its classes. The photos and their features are synthetic."""
+"""The stages at ImageNet's shape and at a tenth of its classes. Synthetic features replace the two that encode."""
 
 import sys
 from collections.abc import Iterator
@@ -15,8 +15,8 @@ from torch.nn import functional as F
 from benchmarks.speed.timing import Inputs, Process, Row, run
 from benchmarks.speed.whole_runs import workspace
 from traitshot.data.catalog import imagenet_names
+from traitshot.encoders.features import Features
 from traitshot.encoders.shards import write_shards
-from traitshot.encoders.tower import Features
 from traitshot.traits.texts import TextEmbeddings, name_vectors
 
 SPLITS = {"train": 16, "test": 50}  # photos a class
@@ -26,10 +26,11 @@ RN50_PATCHES = 49
 
 
 def imagenet_shape(inputs: Inputs) -> Iterator[Row]:
-    """A row a stage. The baseline is ten times the stage's seconds at 100 classes."""
+    """A row a stage. The baseline is the same stage at 100 classes."""
     small = dict(_stages(inputs.scratch / "small", 100))
     for name, large in _stages(inputs.scratch / "large", 1000):
-        yield Row(f"`{name}`, 1,000 classes", 10 * small[name].seconds, large.seconds, f"{large.gigabytes:.1f} GB")
+        note = f"{large.seconds / small[name].seconds:.1f}× its time, in {large.gigabytes:.1f} GB"
+        yield Row(f"`{name}`, 1,000 classes against 100", small[name].seconds, large.seconds, note)
 
 
 def _stages(root: Path, classes: int) -> Iterator[tuple[str, Process]]:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.plain.loop import Plain
-from benchmarks.speed.timing import ROOT, Inputs, Row, fastest, run, some_photos
+from benchmarks.speed.timing import ROOT, Inputs, Row, empty_store, fastest, run, some_photos
 from traitshot import FewShotClassifier
 
 DEMO = ROOT / "examples/fashion-mnist"
@@ -24,6 +24,8 @@ def one_photo(inputs: Inputs) -> Iterator[Row]:
     names = [folder.name for folder in (DEMO / "test").iterdir()]
     script = fastest(lambda: run(sys.executable, "-m", "benchmarks.plain.zero_shot", photo, *names))
     yield Row("`predict`, one photo", script, fastest(lambda: run("traitshot", "predict", model, photo)))
+    with empty_store():
+        yield Row("the same, the first time on a machine", script, run("traitshot", "predict", model, photo).seconds)
     explain = ["traitshot", "explain", model, photo, "-o", inputs.scratch / "why.png"]
     yield Row("`explain`, one photo, against the same script", script, fastest(lambda: run(*explain), 2))
 
@@ -54,9 +56,10 @@ def many_photos(inputs: Inputs) -> Iterator[Row]:
     """Ten times the photos, and the same photos on Ray."""
     model = inputs.scratch / "model"
     run("traitshot", "fit", DEMO, "-o", model, "--shots", 4, "-S", "extra_encoders=[]")
-    few, many = (run("traitshot", "predict", model, *some_photos(inputs.eurosat, count)) for count in (300, 3000))
+    one, few, many = (run("traitshot", "predict", model, *some_photos(inputs.eurosat, n)) for n in (1, 300, 3000))
+    seconds = 10 * (few.seconds - one.seconds), many.seconds - one.seconds
     note = f"{many.gigabytes:.2f} GB against {few.gigabytes:.2f} GB"
-    yield Row("`predict`, 3,000 photos, against ten times 300", 10 * few.seconds, many.seconds, note)
+    yield Row("`predict`, 3,000 photos, against ten times 300, less the start", *seconds, note)
     on_ray = run("traitshot", "predict", model, "--executor", "ray", *some_photos(inputs.eurosat, 3000))
     note = "the same table" if on_ray.output == many.output else "another table"
     yield Row("the 3,000 on Ray on this machine, against one process", many.seconds, on_ray.seconds, note)

@@ -62,7 +62,8 @@ def fastest(work: Callable[[], Any], tries: int = 3) -> float:
 
 def run(*command: object, folder: Path = ROOT) -> Process:
     """A whole process, with this environment's tools on the PATH. Its peak memory is as Linux counts it."""
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "HF_HUB_OFFLINE": "1"}  # neither side waits for the hub
     watched = [sys.executable, "-S", "-c", WATCHER, *map(str, command)]
     seconds, result = timed(
         lambda: subprocess.run(watched, cwd=folder, env=environment, capture_output=True, text=True)

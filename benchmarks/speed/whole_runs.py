@@ -29,7 +29,8 @@ def pipeline(inputs: Inputs) -> Iterator[Row]:
     with empty_store() as store:
         cold = run("dvc", "repro", folder=folder).seconds
         accuracy = json.loads((folder / "artifacts/metrics.json").read_bytes())["bct"]["accuracy"]
-        yield Row("cold `dvc repro`, BCT-CLIP, Caltech101", recipe, cold, f"{accuracy:.1f}%; {_disk(folder, store)}")
+        note = f"{accuracy:.1f}%; {_disk(folder, store)}"
+        yield Row("cold `dvc repro`, BCT-CLIP, against an estimate for the usual recipe", recipe, cold, note)
         yield Row("`dvc repro` again, against the cold run", cold, run("dvc", "repro", folder=folder).seconds)
         fewer = run("dvc", "exp", "run", "-S", "shots=4", folder=folder).seconds
         yield Row("`dvc exp run -S shots=4`, against the cold run", cold, fewer, f"{fewer / cold:.0%} of its time")

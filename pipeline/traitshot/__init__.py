@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 __all__ = ["FewShotClassifier", "TraitshotError"]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # transformers would send a model's name to a service
 
 
 def __getattr__(name: str) -> Any:

@@ -9,8 +9,7 @@ import torch
 
 from traitshot.bct.cache import BCTHead, cache_scores
 from traitshot.bct.mpg import token_angles
-from traitshot.encoders.shards import plain_view
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features, plain_view
 from traitshot.heads.base import Head
 from traitshot.metrics import accuracy_metrics
 

@@ -9,8 +9,8 @@ from torch.nn import functional as F
 from traitshot.bct.cache import BCTHead
 from traitshot.data.images import load_image
 from traitshot.data.views import render_view
+from traitshot.encoders.features import Features
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.tower import Features
 from traitshot.model import Model
 from traitshot.report.explanation import Explanation
 

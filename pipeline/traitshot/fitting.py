@@ -8,7 +8,7 @@ from traitshot.data.splits import support_set
 from traitshot.data.thumbnails import thumbnails
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor, Reader
-from traitshot.encoders.shards import gathered
+from traitshot.encoders.features import gathered
 from traitshot.methods import Learner, needed_by
 from traitshot.model import Model
 from traitshot.support import Support

@@ -14,8 +14,8 @@ from traitshot.core.errors import TraitshotError
 from traitshot.core.manifests import damaged
 from traitshot.data.thumbnails import PICTURE_DIGITS
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.features import Features
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.tower import Features
 from traitshot.heads.base import Head, joint_prototypes
 from traitshot.heads.calibration import Calibration, signs
 from traitshot.methods import HEAD_TYPES, Learner, needed_by
@@ -117,7 +117,7 @@ class Model:
             if encoder.card.weights != entry.weights:
                 raise TraitshotError(
                     f"The weights of {entry.name!r} here differ from those that the model was fitted on. "
-                    "Restore those weights, or fit again."
+                    "Restore those weights and run `traitshot store --prune 0`, or fit again."
                 )
         return extractor
 

@@ -11,8 +11,8 @@ from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.splits import is_training
 from traitshot.encoders.extraction import Reader
+from traitshot.encoders.features import plain_view
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.shards import plain_view
 from traitshot.metrics import accuracy_metrics, calibration_error
 from traitshot.model import Model
 

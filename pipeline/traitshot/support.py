@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 
 FOLDS = 4
 ENOUGH_HELD_OUT = 400

@@ -96,9 +96,8 @@ stages:
            pipeline/traitshot/ecer/checkpoints.py, pipeline/traitshot/ecer/encoding.py,
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/loop.py, pipeline/traitshot/ecer/presets.py,
            pipeline/traitshot/ecer/pretraining.py, pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/space.py,
-           pipeline/traitshot/ecer/team.py, pipeline/traitshot/encoders/runtime.py,
-           pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training]
+           pipeline/traitshot/ecer/team.py, pipeline/traitshot/encoders, pipeline/traitshot/metrics.py,
+           pipeline/traitshot/support.py, pipeline/traitshot/training/seeds.py]
     outs: [artifacts/ecer/backbone.safetensors, artifacts/ecer/pretraining.json]
 
   finetune:
@@ -116,9 +115,8 @@ stages:
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/loop.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
            pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
-           pipeline/traitshot/ecer/team.py, pipeline/traitshot/encoders/runtime.py,
-           pipeline/traitshot/encoders/shards.py, pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training]
+           pipeline/traitshot/ecer/team.py, pipeline/traitshot/encoders, pipeline/traitshot/metrics.py,
+           pipeline/traitshot/support.py, pipeline/traitshot/training/seeds.py]
     outs: [artifacts/ecer/model, artifacts/ecer/finetuning.json]
 
   # The results
@@ -136,8 +134,7 @@ stages:
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
            pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
-           pipeline/traitshot/encoders/runtime.py, pipeline/traitshot/encoders/shards.py,
-           pipeline/traitshot/encoders/tower.py, pipeline/traitshot/heads, pipeline/traitshot/metrics.py,
+           pipeline/traitshot/encoders, pipeline/traitshot/heads, pipeline/traitshot/metrics.py,
            pipeline/traitshot/support.py, pipeline/traitshot/training]
     metrics: [artifacts/ecer/metrics.json]
 
@@ -155,6 +152,5 @@ stages:
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/network.py,
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
            pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
-           pipeline/traitshot/encoders/runtime.py, pipeline/traitshot/encoders/shards.py,
-           pipeline/traitshot/encoders/tower.py, pipeline/traitshot/metrics.py, pipeline/traitshot/support.py]
+           pipeline/traitshot/encoders, pipeline/traitshot/metrics.py, pipeline/traitshot/support.py]
     outs: [artifacts/ecer/tsne.png, artifacts/ecer/maps.png]

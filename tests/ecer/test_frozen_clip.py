@@ -11,12 +11,14 @@ from traitshot.data.episodes import draw_episodes
 from traitshot.data.reader import DataReader
 from traitshot.ecer.evaluation import evaluate_episodes
 from traitshot.ecer.finetuning import finetune
-from traitshot.ecer.frozen_clip import clip_features
+from traitshot.ecer.frozen_clip import BlockEncoder, clip_features
 from traitshot.ecer.image_set import ImageSet
 from traitshot.ecer.presets import PRESETS
 from traitshot.ecer.semantics import clip_of, embed_classes
+from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
-from traitshot.encoders.shards import gathered
+from traitshot.encoders.features import gathered
+from traitshot.encoders.runtime import Runtime
 
 DATA = ROOT / "examples" / "fashion-mnist" / "test"
 NO_ENTITIES = pd.DataFrame(columns=["label", "kind", "text", "source"], dtype=str)
@@ -40,6 +42,18 @@ def test_block_maps_are_stored_apart_from_clip_s_usual_features():
     assert torch.equal(blocks["embedding"], usual["embedding"][:, 0])
     assert [blocks[f"map{number}"].shape[1:] for number in range(1, 5)] == [(16, 768)] * 3 + [(16, 512)]
     assert not torch.equal(blocks["map1"], blocks["map2"])
+
+
+def test_block_maps_survive_a_device_that_runs_out_of_memory(tiny):
+    clip, pixels = Encoder(tiny, Runtime.choose("cpu", "fp32")), torch.randint(256, (3, 32, 32, 3)).byte()
+    expected = BlockEncoder(clip, 2).encode(pixels)
+
+    def check_room(module, inputs):
+        if len(inputs[0]) > 1:
+            raise torch.OutOfMemoryError
+
+    clip.image.last_norm.register_forward_pre_hook(check_room)
+    torch.testing.assert_close(BlockEncoder(clip, 2).encode(pixels), expected, atol=0.01, rtol=0)
 
 
 def test_pvsa_trains_on_frozen_clip_and_is_compared_with_clip_s_own_methods():

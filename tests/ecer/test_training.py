@@ -20,7 +20,7 @@ from traitshot.ecer.presets import PRESETS, recipe_of
 from traitshot.ecer.pretraining import Captions, PretrainingPhase
 from traitshot.ecer.team import Team
 from traitshot.encoders.runtime import Runtime
-from traitshot.training.loop import seeded
+from traitshot.training.seeds import seeded
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 

@@ -11,8 +11,8 @@ from traitshot.core.errors import TraitshotError, exit_on_user_error
 from traitshot.core.store import Store, key_of
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.features import gathered
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.shards import gathered
 
 pytestmark = pytest.mark.usefixtures("empty_store")
 
@@ -81,6 +81,29 @@ def test_a_device_that_runs_out_of_memory_gets_smaller_batches(tiny):
     room = 0
     with pytest.raises(TraitshotError, match="device=cpu"):
         encoder.encode(pixels)
+
+
+def test_an_encoder_works_where_the_store_cannot_be_written(tiny, tmp_path, monkeypatch):
+    pixels = torch.randint(256, (2, 32, 32, 3)).byte()
+    expected = Encoder(tiny, Runtime.choose()).encode(pixels)
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TRAITSHOT_CACHE", str(tmp_path / "file"))
+    torch.testing.assert_close(Encoder(tiny, Runtime.choose()).encode(pixels), expected)
+
+
+def test_a_damaged_tower_is_loaded_from_its_library_again(tiny, paths):
+    before, _ = extract(tiny, paths[:3])
+    for entry in Store("towers").entries():
+        entry.write_bytes(entry.read_bytes()[:-9])
+    Store("features").prune(0)
+    assert torch.equal(extract(tiny, paths[:3])[0], before)
+
+
+def test_an_edited_local_backbone_shares_nothing_with_its_former_self(make_backbone, paths):
+    extract(backbone := make_backbone(2), paths[:3])
+    config = Path(backbone.removeprefix("local-dir:")) / "open_clip_config.json"
+    config.write_text(config.read_text().replace('"embed_dim"', '"quick_gelu": true, "embed_dim"'))
+    assert extract(backbone, paths[:3])[1] == 3
 
 
 def test_a_full_disk_is_one_line_and_leaves_the_old_entry(monkeypatch):

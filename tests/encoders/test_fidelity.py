@@ -14,10 +14,11 @@ from tests.samples import TINY_CONFIG, picture
 from traitshot.core.errors import TraitshotError
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.features import gathered
 from traitshot.encoders.libraries.clip import resolve
+from traitshot.encoders.libraries.hub import load_hub_model
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.shards import gathered
-from traitshot.encoders.text import embed_texts
+from traitshot.encoders.text_embedding import embed_texts
 from traitshot.traits.sources.builtin import bank_rows
 
 TEXTS = ["a cat.", "a photo of a sandal, with thin straps across an open toe.", "long " * 100]
@@ -101,6 +102,14 @@ def test_any_hub_transformer_equals_transformers_own(kind, tmp_path):
     expected = model(pixels.permute(0, 3, 1, 2) / 127.5 - 1).last_hidden_state[:, 0]
     found = Encoder(str(tmp_path), Runtime.choose("cpu", "fp32"), image_only=True).encode(pixels)["embedding"]
     assert torch.cosine_similarity(found.float(), expected).min() > 0.9999
+
+
+def test_layers_that_a_checkpoint_lacks_leave_its_fingerprint_alone(tmp_path):
+    config = transformers.ViTConfig(hidden_size=32, num_attention_heads=2, num_hidden_layers=1, image_size=32)
+    transformers.ViTForImageClassification(config).save_pretrained(tmp_path)
+    transformers.ViTImageProcessor().save_pretrained(tmp_path)
+    (tower, first), (_, second) = (load_hub_model(str(tmp_path)) for _ in range(2))
+    assert (first, tower.model.pooler.dense.weight.any()) == (second, False)
 
 
 def test_openais_names_get_quick_gelu():

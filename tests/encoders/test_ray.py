@@ -7,16 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import ray
 import torch
 
 from tests.samples import picture, write_photos
+from tests.shell import run
 from traitshot import FewShotClassifier, TraitshotError
 from traitshot.data.reader import DataReader
 from traitshot.encoders import spreading
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.features import gathered
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.shards import gathered
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -25,7 +25,10 @@ def cluster(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spreading, "BATCHES_A_RAY_TASK", 1)
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         variables = {"TRAITSHOT_CACHE": str(tmp_path_factory.mktemp("workers"))}
+        import ray  # reads those variables
+
         ray.init("local", num_cpus=2, include_dashboard=False, runtime_env={"env_vars": variables})
         yield
     ray.shutdown()
@@ -59,6 +62,12 @@ def test_predictions_equal_one_processs(fitted, new_photos, tmp_path, monkeypatc
     on_ray = FewShotClassifier.load(tmp_path / "model", executor="ray").predict_table(images, top=2)
     pd.testing.assert_frame_equal(on_ray, fitted.predict_table(images, top=2))
     assert on_ray["label"].isna().sum() == 1
+
+
+def test_the_command_starts_a_ray_of_its_own(fitted, new_photos, tmp_path, cli):
+    fitted.save(tmp_path)
+    run(tmp_path, "traitshot", "predict", tmp_path, new_photos, "--executor", "ray", "-o", "on_ray.csv")
+    assert (tmp_path / "on_ray.csv").read_text() == cli("predict", tmp_path, new_photos).out
 
 
 def test_without_the_extra_the_message_names_it(classifier, photos, monkeypatch):

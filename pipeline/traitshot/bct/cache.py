@@ -10,10 +10,12 @@ from torch.nn import functional as F
 from traitshot.bct.mpg import MultiPropertyGenerator
 from traitshot.config.settings import CacheSettings
 from traitshot.core.tensors import under
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 from traitshot.heads.base import LOGIT_SCALE, Head, cache_affinity, clip_scores
 from traitshot.support import Support
-from traitshot.training.loop import seeded, train, within_memory
+from traitshot.training.loop import train
+from traitshot.training.memory import within_memory
+from traitshot.training.seeds import seeded
 
 LEARNED = ("class_keys", "property_keys", "alpha", "beta")
 IMAGES_AT_ONCE = 8
@@ -30,7 +32,7 @@ class CacheScores(NamedTuple):
 
 
 def cache_scores(cache: dict[str, Tensor], embedding: Tensor, tokens: Tensor) -> CacheScores:
-    """Eq. 6, on plain cosines.
+    """BCT-CLIP Eq. 6, on plain cosines.
 
     embedding: (images, dim). tokens: (images, M, dim). The cache holds `names` and `class_keys`
     (classes, dim), `property_keys` (classes, M, dim), and the scalars `alpha`, `beta` and `sharpness`.
@@ -43,7 +45,7 @@ def cache_scores(cache: dict[str, Tensor], embedding: Tensor, tokens: Tensor) ->
 
 
 def cache_loss(scores: CacheScores, labels: Tensor) -> Tensor:
-    """Eq. 7, as a mean over images. CLIP's logit scale enters only here, inside the softmax."""
+    """BCT-CLIP Eq. 7, as a mean over images. CLIP's logit scale enters only here, inside the softmax."""
     return torch.stack([F.cross_entropy(LOGIT_SCALE * part, labels) for part in scores]).sum()
 
 

@@ -10,12 +10,17 @@ from torch.nn import functional as F
 from traitshot.bct.mpg import MultiPropertyGenerator
 from traitshot.config.settings import MPGSettings
 from traitshot.support import Support
-from traitshot.training.loop import seeded, train, within_memory
+from traitshot.training.loop import train
+from traitshot.training.memory import within_memory
+from traitshot.training.seeds import seeded
 from traitshot.traits.properties import Selection
 
 
 def info_nce(similarities: Tensor, temperature: float) -> Tensor:
-    """Eq. 5, as a mean over images and tokens. similarities: (images, M, 1 + negatives), the positive first."""
+    """BCT-CLIP Eq. 5, as a mean over images and tokens.
+
+    similarities: (images, M, 1 + negatives), the positive first.
+    """
     return -F.log_softmax(similarities / temperature, dim=-1)[..., 0].mean()
 
 
@@ -82,7 +87,7 @@ def train_mpg(
         tokens = mpg(patches[patch_rows[rows], views])
         return info_nce((tokens[:, :, None] @ drawn.mT)[:, :, 0], settings.temperature)
 
-    batch_size = max(settings.batch_size, len(support) // settings.max_steps)
+    batch_size = max(settings.batch_size, len(support) // settings.max_steps_per_epoch)
     schedule, reads = settings.model_copy(update={"batch_size": batch_size}), [*vars(pool).values()]
     with seeded(seed):
         mpg = MultiPropertyGenerator(patches.shape[-1], pool.counts.shape[1], settings.layers).to(device)

@@ -22,7 +22,7 @@ class GroupLinear(nn.Module):
 
 
 class PropertyLayer(nn.Module):
-    """One Φ of Eq. 3: cross-attention over the patches, then a group-wise FFN, each with a norm and a residual.
+    """One Φ of the generator: cross-attention over the patches, then a group-wise FFN, each with a norm and a residual.
 
     Patches are the values as they are, and the FFN starts at zero, so an untrained token is a mean of patches
     and already lies in CLIP's space. The key projection is applied, transposed, to the M queries: the same
@@ -43,7 +43,7 @@ class PropertyLayer(nn.Module):
 
 
 class MultiPropertyGenerator(nn.Module):
-    """Turns an image's patch tokens into M property tokens (Eq. 3)."""
+    """Turns an image's patch tokens into M property tokens (BCT-CLIP Eq. 3)."""
 
     def __init__(self, dim: int, tokens: int, layers: int) -> None:
         super().__init__()

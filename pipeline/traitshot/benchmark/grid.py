@@ -14,15 +14,15 @@ from traitshot.comparison import verdicts_of
 from traitshot.config.settings import Settings
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, some
-from traitshot.core.resources import PACKAGE
+from traitshot.core.resources import source_digest
 from traitshot.core.store import Store, key_of
 from traitshot.data.classes import class_table
 from traitshot.data.index import index_data
 from traitshot.data.reader import DataReader
 from traitshot.data.splits import labels_in_use, query_set, support_set
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.features import Features
 from traitshot.encoders.shards import rebatched
-from traitshot.encoders.tower import Features
 from traitshot.fitting import encode_support, prepare_traits
 from traitshot.methods import Learner, needed_by
 from traitshot.metrics import accuracy_metrics
@@ -98,13 +98,12 @@ class Trial:
     @cached_property
     def _setup(self) -> str:
         """Everything besides the method, shots and seed that decides a result."""
-        runtime = self.extractor.backbone.runtime
         tables = (self.images.drop(columns="path"), name_captions(self.classes), self._traits.descriptions)
         return key_of(
-            _digest(PACKAGE.rglob("*.py")),
+            source_digest(),
             [table.to_numpy().tolist() for table in tables],
-            [encoder.card.weights for encoder in self.extractor.encoders],
-            [str(runtime.device), str(runtime.dtype)],
+            [encoder.key for encoder in self.extractor.encoders],
+            str(self.extractor.backbone.runtime.device),
             _digest(self.settings.ecer.model.glob("*")) if "ecer" in self.methods else "",
             self.settings.model_dump(mode="json", exclude=PATHS | NOT_OF_A_RUN),
         )

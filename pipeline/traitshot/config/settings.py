@@ -52,7 +52,7 @@ class MPGSettings(Section):
     hard_share: tuple[Share, Share] = (0.1, 0.4)
     epochs: PositiveInt = 30
     batch_size: PositiveInt = 16
-    max_steps: PositiveInt = 100
+    max_steps_per_epoch: PositiveInt = 100
     learning_rate: PositiveFloat = 5e-4
 
 

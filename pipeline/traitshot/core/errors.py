@@ -21,6 +21,11 @@ def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """CUDA has a type of its own for this, and MPS only a message."""
+    return type(error).__name__ == "OutOfMemoryError" or "out of memory" in str(error)
+
+
 @contextmanager
 def exit_on_user_error() -> Iterator[None]:
     """End a command with one line, not a traceback, if the fault lies in its input or its surroundings."""

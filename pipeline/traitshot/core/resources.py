@@ -1,5 +1,7 @@
 """Where the files outside the package are: `prompts/`, `stages/`, `dvc.yaml` and `params.yaml`."""
 
+import hashlib
+from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
@@ -8,3 +10,9 @@ PACKAGE = Path(__file__).parents[1]
 BUNDLED = PACKAGE / "bundled"
 PROJECT = BUNDLED if BUNDLED.is_dir() else PACKAGE.parents[1]
 PROMPTS = PROJECT / "prompts"
+
+
+@cache
+def source_digest() -> str:
+    """Changes with any of the package's code."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))).hexdigest()

@@ -38,11 +38,11 @@ class Store:
         self.folder = store_root() / kind
 
     def get(self, key: str) -> bytes | None:
-        """The entry, or None if it is absent or damaged, so that the caller computes it again."""
+        """The entry, or None if it is absent, unreadable or damaged, so that the caller computes it again."""
         try:
             with self._path(key).open("rb", buffering=0) as file:
                 checksum, value = file.read(CHECKSUM_BYTES), file.readall()
-        except FileNotFoundError:
+        except OSError:
             return None
         return value if value and checksum == _checksum(value) else None
 

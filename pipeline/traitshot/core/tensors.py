@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from traitshot.core.resources import source_digest
 from traitshot.core.store import key_of
 
 State = dict[str, Tensor]
@@ -23,11 +24,11 @@ def under(prefix: str, state: State) -> State:
 
 
 def run_key(settings: object, tensors: Iterable[Tensor]) -> str:
-    """A key for a training run's settings, its data and its first weights."""
+    """A key for a training run's code, its settings, its data and its first weights."""
     digest = hashlib.sha256()
     for tensor in tensors:
         digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
-    return key_of(repr(settings), digest.hexdigest())
+    return key_of(source_digest(), repr(settings), digest.hexdigest())
 
 
 def to_tensor(value: Any) -> Tensor:

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.ecer.presets import Architecture
-from traitshot.encoders.tower import Features, Tower
+from traitshot.encoders.features import Features
+from traitshot.encoders.towers.base import Tower
 
 MAPS = ("map1", "map2", "map3", "map4")
 SLOPE = 0.1

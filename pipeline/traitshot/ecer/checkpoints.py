@@ -51,5 +51,4 @@ class Checkpoint:
         return True
 
     def discard(self) -> None:
-        """A finished run is DVC's to remember: only DVC knows whether the code has changed since."""
         Store("checkpoints").delete(self.key)

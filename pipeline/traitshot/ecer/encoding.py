@@ -5,9 +5,8 @@ import torch
 from traitshot.core.console import progress
 from traitshot.ecer.backbones import MAPS, Backbone, positions
 from traitshot.ecer.image_set import ImageSet
+from traitshot.encoders.features import Features, gathered
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.shards import gathered
-from traitshot.encoders.tower import Features
 
 BATCH = 64
 

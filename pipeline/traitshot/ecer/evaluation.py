@@ -15,7 +15,7 @@ from traitshot.ecer.network import ECER
 from traitshot.ecer.prediction import ecer_predictions, prototype_terms
 from traitshot.ecer.pvsa import entity_mean
 from traitshot.ecer.scoring import episode_accuracy, prototype_predictions
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 from traitshot.heads.base import Head
 from traitshot.heads.baselines import zero_shot
 from traitshot.heads.fusion.head import fusion

@@ -19,8 +19,8 @@ from traitshot.ecer.image_set import ImageSet
 from traitshot.ecer.network import ECER
 from traitshot.ecer.prediction import prototype_terms
 from traitshot.ecer.space import standardised
+from traitshot.encoders.features import Features
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.tower import Features
 
 PHOTO_SIZE = 128
 MARKS = {"query": (".", 50), "support": ("^", 110), "calibrated prototype": ("*", 280)}

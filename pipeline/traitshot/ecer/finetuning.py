@@ -20,8 +20,8 @@ from traitshot.ecer.presets import Finetuning, Recipe
 from traitshot.ecer.pvsa import calibrated
 from traitshot.ecer.scoring import VALIDATION_IMAGES, cosine_scores, episode_accuracy, validation_episodes
 from traitshot.ecer.team import Team
-from traitshot.encoders.tower import Features
-from traitshot.training.loop import seeded
+from traitshot.encoders.features import Features
+from traitshot.training.seeds import seeded
 
 ALPHAS = [step / 10 for step in range(1, 10)]
 

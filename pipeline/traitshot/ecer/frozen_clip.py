@@ -12,8 +12,7 @@ from torch.nn import functional as F
 from traitshot.ecer.backbones import MAPS, positions
 from traitshot.encoders.encoder import Card, Encoder
 from traitshot.encoders.extraction import Extractor
-from traitshot.encoders.shards import plain_view
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features, plain_view
 from traitshot.encoders.towers.resnet import ResNetTower
 
 
@@ -28,7 +27,7 @@ class BlockEncoder(Encoder):
     def card(self) -> Card:
         return self.clip.card._replace(weights=f"{self.clip.card.weights} with block maps of {self.grid}")
 
-    def encode(self, pixels: Tensor) -> Features:
+    def _encode_batch(self, pixels: Tensor) -> Features:
         maps: list[Tensor] = []
         thread = threading.get_ident()
 
@@ -38,7 +37,7 @@ class BlockEncoder(Encoder):
 
         hooks = [block.register_forward_hook(keep) for block in self._blocks()]
         try:
-            features = self.clip.encode(pixels)
+            features = self.clip._encode_batch(pixels)
         finally:
             for hook in hooks:
                 hook.remove()

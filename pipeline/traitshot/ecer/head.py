@@ -17,8 +17,8 @@ from traitshot.ecer.image_set import ImageSet, stack_semantics
 from traitshot.ecer.presets import Architecture
 from traitshot.ecer.scoring import cosine_scores
 from traitshot.ecer.space import Space
+from traitshot.encoders.features import Features
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.tower import Features
 from traitshot.heads.base import Head
 from traitshot.support import Support
 

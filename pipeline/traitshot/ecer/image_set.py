@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 
 
 class ImageSet(NamedTuple):

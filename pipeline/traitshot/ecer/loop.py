@@ -14,7 +14,7 @@ from traitshot.core.store import key_of
 from traitshot.core.tensors import run_key, snapshot
 from traitshot.ecer.checkpoints import Checkpoint, History
 from traitshot.ecer.team import Team
-from traitshot.training.loop import seeded
+from traitshot.training.seeds import seeded
 
 WARM_UP = 0.1
 

@@ -14,8 +14,8 @@ from traitshot.ecer.presets import Aggregation, Architecture
 from traitshot.ecer.pvsa import PVSA, calibrated, silence
 from traitshot.ecer.shortcut import Shortcut
 from traitshot.ecer.space import Space, class_centres, standardised
+from traitshot.encoders.features import Features
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.tower import Features
 
 SUPPORT_BATCH = 64
 

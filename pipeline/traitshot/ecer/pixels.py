@@ -8,7 +8,7 @@ import torch
 from traitshot.core.console import progress
 from traitshot.data.images import load_image
 from traitshot.data.views import Framing, render_view
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 
 BATCH = 512
 

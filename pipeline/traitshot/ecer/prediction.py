@@ -8,7 +8,7 @@ from torch import Tensor
 from traitshot.data.episodes import Tasks
 from traitshot.ecer.network import ECER
 from traitshot.ecer.scoring import nearest
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 
 
 class Terms(NamedTuple):

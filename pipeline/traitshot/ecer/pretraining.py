@@ -18,7 +18,7 @@ from traitshot.ecer.presets import Pretraining, Recipe
 from traitshot.ecer.scoring import VALIDATION_IMAGES, episode_accuracy, prototype_predictions, validation_episodes
 from traitshot.ecer.space import standardised
 from traitshot.ecer.team import Team
-from traitshot.training.loop import seeded
+from traitshot.training.seeds import seeded
 
 ADAPTER_WIDTH = 128
 TEMPERATURE = 0.1

@@ -15,10 +15,10 @@ from traitshot.core.errors import TraitshotError
 from traitshot.core.store import Store, key_of
 from traitshot.data.images import UnreadableImage, digest_of, load_image, reason_for
 from traitshot.data.views import Framing, render_view
-from traitshot.encoders.encoder import RECIPE, Encoder, encoder_named
+from traitshot.encoders.encoder import Encoder, encoder_named
+from traitshot.encoders.features import Features
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.spreading import spread
-from traitshot.encoders.tower import Features
 from traitshot.encoders.towers.pixels import PIXELS
 
 CPU_BATCH = 8  # keeps the activations in a core's cache
@@ -77,7 +77,7 @@ class Extractor:
         """The images' features in order, in flat memory. Without `keep`, the store is only read."""
         runtime = self.backbone.runtime
         size = max(1, (CPU_BATCH if runtime.device.type == "cpu" else ACCELERATOR_BATCH) // views)
-        recipes = [key_of(RECIPE, encoder.card.weights, self.framing, str(runtime.dtype)) for encoder in self.encoders]
+        recipes = [key_of(encoder.key, self.framing) for encoder in self.encoders]
         work = partial(self._batch, read=read, views=views, recipes=recipes, keep=keep)
         with progress("Encoding images", len(paths), "image") as bar:
             for batch in spread(work, [paths[at : at + size] for at in range(0, len(paths), size)], runtime):

@@ -46,6 +46,8 @@ def map_on_ray(work: Callable[[Any], Any], tasks: Sequence[Any], *, on_gpus: boo
 def _connected() -> Any:
     """Ray as the caller started it, else the cluster at `RAY_ADDRESS`, else a new one on this machine."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if not os.environ.get("RAY_ADDRESS"):  # on Linux too, this keeps a new Ray on the loopback address
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     try:
         import ray.data
     except ImportError:
@@ -61,5 +63,7 @@ def _connected() -> Any:
                 logging_level=logging.ERROR,
             )
         except ConnectionError as error:
-            raise TraitshotError(f"executor: cannot reach Ray. Check RAY_ADDRESS: {first_line(error)}") from None
+            raise TraitshotError(
+                f"executor: cannot join Ray. Check RAY_ADDRESS and its token: {first_line(error)}"
+            ) from None
     return ray

@@ -1,5 +1,7 @@
 """Where and in what precision the encoders run."""
 
+import threading
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +12,8 @@ from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+ACCELERATOR = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -22,22 +26,27 @@ class Runtime:
     def choose(cls, device: str = "auto", precision: str = "auto", executor: str = "local") -> "Runtime":
         """The best device at hand, and the cheapest precision that it computes in hardware."""
         chosen = choose_device(device)
+        if executor == "ray":  # a worker has one core, or sees one GPU
+            chosen = torch.device("cuda" if chosen.type == "cuda" else "cpu")
         return cls(chosen, _native_dtype(chosen) if precision == "auto" else DTYPES[precision], executor)
 
     @classmethod
     def of(cls, settings: Settings) -> "Runtime":
         return cls.choose(settings.device, settings.precision, settings.executor)
 
+    def turn(self) -> AbstractContextManager[Any]:
+        """A processor's cores work side by side. An accelerator serves one thread at a time."""
+        return nullcontext() if self.device.type == "cpu" else ACCELERATOR
+
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
-    def place(self, tower: Any) -> None:
-        """Move a tower here, with the matrices of its `trunk` cast once. Norms and embeddings stay in fp32."""
+    def cast(self, tower: Any) -> None:
+        """Cast the matrices of a tower's `trunk` once, and not on each call. Norms and embeddings stay in fp32."""
         for layer in tower.trunk.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d) or hasattr(layer, "in_proj_weight"):
                 for parameter in layer.parameters(recurse=False):
                     parameter.data = parameter.data.to(self.dtype)
-        tower.to(self.device)
 
 
 def choose_device(name: str = "auto") -> torch.device:

@@ -1,4 +1,4 @@
-"""Features as a folder of safetensors files, and as one set in memory."""
+"""Features as a folder of safetensors files."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-from traitshot.encoders.tower import Features, joined
+from traitshot.encoders.features import Features, joined
 
 SHARD_BYTES = 64 * 2**20
 
@@ -24,20 +24,6 @@ def read_shards(folder: Path, *, patches: bool = True) -> Iterator[Features]:
             yield {name: shard.get_tensor(name) for name in shard.keys() if patches or name != "patches"}  # noqa: SIM118
 
 
-def gathered(batches: Iterable[Features], images: int) -> Features:
-    """All the batches as one, filled in place so that no second copy is ever held."""
-    whole: Features = {}
-    start = 0
-    for batch in batches:
-        for name, value in batch.items():
-            if name not in whole:
-                whole[name] = value.new_empty(images, *value.shape[1:])
-            whole[name][start : start + len(value)] = value
-        start += len(batch["embedding"])
-    assert start == images
-    return whole
-
-
 def rebatched(batches: Iterable[Features]) -> Iterator[Features]:
     """Small batches joined into ones of about a shard's size."""
     waiting: list[Features] = []
@@ -50,8 +36,3 @@ def rebatched(batches: Iterable[Features]) -> Iterator[Features]:
             waiting, size = [], 0
     if waiting:
         yield joined(waiting)
-
-
-def plain_view(features: Features) -> Features:
-    """(images, views, ...) -> (images, ...): what a head scores."""
-    return {name: value[:, 0] for name, value in features.items()}

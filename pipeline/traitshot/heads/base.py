@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from traitshot.core.products import dots
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 from traitshot.support import Support
 
 Setting = TypeVar("Setting")

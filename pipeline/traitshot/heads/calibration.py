@@ -6,7 +6,7 @@ import torch
 from pydantic import BaseModel
 from torch import Tensor
 
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 from traitshot.heads.base import Head, fit_temperature, joint_embedding, joint_prototypes
 from traitshot.metrics import interval
 from traitshot.support import Support

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from traitshot.core.products import dots
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 from traitshot.heads.base import Head, joint_embedding
 
 

@@ -36,5 +36,4 @@ class Checkpoint:
         return from_tensor(state["losses"])
 
     def discard(self) -> None:
-        """A finished run is DVC's to remember: only DVC knows whether the code has changed since."""
         self.store.delete(self.key)

@@ -1,8 +1,7 @@
-"""The one gradient-descent loop that the MPG, the caches and Tip-Adapter-F share."""
+"""The gradient-descent loop that the MPG, the caches and Tip-Adapter-F share."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 import torch
@@ -25,23 +24,6 @@ class Schedule(Protocol):
     def batch_size(self) -> int: ...
     @property
     def learning_rate(self) -> float: ...
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Repeatable random numbers inside the block, with the caller's own left as they were."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
-
-
-@contextmanager
-def within_memory() -> Iterator[None]:
-    """Training keeps the features on the device, so a smaller batch would not help."""
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise TraitshotError("The GPU has too little free memory to train. Use fewer views, or device=cpu.") from None
 
 
 def train(

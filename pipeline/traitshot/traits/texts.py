@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from traitshot.data.catalog import templates_for
 from traitshot.encoders.encoder import Encoder
-from traitshot.encoders.text import embed_texts
+from traitshot.encoders.text_embedding import embed_texts
 
 
 class TextEmbeddings:
@@ -60,7 +60,7 @@ def name_captions(classes: pd.DataFrame) -> pd.DataFrame:
 
 
 def name_vectors(classes: pd.DataFrame, embeddings: TextEmbeddings) -> Tensor:
-    """The zero-shot classifier W of BCT-CLIP Eq. 1: each name's mean over the templates, as (classes, dim)."""
+    """The zero-shot classifier: each name's mean over the templates, as (classes, dim)."""
     return embeddings.by_class(name_captions(classes), classes["label"])
 
 

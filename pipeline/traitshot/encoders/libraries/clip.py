@@ -10,7 +10,7 @@ from traitshot.core.errors import TraitshotError, some
 from traitshot.data.views import Framing
 from traitshot.encoders.libraries.clip_towers import resnet_tower, text_tower, vit_tower
 from traitshot.encoders.libraries.weights import fingerprint, pretrained
-from traitshot.encoders.tower import Tower
+from traitshot.encoders.towers.base import Tower
 
 SCHEMES = ("hf-hub:", "local-dir:")
 

@@ -11,9 +11,10 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from traitshot.core.tensors import State
+from traitshot.encoders.features import Features
 from traitshot.encoders.libraries.folding import Matrix, layer, patch_embedding, scaled_queries
-from traitshot.encoders.tower import Features, Tower, pool_blocks
 from traitshot.encoders.towers.assembly import assemble
+from traitshot.encoders.towers.base import Tower, pool_blocks
 from traitshot.encoders.towers.resnet import ResNetTower
 from traitshot.encoders.towers.text import TextTower
 from traitshot.encoders.towers.transformer import Shape

@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.core.errors import TraitshotError
+from traitshot.encoders.features import Features
 from traitshot.encoders.libraries.folding import Matrix, layer, patch_embedding, scaled_queries
 from traitshot.encoders.libraries.weights import fingerprint, pretrained
-from traitshot.encoders.tower import Features, Tower, pool_blocks, pool_stages
 from traitshot.encoders.towers.assembly import assemble
+from traitshot.encoders.towers.base import Tower, pool_blocks, pool_stages
 from traitshot.encoders.towers.transformer import Shape
 from traitshot.encoders.towers.vit import ViTTower
 
@@ -45,12 +46,14 @@ def load_hub_model(name: str) -> tuple[Tower, str]:
     """The tower and its weights' fingerprint. Neither pickles nor a repository's own code are run."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    safely = {"dtype": "float32", "use_safetensors": True, "trust_remote_code": False}
-    model = pretrained(name, lambda: transformers.AutoModel.from_pretrained(name, **safely))
+    options = {"dtype": "float32", "use_safetensors": True, "trust_remote_code": False, "output_loading_info": True}
+    model, loaded = pretrained(name, lambda: transformers.AutoModel.from_pretrained(name, **options))
     if model.main_input_name != "pixel_values":
         raise TraitshotError(f"extra_encoders: {name!r} is not an image-only model.")
     processor = pretrained(name, lambda: transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False))
     model.eval().requires_grad_(False)
+    for key in loaded["missing_keys"]:  # such as a classifier's unused pooler, which would upset the fingerprint
+        model.state_dict()[key].zero_()
     config = model.config
     usual = config.model_type == "dinov2" and config.hidden_act == "gelu" and not config.use_swiglu_ffn
     return (_dinov2_tower if usual and config.qkv_bias else WrappedHubModel)(model, processor), fingerprint(model)

@@ -3,7 +3,8 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.encoders.tower import Features, Tower
+from traitshot.encoders.features import Features
+from traitshot.encoders.towers.base import Tower
 
 PIXELS = "pixels"
 

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from traitshot.encoders.tower import Features, Tower, pool_stages
+from traitshot.encoders.features import Features
+from traitshot.encoders.towers.base import Tower, pool_stages
 from traitshot.encoders.towers.layers import Convolution, Dense
 
 EXPANSION = 4

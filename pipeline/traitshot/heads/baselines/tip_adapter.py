@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from traitshot.core.products import dots
 from traitshot.core.tensors import State
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 from traitshot.heads.base import LOGIT_SCALE, Head, cache_affinity, clip_scores, joint_embedding, tuned
 from traitshot.support import ClassTexts, Support
 

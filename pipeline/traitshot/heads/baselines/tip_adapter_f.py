@@ -8,7 +8,8 @@ from torch.nn import functional as F
 from traitshot.heads.base import Head
 from traitshot.heads.baselines import tip_adapter
 from traitshot.support import ClassTexts, Support
-from traitshot.training.loop import seeded, train
+from traitshot.training.loop import train
+from traitshot.training.seeds import seeded
 
 HEAD = tip_adapter.TipHead
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 from traitshot.heads.base import LOGIT_SCALE, Head, clip_scores
 from traitshot.support import ClassTexts, Support
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from traitshot.config.settings import FusionSettings
 from traitshot.core.console import say
 from traitshot.core.products import dots
-from traitshot.encoders.tower import Features
+from traitshot.encoders.features import Features
 from traitshot.heads.base import Head
 from traitshot.heads.fusion.ridge import factorise, kernel, targets, tune, usual_knobs
 from traitshot.heads.fusion.text_prior import TextPrior, text_priors

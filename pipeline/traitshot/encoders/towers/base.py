@@ -6,16 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-Features = dict[str, Tensor]
-"""Named tensors with the same leading dimensions, such as (images,) or (images, views).
-
-`embedding` (..., dim) is the class token, at unit length. `patches` (..., patches, dim) lie in the same
-space. Every other entry is a vector pooled from an inner layer.
-"""
-
-
-def joined(batches: Sequence[Features]) -> Features:
-    return {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
+from traitshot.encoders.features import Features
 
 
 class Tower(nn.Module):

@@ -17,7 +17,7 @@ BATCH = 64
 def embed_texts(backbone: Encoder, texts: Sequence[str]) -> Tensor:
     """(texts, dim) at unit length."""
     store = Store("texts")
-    keys = {text: key_of(backbone.card.weights, str(backbone.runtime.dtype), text) for text in texts}
+    keys = {text: key_of(backbone.key, text) for text in texts}
     entries = {text: entry for text, key in keys.items() if (entry := store.get(key))}
     for text, vector in _encode(backbone, [text for text in keys if text not in entries]):
         entries[text] = vector.numpy().tobytes()
@@ -35,7 +35,7 @@ def _encode(backbone: Encoder, texts: list[str]) -> Iterator[tuple[str, Tensor]]
         say(f"{full} texts fill the encoder's {tokens.shape[1]} tokens; any words past that are not read.")
     with progress("Encoding texts", len(texts), "text") as bar:
         for rows in tokens.count_nonzero(1).argsort(stable=True).split(BATCH):
-            with torch.inference_mode(), runtime.autocast():
+            with runtime.turn(), torch.inference_mode(), runtime.autocast():
                 vectors = tower(tokens[rows].to(runtime.device)).cpu()
             yield from zip((texts[row] for row in rows.tolist()), vectors, strict=True)
             bar.update(len(rows))

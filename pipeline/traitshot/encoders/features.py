@@ -1,0 +1,36 @@
+"""Features: what an encoder makes of images."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+Features = dict[str, Tensor]
+"""Named tensors with the same leading dimensions, such as (images,) or (images, views).
+
+`embedding` (..., dim) is the class token, at unit length. `patches` (..., patches, dim) lie in the same
+space. Every other entry is a vector pooled from an inner layer.
+"""
+
+
+def joined(batches: Sequence[Features]) -> Features:
+    return {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def gathered(batches: Iterable[Features], images: int) -> Features:
+    """All the batches as one, filled in place so that no second copy is ever held."""
+    whole: Features = {}
+    start = 0
+    for batch in batches:
+        for name, value in batch.items():
+            if name not in whole:
+                whole[name] = value.new_empty(images, *value.shape[1:])
+            whole[name][start : start + len(value)] = value
+        start += len(batch["embedding"])
+    assert start == images
+    return whole
+
+
+def plain_view(features: Features) -> Features:
+    """(images, views, ...) -> (images, ...): what a head scores."""
+    return {name: value[:, 0] for name, value in features.items()}
