@@ -28,6 +28,13 @@ def test_large_products_have_the_values_and_gradients_of_plain_ones(shape, monke
     torch.testing.assert_close(*(torch.autograd.grad(own.sin().sum(), inputs) for own in (found, expected)))
 
 
+def test_picked_products_have_the_values_and_gradients_of_gathered_ones():
+    queries, keys, picks = torch.randn(4, 3, 8, requires_grad=True), torch.randn(6, 8), torch.randint(6, (4, 3, 9))
+    found, expected = products.picked_dots(queries, keys, picks), (queries @ keys.T).gather(-1, picks)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(own.sin().sum(), queries) for own in (found, expected)))
+
+
 def test_a_subset_shares_the_patches_and_still_finds_its_own():
     support = Blobs(2).support([3, 3])
     support.features["patches"] = torch.arange(6.0).view(6, 1, 1, 1)

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from traitshot.bct.mpg import MultiPropertyGenerator
 from traitshot.config.settings import MPGSettings
+from traitshot.core.products import picked_dots
 from traitshot.support import Support
 from traitshot.training.loop import train
 from traitshot.training.memory import within_memory
@@ -83,9 +84,8 @@ def train_mpg(
 
     def loss(rows: Tensor, views: Tensor, done: float) -> Tensor:
         hard = hard_negatives(settings, done)
-        drawn = F.embedding(pool.sample(support.labels[rows], hard, settings.negatives - hard).to(device), vectors)
-        tokens = mpg(patches[patch_rows[rows], views])
-        return info_nce((tokens[:, :, None] @ drawn.mT)[:, :, 0], settings.temperature)
+        drawn = pool.sample(support.labels[rows], hard, settings.negatives - hard).to(device)
+        return info_nce(picked_dots(mpg(patches[patch_rows[rows], views]), vectors, drawn), settings.temperature)
 
     batch_size = max(settings.batch_size, len(support) // settings.max_steps_per_epoch)
     schedule, reads = settings.model_copy(update={"batch_size": batch_size}), [*vars(pool).values()]

@@ -1,5 +1,7 @@
 """The large matrix products that fitting and scoring spend their time in."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -20,3 +22,25 @@ def dots(queries: Tensor, keys: Tensor) -> Tensor:
     if has_onednn(queries) and queries.numel() * len(keys) >= WORTH_CONVERTING:
         return F.linear(queries.to_mkldnn(), keys).to_dense()
     return queries @ keys.T
+
+
+def picked_dots(queries: Tensor, keys: Tensor, picks: Tensor) -> Tensor:
+    """Each query with its own fixed keys: (..., dim), (keys, dim) and (..., picks) of rows -> (..., picks)."""
+    if not queries.is_cpu:
+        return (F.embedding(picks, keys) @ queries[..., None])[..., 0]
+    return _PickedDots.apply(queries.flatten(0, -2), keys, picks.flatten(0, -2)).view(picks.shape)
+
+
+class _PickedDots(torch.autograd.Function):
+    """Copies no key. These products and a weighted `embedding_bag` are each other's gradient."""
+
+    @staticmethod
+    def forward(context: Any, queries: Tensor, keys: Tensor, picks: Tensor) -> Tensor:
+        context.bag = lambda weights: F.embedding_bag(picks, keys, mode="sum", per_sample_weights=weights)
+        with torch.enable_grad():
+            weights = torch.zeros(picks.shape, requires_grad=True)
+            return torch.autograd.grad((context.bag(weights) * queries.detach()).sum(), weights)[0]
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        return context.bag(gradient), None, None
