@@ -19,6 +19,7 @@ from traitshot.data.images import UnreadableImage
 from traitshot.data.index import index_data, screen
 from traitshot.data.reader import DataReader
 from traitshot.data.sources import Sources
+from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
 from traitshot.explaining import explain
 from traitshot.fitting import fit_model
@@ -74,6 +75,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """Learn from images `X` with labels `y`, or from the data set at the path `X`."""
         settings = self._settings()
         typed: dict[str, Any] = {}
+        read: Reader
         if y is None:
             data = _data_path(X)
             index, read = index_data(data), DataReader(data)

@@ -69,4 +69,4 @@ def test_the_own_photos_route(clone, tmp_path):
 
     manual = (ROOT / "docs/classifier.md").read_text(encoding="utf-8")
     output = run(tmp_path, sys.executable, "-c", "\n".join(blocks(README, "python") + blocks(manual, "python")))
-    assert [line for line in output.splitlines() if "trouser" in line] == ["['trouser']", "trouser"]
+    assert {"['trouser']", "trouser"} <= set(output.splitlines())

@@ -19,7 +19,8 @@ BASELINE_NAMES = tuple(sorted(file.stem for file in (PACKAGE / "heads/baselines"
 METHODS = ("fusion", "bct", "ecer", *BASELINE_NAMES)
 
 if TYPE_CHECKING:
-    Baseline = Method = str
+    Baseline = str
+    Method = str
 else:
     Baseline, Method = Literal[BASELINE_NAMES], Literal[METHODS]
 

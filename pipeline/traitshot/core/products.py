@@ -42,5 +42,5 @@ class _PickedDots(torch.autograd.Function):
             return torch.autograd.grad((context.bag(weights) * queries.detach()).sum(), weights)[0]
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return context.bag(gradient), None, None

@@ -135,7 +135,8 @@ def _usual_shape(transformer: Any) -> Shape | None:
 
 def _blocks(transformer: Any, shape: Shape) -> State:
     """QuickGELU, `x sigmoid(1.702 x)`, is `swish(1.702 x) / 1.702`, so its constants go into the weights."""
-    slope, state = QUICK_GELU_SLOPE if shape.activation == "swish" else 1, {}
+    slope = QUICK_GELU_SLOPE if shape.activation == "swish" else 1
+    state: State = {}
     for number, block in enumerate(transformer.resblocks):
         name, attention, mlp = f"blocks.{number}", block.attn, block.mlp
         state |= {

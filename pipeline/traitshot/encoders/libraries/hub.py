@@ -1,5 +1,6 @@
 """Extra encoders: image-only models from the Hugging Face hub, such as DINOv2."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -46,8 +47,9 @@ def load_hub_model(name: str) -> tuple[Tower, str]:
     """The tower and its weights' fingerprint. Neither pickles nor a repository's own code are run."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    options = {"dtype": "float32", "use_safetensors": True, "trust_remote_code": False, "output_loading_info": True}
-    model, loaded = pretrained(name, lambda: transformers.AutoModel.from_pretrained(name, **options))
+    safely: dict[str, Any] = {"dtype": "float32", "use_safetensors": True, "trust_remote_code": False}
+    load = partial(transformers.AutoModel.from_pretrained, name, output_loading_info=True, **safely)
+    model, loaded = pretrained(name, load)
     if model.main_input_name != "pixel_values":
         raise TraitshotError(f"extra_encoders: {name!r} is not an image-only model.")
     processor = pretrained(name, lambda: transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False))

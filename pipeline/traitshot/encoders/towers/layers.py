@@ -56,7 +56,7 @@ class Convolution(nn.Conv2d):
         if self._packed is None:  # the best layout depends on the size of the map
             self._packed = ONEDNN._reorder_convolution_weight(self.weight, *geometry, [8, *x.shape[1:]])
         layer = (self._packed, self.bias, *geometry)
-        activation = ("relu" if self.relu else "none", [], "")
+        activation: tuple[str, list[float], str] = ("relu" if self.relu else "none", [], "")
         if shortcut is None:
             return ONEDNN._convolution_pointwise(x, *layer, *activation)
         return ONEDNN._convolution_pointwise_.binary(shortcut.to(x.dtype), x, *layer, "add", 1.0, *activation)
