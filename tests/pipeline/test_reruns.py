@@ -16,6 +16,10 @@ def test_the_first_run_asks_and_encodes_everything_once(first_run):
     assert "not-a-real-key" not in first_run.output
 
 
+def test_dvcs_cache_holds_no_second_copy_of_the_features(first_run):
+    assert {shard.stat().st_nlink for shard in first_run.folder.glob("artifacts/*_features/*")} == {2}
+
+
 def test_a_second_run_does_nothing(first_run):
     assert stages_run(run(first_run.folder, "dvc", "repro")) == set()
 
