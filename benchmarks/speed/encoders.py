@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.plain.loop import Plain
 from benchmarks.speed.timing import Inputs, Row, empty_store, fastest, phone_photos, some_photos, timed
+from traitshot.data.views import Framing
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.runtime import DTYPES, Runtime
@@ -24,6 +25,14 @@ BATCH_SIZES = (4, 16, 32)
 PLAIN_PHOTOS = 32
 PLAIN_TEXTS = 64
 GPU_PHOTOS = 4096
+
+
+class FramedAsClip(Extractor):
+    """Lets an extra encoder be timed alone."""
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(224)
 
 
 def encoders(inputs: Inputs) -> Iterator[Row]:
@@ -68,11 +77,10 @@ def best_batch(plain: Plain, photos: list[Path]) -> tuple[int, float, Tensor]:
 
 def _extract(name: str, runtime: Runtime, photos: list[Path]) -> tuple[float, Tensor]:
     """Reading, hashing, decoding, encoding and storing are timed. Loading the weights is not, on either side."""
-    encoder = Encoder(name, runtime, image_only="/" in name)
-    encoder.card = encoder.card._replace(framing=encoder.card.framing or Encoder("ViT-B-32", runtime).card.framing)
+    extractor = FramedAsClip([Encoder(name, runtime, image_only="/" in name)])
 
     def extract(files: list[Path], keep: bool) -> Tensor:
-        batches = Extractor([encoder]).batches(list(map(str, files)), lambda path: Path(path).read_bytes(), keep=keep)
+        batches = extractor.batches(list(map(str, files)), lambda path: Path(path).read_bytes(), keep=keep)
         return torch.cat([batch.features["embedding"][:, 0] for batch in batches]).float()
 
     extract(photos[:16], keep=False)
