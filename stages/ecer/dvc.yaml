@@ -97,7 +97,7 @@ stages:
            pipeline/traitshot/ecer/image_set.py, pipeline/traitshot/ecer/loop.py, pipeline/traitshot/ecer/presets.py,
            pipeline/traitshot/ecer/pretraining.py, pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/space.py,
            pipeline/traitshot/ecer/team.py, pipeline/traitshot/encoders, pipeline/traitshot/metrics.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training/seeds.py]
+           pipeline/traitshot/support.py, pipeline/traitshot/training/memory.py, pipeline/traitshot/training/seeds.py]
     outs: [artifacts/ecer/backbone.safetensors, artifacts/ecer/pretraining.json]
 
   finetune:
@@ -116,7 +116,7 @@ stages:
            pipeline/traitshot/ecer/prediction.py, pipeline/traitshot/ecer/presets.py, pipeline/traitshot/ecer/pvsa.py,
            pipeline/traitshot/ecer/scoring.py, pipeline/traitshot/ecer/shortcut.py, pipeline/traitshot/ecer/space.py,
            pipeline/traitshot/ecer/team.py, pipeline/traitshot/encoders, pipeline/traitshot/metrics.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training/seeds.py]
+           pipeline/traitshot/support.py, pipeline/traitshot/training/memory.py, pipeline/traitshot/training/seeds.py]
     outs: [artifacts/ecer/model, artifacts/ecer/finetuning.json]
 
   # The results

@@ -71,7 +71,7 @@ class TunedCache(NamedTuple):
     losses: list[float]
 
 
-@within_memory()
+@within_memory("Lower `views`")
 def tune_cache(
     support: Support,
     names: Tensor,

@@ -74,7 +74,7 @@ def hard_negatives(settings: MPGSettings, done: float) -> int:
     return round(settings.negatives * (first + done * (last - first)))
 
 
-@within_memory()
+@within_memory("Lower `views`")
 def train_mpg(
     support: Support, selection: Selection, settings: MPGSettings, seed: int, device: torch.device
 ) -> tuple[MultiPropertyGenerator, list[float]]:

@@ -14,6 +14,7 @@ from traitshot.core.store import key_of
 from traitshot.core.tensors import run_key, snapshot
 from traitshot.ecer.checkpoints import Checkpoint, History
 from traitshot.ecer.team import Team
+from traitshot.training.memory import within_memory
 from traitshot.training.seeds import seeded
 
 WARM_UP = 0.1
@@ -61,6 +62,7 @@ class Stepper:
         return loss.detach()
 
 
+@within_memory("Lower ecer.pretrain.batch_size or ecer.finetune.ways")
 def run_phase(phase: Phase, team: Team, seed: int) -> History:
     """Train, and leave `phase` with the weights of the epoch that validated best.
 

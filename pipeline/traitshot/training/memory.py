@@ -7,11 +7,11 @@ from traitshot.core.errors import TraitshotError, is_out_of_memory
 
 
 @contextmanager
-def within_memory() -> Iterator[None]:
-    """Training keeps the features on the device, so a smaller batch would not help."""
+def within_memory(advice: str) -> Iterator[None]:
+    """Unlike encoding, training cannot take smaller batches without changing its result."""
     try:
         yield
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        raise TraitshotError("The GPU has too little free memory to train. Use fewer views, or device=cpu.") from None
+        raise TraitshotError(f"The GPU has too little free memory to train. {advice}, or use device=cpu.") from None
