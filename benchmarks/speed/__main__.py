@@ -28,7 +28,7 @@ PARTS: dict[str, Callable[[Inputs], Iterator[Row]]] = {
 def main(
     caltech: Path, eurosat: Path, only: Annotated[list[str] | None, typer.Option(help=", ".join(PARTS))] = None
 ) -> None:
-    """Print a Markdown table of ratios, a row at a time. All parts together take about an hour on two cores."""
+    """Print a Markdown table of ratios, a row at a time. All parts together take about 80 minutes on two cores."""
     if unknown := set(only or []) - PARTS.keys():
         raise typer.BadParameter(f"There is no part {unknown.pop()!r}.")
     for name in encoders.ENCODERS:

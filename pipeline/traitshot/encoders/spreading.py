@@ -23,13 +23,13 @@ def spread(work: Callable[[Task], Result], tasks: Sequence[Task], runtime: Runti
     """`map(work, tasks)`, in order, with only a few results held at a time."""
     on_cpu = runtime.device.type == "cpu"
     if runtime.executor == "local" or not tasks:
-        return in_streams(work, tasks, on_cpu)
+        return _in_streams(work, tasks, on_cpu)
     shares = [tasks[at : at + BATCHES_A_RAY_TASK] for at in range(0, len(tasks), BATCHES_A_RAY_TASK)]
     on_gpus = runtime.device.type == "cuda"
-    return chain.from_iterable(map_on_ray(lambda own: list(in_streams(work, own, on_cpu)), shares, on_gpus=on_gpus))
+    return chain.from_iterable(map_on_ray(lambda own: list(_in_streams(work, own, on_cpu)), shares, on_gpus=on_gpus))
 
 
-def in_streams(work: Callable[[Task], Result], tasks: Sequence[Task], on_cpu: bool) -> Iterator[Result]:
+def _in_streams(work: Callable[[Task], Result], tasks: Sequence[Task], on_cpu: bool) -> Iterator[Result]:
     """One batch a core beats all cores on one batch.
 
     No core waits for another between layers, and decoding one stream's files overlaps with another's arithmetic.
