@@ -35,3 +35,9 @@ def test_a_wrong_setting_is_one_line_that_names_it(values, words):
     with pytest.raises(TraitshotError, match=words) as caught:
         make_settings(values)
     assert "\n" not in str(caught.value)
+
+
+def test_broken_yaml_names_its_line_and_cause(tmp_path):
+    (tmp_path / "params.yaml").write_text("llm:\n\tmodel: x\n")
+    with pytest.raises(TraitshotError, match=r"line 2: found character '.t'"):
+        read_settings(tmp_path / "params.yaml")

@@ -53,6 +53,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 def _parse(text: str | bytes, origin: str) -> Any:
     try:
         return yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise TraitshotError(f"{origin} is not valid YAML at line {line}: {error.problem}.") from None
     except yaml.YAMLError as error:
         raise TraitshotError(f"{origin} is not valid YAML: {first_line(error)}.") from None
 
