@@ -1,8 +1,7 @@
 """Running the grid. Each image is encoded once, and each finished run is kept in the store."""
 
-import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -14,7 +13,7 @@ from traitshot.comparison import verdicts_of
 from traitshot.config.settings import Settings
 from traitshot.core.console import say
 from traitshot.core.errors import TraitshotError, some
-from traitshot.core.resources import source_digest
+from traitshot.core.resources import files_digest, source_digest
 from traitshot.core.store import Store, key_of
 from traitshot.data.classes import class_table
 from traitshot.data.index import index_data
@@ -104,10 +103,6 @@ class Trial:
             [table.to_numpy().tolist() for table in tables],
             [encoder.key for encoder in self.extractor.encoders],
             str(self.extractor.backbone.runtime.device),
-            _digest(self.settings.ecer.model.glob("*")) if "ecer" in self.methods else "",
+            files_digest(self.settings.ecer.model.glob("*")) if "ecer" in self.methods else "",
             self.settings.model_dump(mode="json", exclude=PATHS | NOT_OF_A_RUN),
         )
-
-
-def _digest(files: Iterable[Path]) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()

@@ -1,6 +1,7 @@
 """Where the files outside the package are: `prompts/`, `stages/`, `dvc.yaml` and `params.yaml`."""
 
 import hashlib
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -15,4 +16,8 @@ PROMPTS = PROJECT / "prompts"
 @cache
 def source_digest() -> str:
     """Changes with any of the package's code."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))).hexdigest()
+    return files_digest(PACKAGE.rglob("*.py"))
+
+
+def files_digest(files: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()

@@ -16,7 +16,8 @@ from traitshot.data.images import load_image
 from traitshot.data.layouts.table import COLUMNS
 from traitshot.data.tables import read_table
 from traitshot.traits.rows import tidy
-from traitshot.traits.sources.llm import Question, UnusableReply, ask_all
+from traitshot.traits.sources.llm import Question, ask_all
+from traitshot.traits.sources.replies import UnusableReply
 
 BEST_ENTITIES = 10  # not `top_k`, so that a change of K does not repeat the pre-training
 ENTITIES_A_CAPTION = 2

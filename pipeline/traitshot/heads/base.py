@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from traitshot.core.products import dots
+from traitshot.core.tensors import snapshot
 from traitshot.encoders.features import Features
 from traitshot.support import Support
 
@@ -33,7 +34,7 @@ class Head:
         path.write_bytes(bytes(self))
 
     def __bytes__(self) -> bytes:
-        return safetensors.torch.save({name: value.contiguous().clone() for name, value in self.state.items()})
+        return safetensors.torch.save(snapshot(self.state))
 
     def scores(self, features: Features) -> Tensor:
         """Features of (images, ...) -> (images, classes), on roughly the scale of logits."""

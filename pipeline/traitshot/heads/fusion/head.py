@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from traitshot.config.settings import FusionSettings
 from traitshot.core.console import say
 from traitshot.core.products import dots
+from traitshot.core.tensors import under
 from traitshot.encoders.features import Features
 from traitshot.heads.base import Head
 from traitshot.heads.fusion.ridge import factorise, kernel, targets, tune, usual_knobs
@@ -93,7 +94,7 @@ def _standardiser(layer: str, features: Features, support: Support) -> dict[str,
 
 def _directions(features: Features, state: dict[str, Tensor]) -> list[Tensor]:
     """Each layer, standardised and at unit length."""
-    layers = sorted(name.removeprefix("mean.") for name in state if name.startswith("mean."))
+    layers = sorted(under("mean.", state))
     return [F.normalize((features[n].float() - state[f"mean.{n}"]) * state[f"scale.{n}"], dim=-1) for n in layers]
 
 
