@@ -44,7 +44,8 @@ def test_every_block_is_run_here():
 
 def test_the_demo_gives_the_figures_on_the_first_screen_and_then_the_experiments_run(clone):
     first_screen, experiments, _ = blocks(README, "sh")
-    run_block(clone, first_screen)
+    assert "from traitshot's model-written set" in run_block(clone, first_screen)["make repro"]
+    assert "bct.untrained.accuracy" in run(clone, "dvc", "metrics", "show", "--md")
     metrics = json.loads((clone / "artifacts/metrics.json").read_bytes())
     shown = {method: float(figure) for figure, method in re.findall(r"([\d.]+)% ± [\d.]+  (\w+)", README)}
     assert len(shown) >= 3
