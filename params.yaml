@@ -2,15 +2,21 @@
 # `traitshot fit` and `traitshot benchmark` take the same names with -S.
 
 data: examples/fashion-mnist  # a folder or a table of labelled photos; DVC does not expand ~
+layout: auto                  # how the data is read; `traitshot check` says what auto takes it for
+exclude: []                   # files to leave out, as globs such as "*_mask.png"
+dataset: auto                 # the known data set whose templates and traits are used: auto, none or its name
 class_names: prompts/none     # a table of label and readable name; prompts/none means no file
+unlabelled: prompts/none      # a folder or table of unlabelled photos to learn from too
 shots: 16                     # photos a class, or all
 seed: 1                       # which shots are drawn, and how training starts
 
-method: fusion                # the model that is saved: fusion, bct or one of the baselines
+method: fusion                # the model that is saved: fusion, traits, bct, a baseline or your own
+methods: [fusion, traits, bct]  # a run fits these, the baselines and `method`, and no others
 baselines: [zero_shot, zero_shot_descriptions, prototype, linear_probe, tip_adapter, tip_adapter_f, gda]
 
 backbone: ViT-B-32            # RN50, RN101, ViT-B-32, ViT-B-16 (OpenAI's weights), or open_clip's NAME:TAG
 extra_encoders: [facebook/dinov2-small]  # image-only hub models beside the backbone; [] for none
+crop: whole                   # whole, or centre for the central square that the papers use
 views: 4                      # views of each support photo: the plain one, then random crops
 device: auto                  # auto, cpu, cuda, cuda:N or mps
 precision: auto               # auto, fp32, bf16 or fp16; auto is the cheapest that the device has in hardware
@@ -21,7 +27,9 @@ domain: null                  # tells the LLM the kind of image, as in "satellit
 
 llm:
   model: null                 # a litellm model, or local/HUB_NAME; null calls no LLM
+  vision_model: null          # a model that writes traits from the support photos, which are sent to it
   api_base: null              # the address of your own server
+  confused_pairs: 10          # a second round asks what tells at most this many pairs of classes apart
   properties: 15              # phrases to ask for, a class
   entities: 15
   temperature: null           # null leaves it to the provider
@@ -32,6 +40,9 @@ llm:
 
 traits:
   use: given                  # given, or an ablation: bank, shuffled, none
+  selection: discriminative   # how photos choose traits: discriminative, or paper for BCT-CLIP's Eq. 4
+  extra_classes: auto         # whether a described class without photos is a class: auto, true or false
+  per_class: 8                # the most traits that the `traits` method reads for a class
   clusters: auto              # k of k-means; auto is half the classes, with floors; none skips clustering
   top_m: 3                    # M: clusters that a class keeps, and property tokens
   phrases: 5                  # phrases kept from each of those clusters
@@ -57,7 +68,10 @@ bct:
     learning_rate: 0.004
 
 fusion:
-  max_photos: 16000            # past this the largest classes are cut; memory grows with its square
+  max_photos: 16000           # past this the largest classes are cut; memory grows with its square
+  cascade: true               # the extra encoders see only the photos that the backbone is unsure of
+
+options: {}                   # any settings of your own methods
 
 ecer:                         # the second pipeline: dvc repro stages/ecer/dvc.yaml (docs/ecer.md)
   preset: demo                # demo, cpu, clip or paper; it fills in every null from images_per_class on

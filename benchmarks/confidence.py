@@ -12,8 +12,9 @@ from traitshot.data.index import index_data
 from traitshot.data.reader import DataReader
 from traitshot.data.splits import query_set, support_set
 from traitshot.encoders.runtime import Runtime
-from traitshot.fitting import fit_model
-from traitshot.prediction import answer, evaluate_model, unknown_threshold
+from traitshot.evaluation.saved_model import evaluate_model
+from traitshot.model.fitting import fit_model
+from traitshot.model.prediction import predict, unknown_threshold
 
 
 def main(data: list[Path], shots: int = 16, method: str = "fusion") -> None:
@@ -24,11 +25,11 @@ def main(data: list[Path], shots: int = 16, method: str = "fusion") -> None:
         images, read = index_data(path).images, DataReader(path)
         support, queries = support_set(images, shots, settings.seed), query_set(images).assign(split="test")
         model = fit_model(support, read, settings)
-        metrics, estimate = evaluate_model(model, queries, read, runtime), model.manifest.calibration.estimate
+        metrics, estimate = evaluate_model(model, queries, read, runtime).metrics, model.manifest.calibration.estimate
 
         half = pd.Series(model.labels).sample(frac=0.5, random_state=0)
         model = fit_model(support[support["label"].isin(half)], read, settings)
-        familiarity = answer(model, queries["path"].tolist(), read, runtime).familiarity
+        familiarity = predict(model, queries["path"].tolist(), read, runtime).familiarity
         known, refused = queries["label"].isin(half).to_numpy(), familiarity < unknown_threshold(model)
         shares = 100 * np.array([roc_auc_score(known, familiarity), refused[~known].mean(), refused[known].mean()])
         figures = [estimate.accuracy if estimate else np.nan, metrics["accuracy"], metrics["ece"], *shares]

@@ -10,8 +10,8 @@ from traitshot.data.index import index_data
 from traitshot.data.reader import DataReader
 from traitshot.data.splits import query_set
 from traitshot.encoders.runtime import Runtime
-from traitshot.explaining import explain, hide
-from traitshot.model import Model
+from traitshot.model.explaining import explain, hide
+from traitshot.model.model import Model
 
 HIDDEN_CELLS = 10
 RANDOM_MASKS = 4
@@ -31,7 +31,7 @@ def main(model_folder: Path, data: Path, photos: int = 20) -> None:
             moved = [top.roll(torch.randint(1, len(top), (2,)).tolist(), (0, 1)) for _ in range(RANDOM_MASKS)]
             pixels = hide(torch.tensor(explanation.pixels), torch.stack([top & False, top, *moved]))
             features = model.extractor(runtime).encode(pixels)
-            odds = model.judge(features)[0].log()
+            odds = model.predict_proba(features)[0].log()
             scores = {"log-odds over the runner-up": odds[:, winner] - odds[:, runner_up]}
             if name == "best trait":
                 trait = model.evidence.traits[texts.index(explanation.traits["text"][0])]

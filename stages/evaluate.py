@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 from stages.stage import ARTIFACTS, head_file, read, run, write, write_plot
-from traitshot.bct.cache import BCTHead
-from traitshot.comparison import bct_ablation, compare, verdicts_of
 from traitshot.config.settings import Settings
-from traitshot.encoders.features import Features
+from traitshot.core.features import Features
+from traitshot.core.metrics import calibration_error
 from traitshot.encoders.shards import read_shards
-from traitshot.methods import HEAD_TYPES
-from traitshot.metrics import calibration_error
-from traitshot.model import Model
+from traitshot.evaluation.comparison import bct_ablation, compare, verdicts_of
+from traitshot.methods.bct.cache import BCTHead
+from traitshot.methods.registry import HEAD_TYPES
+from traitshot.model.model import Model
 
 
 def features() -> Iterator[Features]:

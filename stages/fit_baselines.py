@@ -3,7 +3,7 @@
 from stages.inputs import read_class_texts, read_support
 from stages.stage import ARTIFACTS, run
 from traitshot.config.settings import Settings
-from traitshot.heads.baselines import BASELINES
+from traitshot.methods.baselines import BASELINES
 
 
 def fit_baselines(settings: Settings) -> None:

@@ -3,7 +3,7 @@
 from stages.inputs import read_class_texts, read_support
 from stages.stage import ARTIFACTS, run
 from traitshot.config.settings import Settings
-from traitshot.heads.fusion.head import fusion
+from traitshot.methods.fusion.head import fusion
 
 
 def fit_fusion(settings: Settings) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from stages.stage import run, write
 from traitshot.config.settings import Settings
-from traitshot.core.console import say
+from traitshot.core.console import logger
 from traitshot.core.errors import some
 from traitshot.data.index import index_data
 from traitshot.data.layouts.entry import root_of
@@ -15,7 +15,9 @@ def index(settings: Settings) -> None:
     root = root_of(settings.data)
     folders = {parent for path in images["path"] for parent in Path(path).parents[:-1]}
     if links := sorted(folder for folder in folders if (root / folder).is_symlink()):
-        say(f"DVC does not watch linked folders. After a change in {some(links)}, run `dvc repro --force index`.")
+        logger.info(
+            f"DVC does not watch linked folders. After a change in {some(links)}, run `dvc repro --force index`."
+        )
     write("images", images)
     write("skipped", skipped)
 

@@ -1,11 +1,11 @@
 """Earlier stages' tables and tensors, as the objects that the library learns from."""
 
 from stages.stage import ARTIFACTS, read
-from traitshot.encoders.features import gathered
+from traitshot.core.features import gathered
+from traitshot.data.support import Support
 from traitshot.encoders.shards import read_shards
-from traitshot.support import ClassTexts, Support
 from traitshot.traits.properties import Selection
-from traitshot.traits.summary import class_texts
+from traitshot.traits.summary import ClassTexts, class_texts
 from traitshot.traits.texts import TextEmbeddings
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from stages.stage import ARTIFACTS, read, run
 from traitshot.config.settings import Settings
-from traitshot.core.console import say
+from traitshot.core.console import logger
 from traitshot.data.reader import DataReader
 from traitshot.report.page import report_page
 
@@ -19,7 +19,7 @@ def report(settings: Settings) -> None:
     page = report_page(read, metrics, curves, settings, DataReader(settings.data))
     (ARTIFACTS / "report.html").write_text(page, encoding="utf-8")
     for method, own in metrics.items():
-        say(f"{own['accuracy']:6.1f}% ± {own['ci95']:.1f}  {method}")
+        logger.info(f"{own['accuracy']:6.1f}% ± {own['ci95']:.1f}  {method}")
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ from traitshot.core.errors import TraitshotError
 from traitshot.data.reader import DataReader
 from traitshot.data.thumbnails import thumbnails
 from traitshot.encoders.encoder import backbone_of
-from traitshot.heads.suspects import suspects
-from traitshot.methods import HEAD_TYPES, Learner, needed_by
-from traitshot.model import Model
+from traitshot.evaluation.suspects import suspects
+from traitshot.methods.registry import HEAD_TYPES, Learner, needed_by
+from traitshot.model.model import Model
 from traitshot.traits.summary import Traits
 
 

@@ -4,9 +4,9 @@ from safetensors.torch import save_file
 
 from stages.inputs import read_selection, read_support
 from stages.stage import ARTIFACTS, run, write_losses
-from traitshot.bct import contrastive
 from traitshot.config.settings import Settings
 from traitshot.encoders.runtime import choose_device
+from traitshot.methods.bct import contrastive
 
 
 def train_mpg(settings: Settings) -> None:

@@ -4,10 +4,10 @@ from safetensors.torch import load_file
 
 from stages.inputs import read_embeddings, read_support
 from stages.stage import ARTIFACTS, read, run, write_losses
-from traitshot.bct import cache
-from traitshot.bct.mpg import MultiPropertyGenerator
 from traitshot.config.settings import Settings
 from traitshot.encoders.runtime import choose_device
+from traitshot.methods.bct import cache
+from traitshot.methods.bct.mpg import MultiPropertyGenerator
 from traitshot.traits.texts import name_vectors
 
 

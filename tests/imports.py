@@ -5,7 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "pipeline" / "traitshot"
-BASELINES = PACKAGE / "heads/baselines/__init__.py"  # imports every file beside it
+BASELINES = PACKAGE / "methods/baselines/__init__.py"  # imports every file beside it
 
 
 def direct_imports(file):

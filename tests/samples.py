@@ -40,17 +40,25 @@ class Blobs:
     def support(self, counts):
         import torch
 
-        from traitshot.support import Support
+        from traitshot.data.support import Support
 
         labels = torch.arange(len(self.centres)).repeat_interleave(torch.tensor(counts))
         points = self.centres[labels] + self.noise * self._normal(len(labels), self.centres.shape[1])
         features = {"embedding": self._unit(points + 1), "middle": self._normal(len(labels), 32)}
         return Support({name: value[:, None] for name, value in features.items()}, labels)
 
-    def texts(self):
-        from traitshot.support import ClassTexts
+    def task(self, support, **settings):
+        from traitshot.config.reading import make_settings
+        from traitshot.methods.task import Task
+        from traitshot.traits.summary import ClassTexts
 
-        return ClassTexts(self.names, *[0 * self.names] * 3)
+        texts = ClassTexts(self.names, 0 * self.names, 0 * self.names, self.names[:0])
+        return Task(support, {"embedding": texts}, make_settings(settings))
+
+    def fit(self, method, support, **settings):
+        from traitshot.methods.registry import method_named
+
+        return method_named(method).fit(self.task(support, **settings))
 
     def recalls(self, head, each=200):
         queries = self.support([each] * len(self.centres))

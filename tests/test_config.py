@@ -28,7 +28,6 @@ def test_assignments_are_read_as_dvc_writes_them():
         ({"shot": 4}, "Did you mean 'shots'"),
         ({"shots": 0}, "shots cannot be 0"),
         ({"bct.mpg.epochs": "many"}, "bct.mpg.epochs cannot be 'many'"),
-        ({"method": "svm"}, "'fusion'"),
     ],
 )
 def test_a_wrong_setting_is_one_line_that_names_it(values, words):

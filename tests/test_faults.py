@@ -13,7 +13,7 @@ import torch
 
 from tests.imports import ROOT
 from traitshot import FewShotClassifier, TraitshotError
-from traitshot.bct import contrastive
+from traitshot.methods.bct import contrastive
 
 pytestmark = pytest.mark.usefixtures("empty_store")
 

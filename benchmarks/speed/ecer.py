@@ -14,18 +14,18 @@ from torch.nn import functional as F
 from benchmarks.speed.timing import timed
 from traitshot.config.settings import FusionSettings
 from traitshot.data.episodes import draw_episodes
-from traitshot.ecer.backbones import ResNet12, build_backbone
-from traitshot.ecer.encoding import BATCH, block_features
-from traitshot.ecer.evaluation import evaluate_episodes
-from traitshot.ecer.finetuning import FinetuningPhase, finetuning_phase
-from traitshot.ecer.image_set import ImageSet
-from traitshot.ecer.loop import Phase, Stepper
-from traitshot.ecer.network import ECER
-from traitshot.ecer.presets import PRESETS, Recipe
-from traitshot.ecer.pretraining import Captions, PretrainingPhase
-from traitshot.ecer.scoring import cosine_scores
-from traitshot.ecer.team import Team
 from traitshot.encoders.runtime import Runtime
+from traitshot.methods.ecer.data.image_set import ImageSet
+from traitshot.methods.ecer.evaluation.episodes import evaluate_episodes
+from traitshot.methods.ecer.evaluation.scoring import cosine_scores
+from traitshot.methods.ecer.loop import Phase, Stepper
+from traitshot.methods.ecer.network.backbones import ResNet12, build_backbone
+from traitshot.methods.ecer.network.encoding import BATCH, block_features
+from traitshot.methods.ecer.network.model import ECER
+from traitshot.methods.ecer.presets import PRESETS, Recipe
+from traitshot.methods.ecer.training.finetuning import FinetuningPhase, finetuning_phase
+from traitshot.methods.ecer.training.pretraining import Captions, PretrainingPhase
+from traitshot.training.process_group import ProcessGroup
 
 BRANCHES, TEXT_DIM = 11, 512
 PAPER_BATCH = 16
@@ -35,32 +35,32 @@ EPISODES, SAMPLED_EPISODES = 600, 20
 
 def ecer() -> Iterator[tuple[str, float, float]]:
     """Rows of the work, the baseline's seconds and traitshot's, both on the processor."""
-    team, cpu, paper = Team(Runtime.choose("cpu")), PRESETS["cpu"], PRESETS["paper"]
+    group, cpu, paper = ProcessGroup(Runtime.choose("cpu")), PRESETS["cpu"], PRESETS["paper"]
     paper = replace(paper, pretrain=replace(paper.pretrain, batch_size=PAPER_BATCH))
-    yield "ECER pre-training step, cpu preset", *_pretraining(cpu, team, repeats=9)
-    yield f"ECER pre-training step, paper preset at a batch of {PAPER_BATCH}", *_pretraining(paper, team, repeats=3)
+    yield "ECER pre-training step, cpu preset", *_pretraining(cpu, group, repeats=9)
+    yield f"ECER pre-training step, paper preset at a batch of {PAPER_BATCH}", *_pretraining(paper, group, repeats=3)
 
     images, semantics = _random_classes(BASE_CLASSES, 16, cpu.network.size)
     weights = build_backbone(cpu.network).state_dict()
-    phase = finetuning_phase(weights, [images, images], [semantics, semantics], "none", cpu, team, 0)
-    baseline, ours = _steps(phase, team, repeats=41)
+    phase = finetuning_phase(weights, [images, images], [semantics, semantics], "none", cpu, group, 0)
+    baseline, ours = _steps(phase, group, repeats=41)
     yield "ECER fine-tuning step, cpu preset, PVSA alone", baseline, ours
     every_step, share = _fixed_backbone(phase, images)
     yield "ECER fine-tuning step, cpu preset, encoding included", baseline + every_step, ours + share
-    yield f"ECER on {EPISODES} episodes, encoding included", *_evaluation(phase.network.eval(), team.runtime)
+    yield f"ECER on {EPISODES} episodes, encoding included", *_evaluation(phase.network.eval(), group.runtime)
 
 
-def _pretraining(recipe: Recipe, team: Team, repeats: int) -> tuple[float, float]:
+def _pretraining(recipe: Recipe, group: ProcessGroup, repeats: int) -> tuple[float, float]:
     images, semantics = _random_classes(BASE_CLASSES, 2, recipe.network.size)
     captions = Captions(semantics[:, 0], images.labels)
-    phase = PretrainingPhase(build_backbone(recipe.network), images, captions, images, recipe.pretrain, team)
-    return _steps(phase, team, repeats)
+    phase = PretrainingPhase(build_backbone(recipe.network), images, captions, images, recipe.pretrain, group)
+    return _steps(phase, group, repeats)
 
 
 @torch.enable_grad()
-def _steps(phase: Phase, team: Team, repeats: int) -> tuple[float, float]:
+def _steps(phase: Phase, group: ProcessGroup, repeats: int) -> tuple[float, float]:
     """A plain step and traitshot's, on one batch."""
-    plain, stepper = _plain_copy(phase).train(), Stepper(phase.train(), team)
+    plain, stepper = _plain_copy(phase).train(), Stepper(phase.train(), group)
     own = stepper.optimiser.defaults
     unfused = {name: own[name] for name in ("lr", "momentum", "nesterov", "weight_decay") if name in own}
     optimiser = type(stepper.optimiser)(plain.parameters(), **unfused)
@@ -84,7 +84,7 @@ def _fixed_backbone(phase: FinetuningPhase, images: ImageSet) -> tuple[float, fl
     plain, rows = _plain_copy(network), torch.cat([tasks.support.flatten(), tasks.queries.flatten()])
     baseline, ours = _in_turns(
         lambda: [plain.backbone(pixels) for pixels in images.inputs["pixels"][rows].split(BATCH)],
-        lambda: network.encode(images, phase.team.runtime),
+        lambda: network.encode(images, phase.group.runtime),
         repeats=3,
     )
     return baseline, ours / len(images.labels) * BASE_CLASSES * CLASS_IMAGES / (phase.epochs * phase.steps)

@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.plain.loop import Plain
 from benchmarks.speed.timing import Inputs, Row, empty_store, fastest, phone_photos, some_photos, timed
-from traitshot.data.views import Framing
+from traitshot.data.views import Preprocessing
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.runtime import DTYPES, Runtime
@@ -31,8 +31,8 @@ class FramedAsClip(Extractor):
     """Lets an extra encoder be timed alone."""
 
     @property
-    def framing(self) -> Framing:
-        return Framing(224)
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(224)
 
 
 def encoders(inputs: Inputs) -> Iterator[Row]:

@@ -14,8 +14,8 @@ from torch.nn import functional as F
 
 from benchmarks.speed.timing import Inputs, Process, Row, run
 from benchmarks.speed.whole_runs import workspace
+from traitshot.core.features import Features
 from traitshot.data.catalog import imagenet_names
-from traitshot.encoders.features import Features
 from traitshot.encoders.shards import write_shards
 from traitshot.traits.texts import TextEmbeddings, name_vectors
 

@@ -10,11 +10,11 @@ import yaml
 from benchmarks.plain.loop import Plain
 from benchmarks.speed.encoders import PLAIN_PHOTOS, best_batch
 from benchmarks.speed.timing import Inputs, Row, empty_store, phone_photos, run, some_photos
+from traitshot.cli.workspace import create_workspace
 from traitshot.data.images import find_images
 from traitshot.data.index import index_data
 from traitshot.data.layouts.entry import root_of
 from traitshot.data.splits import query_set, support_set
-from traitshot.workspace import create_workspace
 
 RECIPE_ENCODES = 52_114
 """Tip-Adapter-F on Caltech101: 1,600 shots in 10 + 20 epochs, 1,649 validation photos and 2,465 test photos."""

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from traitshot.config.reading import make_settings
 from traitshot.config.settings import Settings
-from traitshot.core.console import say
+from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError
 from traitshot.data.checks import check_images
 from traitshot.data.images import UnreadableImage
@@ -21,10 +21,11 @@ from traitshot.data.reader import DataReader
 from traitshot.data.sources import Sources
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
-from traitshot.explaining import explain
-from traitshot.fitting import fit_model
-from traitshot.model import Model
-from traitshot.prediction import answer, evaluate_model, prediction_table, unknown_threshold
+from traitshot.evaluation.saved_model import evaluate_model
+from traitshot.model.explaining import explain
+from traitshot.model.fitting import fit_model
+from traitshot.model.model import Model
+from traitshot.model.prediction import predict, prediction_table, unknown_threshold
 from traitshot.report.explanation import Explanation
 
 DEFAULTS = Settings()
@@ -92,15 +93,15 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """A label an image. An unreadable one gets None, and `predict_table` gives the reason."""
         sources = Sources(X)
         threshold = unknown_threshold(self._model) if self.reject_unknown else -np.inf
-        answers = answer(self._model, sources.paths, sources.read, self._runtime())
-        labels, answered = self._labels()[answers.classes[:, 0]], answers.familiarity >= threshold
+        predictions = predict(self._model, sources.paths, sources.read, self._runtime())
+        labels, answered = self._labels()[predictions.classes[:, 0]], predictions.familiarity >= threshold
         return labels if answered.all() else np.where(answered, labels.astype(object), np.array(None))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, (images, classes) in the order of `classes_`. NaN for an unreadable image."""
         sources = Sources(X)
-        answers = answer(self._model, sources.paths, sources.read, self._runtime(), top=len(self.classes_))
-        by_class = np.take_along_axis(answers.probabilities, answers.classes.argsort(1), 1)
+        predictions = predict(self._model, sources.paths, sources.read, self._runtime(), top=len(self.classes_))
+        by_class = np.take_along_axis(predictions.probabilities, predictions.classes.argsort(1), 1)
         return by_class[:, self._labels().argsort()]
 
     def predict_table(self, X: Any, top: int = 1) -> pd.DataFrame:
@@ -109,14 +110,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return prediction_table(self._model, sources.paths, sources.read, self._runtime(), top, self.reject_unknown)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of right answers, from 0 to 1, on images with labels or on the data set at the path `X`.
+        """The share of right predictions, from 0 to 1, on images with labels or on the data set at the path `X`.
 
         Unreadable photos and photos that the model was fitted on do not count, unless there are no others.
         """
         if y is None:
             data = _data_path(X)
             images = index_data(data, for_fitting=False).images
-            return evaluate_model(self._model, images, DataReader(data), self._runtime())["accuracy"] / 100
+            return evaluate_model(self._model, images, DataReader(data), self._runtime()).metrics["accuracy"] / 100
         sources, typed, table = _labelled(X, y)
         table = table.join(pd.DataFrame(check_images(sources.paths, sources.read)))
         table["weight"] = 1.0 if sample_weight is None else np.asarray(sample_weight)
@@ -124,10 +125,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         if table.empty:
             raise TraitshotError("No labelled image among these can be read. `predict_table` gives the reasons.")
         if (seen := self._model.has_seen(table)).any():
-            say(f"The model was fitted on {seen.sum()} of these {len(seen)} photos.")
+            logger.info(f"The model was fitted on {seen.sum()} of these {len(seen)} photos.")
             table = table if seen.all() else table[~seen]
-        answers = answer(self._model, table["path"].tolist(), sources.read, self._runtime(), keep=True)
-        pairs = zip(self._labels()[answers.classes[:, 0]].tolist(), table["label"], strict=True)
+        predictions = predict(self._model, table["path"].tolist(), sources.read, self._runtime(), keep=True)
+        pairs = zip(self._labels()[predictions.classes[:, 0]].tolist(), table["label"], strict=True)
         right = [label == typed[text] or str(label) == text for label, text in pairs]
         return float(np.average(right, weights=table["weight"]))
 

@@ -4,7 +4,7 @@ from stages.ecer.files import read_part, write_part
 from stages.stage import run
 from traitshot.config.settings import Settings
 from traitshot.data.reader import DataReader
-from traitshot.ecer.captions import caption_images
+from traitshot.methods.ecer.data.captions import caption_images
 
 
 def caption(settings: Settings) -> None:

@@ -6,8 +6,8 @@ from stages.ecer.testing import read_test
 from stages.stage import run
 from traitshot.config.settings import Settings
 from traitshot.data.reader import DataReader
-from traitshot.ecer.benchmark import data_of
-from traitshot.ecer.figures import draw_maps, draw_tsne, first_episode
+from traitshot.methods.ecer.data.benchmark import data_of
+from traitshot.methods.ecer.evaluation.figures import draw_maps, draw_tsne, first_episode
 
 
 def draw(settings: Settings) -> None:

@@ -5,7 +5,7 @@ from safetensors.torch import save_file
 from stages.ecer.files import file_of, read_part
 from stages.stage import run
 from traitshot.config.settings import Settings
-from traitshot.ecer import semantics
+from traitshot.methods.ecer.data import semantics
 
 
 def embed_captions(settings: Settings) -> None:

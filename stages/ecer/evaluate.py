@@ -7,8 +7,8 @@ from stages.ecer.inputs import read_semantics
 from stages.ecer.testing import read_test
 from stages.stage import run
 from traitshot.config.settings import Settings
-from traitshot.ecer.evaluation import evaluate_episodes
 from traitshot.encoders.runtime import Runtime
+from traitshot.methods.ecer.evaluation.episodes import evaluate_episodes
 
 
 def evaluate(settings: Settings) -> None:

@@ -3,8 +3,8 @@
 from stages.ecer.files import write_part
 from stages.stage import run
 from traitshot.config.settings import Settings
-from traitshot.ecer.benchmark import index_parts
-from traitshot.ecer.presets import recipe_of
+from traitshot.methods.ecer.data.benchmark import index_parts
+from traitshot.methods.ecer.presets import recipe_of
 
 
 def index(settings: Settings) -> None:

@@ -5,8 +5,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from stages.ecer.files import file_of, read_part
-from traitshot.ecer.image_set import ImageSet
 from traitshot.encoders.shards import read_shards
+from traitshot.methods.ecer.data.image_set import ImageSet
 
 
 def read_images(part: str) -> ImageSet:

@@ -4,12 +4,12 @@ from stages.ecer.files import PARTS, file_of, read_part
 from stages.stage import run
 from traitshot.config.settings import Settings
 from traitshot.data.reader import DataReader
-from traitshot.ecer.benchmark import data_of
-from traitshot.ecer.frozen_clip import clip_features
-from traitshot.ecer.pixels import load_pixels
-from traitshot.ecer.presets import recipe_of
-from traitshot.ecer.semantics import clip_of
 from traitshot.encoders.shards import write_shards
+from traitshot.methods.ecer.data.benchmark import data_of
+from traitshot.methods.ecer.data.frozen_clip import clip_features
+from traitshot.methods.ecer.data.pixels import load_pixels
+from traitshot.methods.ecer.data.semantics import clip_of
+from traitshot.methods.ecer.presets import recipe_of
 
 
 def load_images(settings: Settings) -> None:

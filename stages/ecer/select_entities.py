@@ -5,7 +5,7 @@ from safetensors.torch import save_file
 from stages.ecer.files import PARTS, file_of, read_part, write_part
 from stages.stage import run
 from traitshot.config.settings import Settings
-from traitshot.ecer.semantics import clip_of, embed_classes
+from traitshot.methods.ecer.data.semantics import clip_of, embed_classes
 
 
 def select_entities(settings: Settings) -> None:

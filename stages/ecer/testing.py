@@ -6,10 +6,10 @@ from stages.ecer.files import FOLDER
 from stages.ecer.inputs import read_images
 from traitshot.config.settings import Settings
 from traitshot.data.episodes import Episodes, draw_episodes
-from traitshot.ecer.folder import read_network
-from traitshot.ecer.image_set import ImageSet
-from traitshot.ecer.network import ECER
-from traitshot.ecer.presets import recipe_of
+from traitshot.methods.ecer.data.image_set import ImageSet
+from traitshot.methods.ecer.network.folder import read_network
+from traitshot.methods.ecer.network.model import ECER
+from traitshot.methods.ecer.presets import recipe_of
 
 
 def read_test(settings: Settings) -> tuple[ECER, ImageSet, Episodes]:

@@ -11,7 +11,7 @@ from traitshot.data.catalog import CLASS_LISTS, imagenet_names
 from traitshot.data.class_parts import PUBLISHED, class_parts
 from traitshot.data.classes import class_table
 from traitshot.data.index import index_data
-from traitshot.ecer.benchmark import index_parts
+from traitshot.methods.ecer.data.benchmark import index_parts
 from traitshot.traits.sources.describe import describe
 
 CIFAR = [name.replace(" ", "_") for name in (CLASS_LISTS / "cifar100.txt").read_text().splitlines()]

@@ -9,7 +9,7 @@ from tests.fake_llm import FakeLLM, Response
 from traitshot.config.ecer import ECERCaptions
 from traitshot.config.settings import LLMSettings
 from traitshot.core.errors import TraitshotError
-from traitshot.ecer.captions import caption_images
+from traitshot.methods.ecer.data.captions import caption_images
 
 IMAGES = pd.DataFrame({"path": ["red", "blue"], "label": ["red_fox", "sea"], "digest": ["1", "2"]})
 CLASSES = pd.DataFrame({"label": ["red_fox", "sea"], "name": ["red fox", "sea"]})

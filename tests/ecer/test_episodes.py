@@ -7,8 +7,8 @@ from tests.ecer.toys import RUNTIME, TOY, toy_classes, toy_training
 from traitshot.config.settings import FusionSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.episodes import draw_episodes
-from traitshot.ecer.encoding import encoded
-from traitshot.ecer.evaluation import evaluate_episodes, predict_episodes
+from traitshot.methods.ecer.evaluation.episodes import evaluate_episodes, predict_episodes
+from traitshot.methods.ecer.network.encoding import encoded
 
 LABELS = torch.tensor([2, 0, 1, 3] * 6 + [1] * 9)
 

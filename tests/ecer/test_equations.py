@@ -7,13 +7,18 @@ import pytest
 import torch
 from torch import nn, tensor
 
-from traitshot.ecer.finetuning import episode_loss
-from traitshot.ecer.presets import Aggregation, Pretraining
-from traitshot.ecer.pretraining import PretrainingLoss, global_similarity, image_text_loss, local_similarity
-from traitshot.ecer.pvsa import PVSA, SVPE, FusionLayer, calibrated
-from traitshot.ecer.scoring import episode_accuracy
-from traitshot.ecer.shortcut import Shortcut
-from traitshot.ecer.space import Space
+from traitshot.methods.ecer.evaluation.scoring import episode_accuracy
+from traitshot.methods.ecer.network.pvsa import PVSA, SVPE, FusionLayer, calibrated
+from traitshot.methods.ecer.network.shortcut import Shortcut
+from traitshot.methods.ecer.network.space import Space
+from traitshot.methods.ecer.presets import Aggregation, Pretraining
+from traitshot.methods.ecer.training.finetuning import episode_loss
+from traitshot.methods.ecer.training.pretraining import (
+    PretrainingLoss,
+    global_similarity,
+    image_text_loss,
+    local_similarity,
+)
 
 SMALL = Aggregation(width=2, hidden=4)
 

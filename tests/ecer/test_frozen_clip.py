@@ -6,19 +6,19 @@ import torch
 from tests.ecer.toys import ALONE, TOY
 from tests.imports import ROOT
 from traitshot.config.settings import Settings
+from traitshot.core.features import gathered
 from traitshot.data.classes import class_table
 from traitshot.data.episodes import draw_episodes
 from traitshot.data.reader import DataReader
-from traitshot.ecer.evaluation import evaluate_episodes
-from traitshot.ecer.finetuning import finetune
-from traitshot.ecer.frozen_clip import BlockEncoder, clip_features
-from traitshot.ecer.image_set import ImageSet
-from traitshot.ecer.presets import PRESETS
-from traitshot.ecer.semantics import clip_of, embed_classes
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
-from traitshot.encoders.features import gathered
 from traitshot.encoders.runtime import Runtime
+from traitshot.methods.ecer.data.frozen_clip import BlockEncoder, clip_features
+from traitshot.methods.ecer.data.image_set import ImageSet
+from traitshot.methods.ecer.data.semantics import clip_of, embed_classes
+from traitshot.methods.ecer.evaluation.episodes import evaluate_episodes
+from traitshot.methods.ecer.presets import PRESETS
+from traitshot.methods.ecer.training.finetuning import finetune
 
 DATA = ROOT / "examples" / "fashion-mnist" / "test"
 NO_ENTITIES = pd.DataFrame(columns=["label", "kind", "text", "source"], dtype=str)

@@ -10,12 +10,13 @@ from tests.ecer.toys import RUNTIME, toy_classes
 from traitshot.config.settings import FusionSettings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.episodes import Tasks
-from traitshot.ecer.encoding import encoded
-from traitshot.ecer.evaluation import predict_episodes
-from traitshot.ecer.folder import write_network
-from traitshot.ecer.head import ECERHead, ecer_head, model_needs
-from traitshot.ecer.network import ECER
-from traitshot.support import Support
+from traitshot.data.support import Support
+from traitshot.methods.ecer.evaluation.episodes import predict_episodes
+from traitshot.methods.ecer.head import ECERHead
+from traitshot.methods.ecer.method import ecer_head, model_needs
+from traitshot.methods.ecer.network.encoding import encoded
+from traitshot.methods.ecer.network.folder import write_network
+from traitshot.methods.ecer.network.model import ECER
 
 IMAGES, SEMANTICS = toy_classes(3, 4)
 PIXELS = IMAGES.inputs["pixels"]

@@ -11,8 +11,8 @@ from PIL import Image
 
 from tests.imports import ROOT, imported_files
 from tests.shell import run, set_params
-from traitshot.ecer.head import model_needs
-from traitshot.workspace import create_workspace
+from traitshot.cli.workspace import create_workspace
+from traitshot.methods.ecer.method import model_needs
 
 PIPELINE = "stages/ecer/dvc.yaml"
 STAGES = yaml.safe_load((ROOT / PIPELINE).read_text())["stages"]

@@ -13,13 +13,13 @@ from tests.ecer.toys import TOY, Climb, toy_classes, toy_training
 from tests.imports import PACKAGE, ROOT, direct_imports, imported_files
 from traitshot.config.reading import make_settings
 from traitshot.core.errors import TraitshotError
-from traitshot.ecer import augmentation
-from traitshot.ecer.backbones import build_backbone
-from traitshot.ecer.loop import run_phase
-from traitshot.ecer.presets import PRESETS, recipe_of
-from traitshot.ecer.pretraining import Captions, PretrainingPhase
-from traitshot.ecer.team import Team
 from traitshot.encoders.runtime import Runtime
+from traitshot.methods.ecer.data import augmentation
+from traitshot.methods.ecer.loop import run_phase
+from traitshot.methods.ecer.network.backbones import build_backbone
+from traitshot.methods.ecer.presets import PRESETS, recipe_of
+from traitshot.methods.ecer.training.pretraining import Captions, PretrainingPhase
+from traitshot.training.process_group import ProcessGroup
 from traitshot.training.seeds import seeded
 
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -71,7 +71,7 @@ def test_two_processes_train_one_model(tmp_path):
 def test_processes_share_out_each_batch_of_images():
     base, words = toy_classes(1, 4)
     parts = build_backbone(TOY.network), base, Captions(words[:, 0], base.labels), base, TOY.pretrain
-    phases = [PretrainingPhase(*parts, Team(toys.RUNTIME, rank, 2)) for rank in range(2)]
+    phases = [PretrainingPhase(*parts, ProcessGroup(toys.RUNTIME, rank, 2)) for rank in range(2)]
     batches = [rows for phase in phases for rows in phase.batches(torch.Generator().manual_seed(0))]
     assert [len(rows) for rows in batches] == [8] * 4
     assert sorted(torch.cat(batches).tolist()) == list(range(32))
@@ -82,8 +82,8 @@ def test_the_paper_preset_takes_steps_in_both_phases(backbone, size, millions, m
     short = {"pretrain": {"epochs": 1}, "finetune": {"epochs": 1, "steps": 1}}
     settings = make_settings({"ecer": short | {"preset": "paper", "network": {"backbone": backbone, "size": size}}})
     recipe = recipe_of(settings.ecer)
-    monkeypatch.setattr("traitshot.ecer.checkpoints.Checkpoint.save", lambda checkpoint: None)  # 800 MB
-    network, *histories = toy_training(recipe, Team(Runtime.choose("cpu")), classes=2, images=2, val_classes=2)
+    monkeypatch.setattr("traitshot.methods.ecer.checkpoints.Checkpoint.save", lambda checkpoint: None)  # 800 MB
+    network, *histories = toy_training(recipe, ProcessGroup(Runtime.choose("cpu")), classes=2, images=2, val_classes=2)
     assert all(history[0]["loss"] > 0 for history in histories)
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
     assert all(next(part.parameters()).grad.any() for part in (network.backbone, network.pvsa))

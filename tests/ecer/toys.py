@@ -13,17 +13,17 @@ import torch
 from safetensors.torch import save_file
 
 from traitshot.core.tensors import snapshot
-from traitshot.ecer.checkpoints import Checkpoint
-from traitshot.ecer.finetuning import finetune
-from traitshot.ecer.image_set import ImageSet
-from traitshot.ecer.loop import Phase, run_phase
-from traitshot.ecer.presets import PRESETS, Architecture, Finetuning, Pretraining
-from traitshot.ecer.pretraining import Captions, pretrain
-from traitshot.ecer.team import Team, joined
 from traitshot.encoders.runtime import Runtime
+from traitshot.methods.ecer.checkpoints import Checkpoint
+from traitshot.methods.ecer.data.image_set import ImageSet
+from traitshot.methods.ecer.loop import Phase, run_phase
+from traitshot.methods.ecer.presets import PRESETS, Architecture, Finetuning, Pretraining
+from traitshot.methods.ecer.training.finetuning import finetune
+from traitshot.methods.ecer.training.pretraining import Captions, pretrain
+from traitshot.training.process_group import ProcessGroup, joined
 
 RUNTIME = Runtime.choose("cpu", "fp32")
-ALONE = Team(RUNTIME)
+ALONE = ProcessGroup(RUNTIME)
 TOY = replace(
     PRESETS["cpu"],
     network=Architecture(widths=(8, 8, 16, 16), size=16, grid=2),
@@ -50,15 +50,15 @@ def toy_classes(seed, classes, images=8, size=16):
     return ImageSet({"pixels": pixels.clamp(0, 255).byte()}, labels), torch.nn.functional.normalize(semantics, dim=-1)
 
 
-def toy_training(recipe=TOY, team=ALONE, classes=24, images=8, val_classes=12):
+def toy_training(recipe=TOY, group=ALONE, classes=24, images=8, val_classes=12):
     """The network and both phases' histories."""
     size = recipe.network.size
     (base, base_words), (val, val_words) = (
         toy_classes(1, classes, images, size),
         toy_classes(2, val_classes, images, size),
     )
-    backbone, first = pretrain(base, Captions(base_words[:, 0], base.labels), val, recipe, team, 1)
-    network, second = finetune(backbone.state_dict(), [base, val], [base_words, val_words], "toy", recipe, team, 1)
+    backbone, first = pretrain(base, Captions(base_words[:, 0], base.labels), val, recipe, group, 1)
+    network, second = finetune(backbone.state_dict(), [base, val], [base_words, val_words], "toy", recipe, group, 1)
     return network, first, second
 
 
@@ -104,9 +104,9 @@ if __name__ == "__main__":
     folder, processes, *death = sys.argv[1:]
     if death:
         _die_after(int(death[0]))
-    with joined(RUNTIME, int(processes)) as team:
-        network = toy_training(WITH_BACKBONE, team)[0]
-        save_file(snapshot(dict(network.named_parameters())), Path(folder) / f"{team.rank}.safetensors")
-        run_phase(climb := Climb([50], slope=-1.0 - 2 * team.rank), team, 1)
-        if team.leads:
+    with joined(RUNTIME, int(processes)) as group:
+        network = toy_training(WITH_BACKBONE, group)[0]
+        save_file(snapshot(dict(network.named_parameters())), Path(folder) / f"{group.rank}.safetensors")
+        run_phase(climb := Climb([50], slope=-1.0 - 2 * group.rank), group, 1)
+        if group.is_main_process:
             (Path(folder) / "climbed").write_text(str(climb.weight.item()))

@@ -8,10 +8,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from traitshot.core.errors import TraitshotError, exit_on_user_error
+from traitshot.core.features import gathered
 from traitshot.core.store import Store, key_of
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
-from traitshot.encoders.features import gathered
 from traitshot.encoders.runtime import Runtime
 
 pytestmark = pytest.mark.usefixtures("empty_store")

@@ -12,9 +12,9 @@ from PIL import Image
 from tests.imports import ROOT
 from tests.samples import TINY_CONFIG, picture
 from traitshot.core.errors import TraitshotError
+from traitshot.core.features import gathered
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
-from traitshot.encoders.features import gathered
 from traitshot.encoders.libraries.clip import resolve
 from traitshot.encoders.libraries.hub import load_hub_model
 from traitshot.encoders.runtime import Runtime

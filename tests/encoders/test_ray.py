@@ -12,10 +12,10 @@ import torch
 from tests.samples import picture, write_photos
 from tests.shell import run
 from traitshot import FewShotClassifier, TraitshotError
+from traitshot.core.features import gathered
 from traitshot.data.reader import DataReader
 from traitshot.encoders import spreading
 from traitshot.encoders.extraction import Extractor
-from traitshot.encoders.features import gathered
 from traitshot.encoders.runtime import Runtime
 
 

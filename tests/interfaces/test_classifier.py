@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_val_score
 
 from tests.samples import picture, write_photos
 from traitshot import FewShotClassifier, TraitshotError
-from traitshot.config.settings import METHODS
+from traitshot.methods.registry import METHODS
 
 COLOURS = ["blue", "green", "red"]
 

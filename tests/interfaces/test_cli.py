@@ -96,6 +96,7 @@ def test_pruning_spares_paid_replies_and_strangers_files(cli, empty_store):
         (["fit", "nowhere", "-o", "m"], "nowhere does not exist"),
         (["fit", "PHOTOS", "-o", "m", "--shots", "9"], "'blue' has 8"),
         (["fit", "PHOTOS", "-o", "m", "-S", "view=2"], "Did you mean 'views'"),
+        (["fit", "PHOTOS", "-o", "m", "--method", "svm"], "no method 'svm'. Choose from 'fusion'"),
         (["fit", "PHOTOS", "-o", "PHOTOS"], "is not a traitshot model"),
         (["predict", "PHOTOS", "PHOTOS"], "is not a model"),
         (["predict", "m", "PHOTOS", "-o", "out.xlsx"], "End the name in"),

@@ -7,8 +7,8 @@ import pytest
 from tests.ecer import toys
 from tests.samples import picture
 from traitshot import FewShotClassifier
-from traitshot.ecer.folder import write_network
-from traitshot.export import export_onnx
+from traitshot.methods.ecer.network.folder import write_network
+from traitshot.model.export import export_onnx
 
 
 def test_a_trained_network_builds_a_classifier_that_then_stands_alone(cli, photos, tiny, make_backbone, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from tests.imports import ROOT
 from tests.samples import picture
 from traitshot import FewShotClassifier, TraitshotError
-from traitshot.export import export_onnx
+from traitshot.model.export import export_onnx
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_a_model_of_format_1_still_gives_the_answers_it_gave_when_saved():
 @pytest.mark.parametrize("method", ["fusion", "bct"])
 def test_onnx_agrees_with_predict(method, classifier, photos, tmp_path):
     model = classifier(method, settings={"precision": "fp32", "bct.mpg.epochs": 2}).fit(photos)
-    model.model_.manifest.calibration.factor = 0.05  # saturated probabilities would agree too easily
+    model.model_.manifest.calibration.inverse_temperature = 0.05  # saturated probabilities would agree too easily
     export_onnx(model.model_, tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["labels"]) == ["blue", "green", "red"]

@@ -7,7 +7,7 @@ import pytest
 from tests.fake_llm import FakeLLM
 from tests.samples import write_photos
 from tests.shell import run, set_params
-from traitshot.workspace import create_workspace
+from traitshot.cli.workspace import create_workspace
 
 FOLDERS = {"red": "<script>alert(1)", "green": "=1+1", "blue": "sky_blue"}
 

@@ -8,8 +8,8 @@ import pytest
 
 from tests.imports import ROOT
 from tests.shell import fresh_clone, run, set_params
+from traitshot.cli.workspace import create_workspace, upgrade_workspace
 from traitshot.core.errors import TraitshotError
-from traitshot.workspace import create_workspace, upgrade_workspace
 
 
 @pytest.fixture(scope="module")

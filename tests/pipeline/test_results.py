@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from traitshot import FewShotClassifier
-from traitshot.bct.cache import BCTHead
+from traitshot.methods.bct.cache import BCTHead
 
 
 def test_the_pipeline_the_command_and_the_api_agree(first_run, classifier, cli, tiny, tmp_path):

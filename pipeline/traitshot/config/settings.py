@@ -1,10 +1,11 @@
 """The settings of the CLIP pipeline and of `fit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import (
     Field,
+    JsonValue,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -12,22 +13,13 @@ from pydantic import (
 
 from traitshot.config.ecer import ECERSettings
 from traitshot.config.fields import Location, OneOrMany, OptionalFile, Section, Share
-from traitshot.core.resources import PACKAGE
-
-# Read from the file names, so that checking a setting imports no torch.
-BASELINE_NAMES = tuple(sorted(file.stem for file in (PACKAGE / "heads/baselines").glob("[a-z]*.py")))
-METHODS = ("fusion", "bct", "ecer", *BASELINE_NAMES)
-
-if TYPE_CHECKING:
-    Baseline = str
-    Method = str
-else:
-    Baseline, Method = Literal[BASELINE_NAMES], Literal[METHODS]
 
 
 class LLMSettings(Section):
     model: str | None = None
+    vision_model: str | None = None
     api_base: str | None = None
+    confused_pairs: NonNegativeInt = 10
     properties: PositiveInt = 15
     entities: PositiveInt = 15
     temperature: Annotated[float, Field(ge=0)] | None = None
@@ -39,6 +31,9 @@ class LLMSettings(Section):
 
 class TraitSettings(Section):
     use: Literal["given", "bank", "shuffled", "none"] = "given"
+    selection: Literal["discriminative", "paper"] = "discriminative"
+    extra_classes: bool | Literal["auto"] = "auto"
+    per_class: PositiveInt = 8
     clusters: PositiveInt | Literal["auto", "none"] = "auto"
     top_m: PositiveInt = 3
     phrases: PositiveInt = 5
@@ -73,15 +68,21 @@ class BCTSettings(Section):
 
 class FusionSettings(Section):
     max_photos: PositiveInt = 16_000
+    cascade: bool = True
 
 
 class Settings(Section):
     data: Location = Path("examples/fashion-mnist")
+    layout: str = "auto"
+    exclude: Annotated[tuple[str, ...], OneOrMany] = ()
+    dataset: str = "auto"
     class_names: OptionalFile = None
+    unlabelled: OptionalFile = None
     shots: PositiveInt | Literal["all"] = 16
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
-    method: Method = "fusion"
-    baselines: Annotated[tuple[Baseline, ...], OneOrMany] = (
+    method: str = "fusion"
+    methods: Annotated[tuple[str, ...], OneOrMany] = ("fusion", "traits", "bct")
+    baselines: Annotated[tuple[str, ...], OneOrMany] = (
         "zero_shot",
         "zero_shot_descriptions",
         "prototype",
@@ -92,6 +93,7 @@ class Settings(Section):
     )
     backbone: str = "ViT-B-32"
     extra_encoders: Annotated[tuple[str, ...], OneOrMany] = ("facebook/dinov2-small",)
+    crop: Literal["whole", "centre"] = "whole"
     views: Annotated[int, Field(ge=1, le=64)] = 4
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
@@ -103,3 +105,9 @@ class Settings(Section):
     bct: BCTSettings = BCTSettings()
     fusion: FusionSettings = FusionSettings()
     ecer: ECERSettings = ECERSettings()
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @property
+    def all_methods(self) -> tuple[str, ...]:
+        """What a pipeline run fits."""
+        return tuple(dict.fromkeys([self.method, *self.methods, *self.baselines]))

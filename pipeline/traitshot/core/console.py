@@ -1,13 +1,22 @@
 """Progress and notices. Both go to standard error, which leaves standard output to results."""
 
+import logging
 import sys
 
 from tqdm import tqdm
 
+from traitshot.core.text import printable
 
-def say(message: str) -> None:
-    """Print one line without breaking a progress bar."""
-    tqdm.write(message, file=sys.stderr)
+
+class _BesideProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(printable(record.getMessage()), file=sys.stderr)
+
+
+logger = logging.getLogger("traitshot")
+logger.addHandler(_BesideProgressBars())
+logger.setLevel(logging.INFO)
+logger.propagate = False
 
 
 def progress(title: str, total: int, unit: str) -> tqdm:

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from traitshot.core.text import printable
+
 
 class TraitshotError(ValueError):
     """A problem that the user can fix. The message is one line: the thing, the cause and what to do."""
@@ -32,7 +34,7 @@ def exit_on_user_error() -> Iterator[None]:
     try:
         yield
     except TraitshotError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(printable(f"Error: {error}"))
     except BrokenPipeError:
         raise
     except OSError as error:

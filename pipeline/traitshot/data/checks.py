@@ -53,14 +53,14 @@ def _check(path: str, read: Callable[[str], bytes], store: Store) -> Verdict:
     if known := store.get(key):
         return Verdict(*json.loads(known))
     try:
-        verdict = Verdict(digest, _picture_of(load_image(content)), "")
+        verdict = Verdict(digest, _pixel_hash(load_image(content)), "")
     except UnreadableImage as error:
         verdict = Verdict(digest, "", str(error))
     store.put(key, json.dumps(verdict).encode())
     return verdict
 
 
-def _picture_of(image: Image.Image) -> str:
+def _pixel_hash(image: Image.Image) -> str:
     """A hash of the size and the pixels, taken in strips so that a large photo is not copied whole."""
     hashed = hashlib.sha256(repr(image.size).encode())
     for top in range(0, image.height, STRIP_ROWS):

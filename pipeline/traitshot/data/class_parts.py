@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from traitshot.core.console import say
+from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.tables import plain
 
@@ -32,7 +32,7 @@ def class_parts(images: pd.DataFrame, split: str) -> pd.Series:
     summary = ", ".join(f"{count} {part}" for count, part in zip(counts, PARTS, strict=True))
     if min(counts) < FEWEST:
         raise TraitshotError(f"Episodes need {FEWEST} classes in each part, and there are {summary}. Add classes.")
-    say(f"Classes: {summary}, by {split}.")
+    logger.info(f"Classes: {summary}, by {split}.")
     return images["label"].map(part_of)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from traitshot.core.console import say
+from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.catalog import published_name, recognise
 from traitshot.data.tables import composed, read_table
@@ -17,7 +17,7 @@ COLUMNS = {
 }
 
 
-def class_table(labels: Iterable[str], class_names: Path | None = None) -> pd.DataFrame:
+def class_table(labels: Iterable[str], class_names: Path | None = None, dataset: str = "auto") -> pd.DataFrame:
     """A row a class, sorted by label: `label`, its readable `name`, and the recognised `dataset` or ""."""
     ordered = sorted(set(labels))
     if len(ordered) < 2:
@@ -54,5 +54,5 @@ def _given_names(file: Path, labels: list[str]) -> dict[str, str]:
     if not given:
         raise TraitshotError(f"{file} names none of the classes {some(labels)}. Spell its labels as the data does.")
     if missing := [label for label in labels if label not in given]:
-        say(f"{file} has no name for {some(missing)}, so the label serves as the name.")
+        logger.info(f"{file} has no name for {some(missing)}, so the label serves as the name.")
     return given

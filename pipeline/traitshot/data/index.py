@@ -1,12 +1,12 @@
 """The index: every usable image of a data set, and the reason why each of the others is not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from traitshot.core.console import say
+from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.checks import Verdict, check_images
 from traitshot.data.duplicates import duplicate_reasons
@@ -23,7 +23,7 @@ class Index(NamedTuple):
     skipped: pd.DataFrame
 
 
-def index_data(data: Path, *, for_fitting: bool = True) -> Index:
+def index_data(data: Path, *, layout: str = "auto", exclude: Sequence[str] = (), for_fitting: bool = True) -> Index:
     """Recognise the layout of `data`, and check every image that it lists. Fitting needs one of each class."""
     entries = list_entries(data)
     if not entries:
@@ -90,12 +90,12 @@ def _report(dropped: dict[str, pd.DataFrame], kept: pd.DataFrame) -> None:
         total = sum(map(len, kinds.values()))
         counts = ", ".join(f"{len(rows)} {kind}" for kind, rows in kinds.items())
         first = next(iter(kinds.values())).iloc[0]
-        say(
+        logger.info(
             f"Skipped {total} of {total + len(kept)} images: {counts}. "
             f"The first is {first['path']!r}: {first['reason']}."
         )
     if twins := kept.loc[kept.duplicated("picture"), "path"].tolist():
-        say(f"The test split is kept whole, but {len(twins)} of its images repeat another: {some(twins, 2)}.")
+        logger.info(f"The test split is kept whole, but {len(twins)} of its images repeat another: {some(twins, 2)}.")
 
 
 def _tidy(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from traitshot.core.store import Store, key_of
 from traitshot.data.images import load_image
 
 SIDE = 112
-PICTURE_DIGITS = 16
+PIXEL_HASH_DIGITS = 16
 """How much of a picture's hash a model records."""
 
 
@@ -34,4 +34,4 @@ def stored_thumbnail(picture: str) -> bytes | None:
 
 
 def _key(picture: str) -> str:
-    return key_of(SIDE, picture[:PICTURE_DIGITS])
+    return key_of(SIDE, picture[:PIXEL_HASH_DIGITS])

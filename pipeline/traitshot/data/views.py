@@ -13,7 +13,7 @@ CROP_AREA = (0.5, 1.0)
 CROP_RATIO = (3 / 4, 4 / 3)
 
 
-class Framing(NamedTuple):
+class Preprocessing(NamedTuple):
     """How an encoder's weights expect a photo to be scaled, in open_clip's terms."""
 
     size: int
@@ -26,26 +26,26 @@ class Framing(NamedTuple):
         return 3 * self.size
 
 
-def render_view(image: Image.Image, framing: Framing, view: int = 0, seed: str = "") -> np.ndarray:
+def render_view(image: Image.Image, preprocessing: Preprocessing, view: int = 0, seed: str = "") -> np.ndarray:
     """One view as (size, size, 3) bytes.
 
     View 0 is the plain one. The others are random crops, the odd ones mirrored. They depend on `seed`
     alone, which callers take from the image's content, so every run and shot count shares them.
     """
-    box = _random_box(*image.size, random.Random(f"{seed}/{view}")) if view else _plain_box(*image.size, framing)
-    square = image.resize((framing.size,) * 2, Image.Resampling[framing.interpolation.upper()], box)
+    box = _random_box(*image.size, random.Random(f"{seed}/{view}")) if view else _plain_box(*image.size, preprocessing)
+    square = image.resize((preprocessing.size,) * 2, Image.Resampling[preprocessing.interpolation.upper()], box)
     return np.asarray(square.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if view % 2 else square)
 
 
-def _plain_box(width: int, height: int, framing: Framing) -> Box:
+def _plain_box(width: int, height: int, preprocessing: Preprocessing) -> Box:
     """The region that torchvision's `Resize` and `CenterCrop` keep, rounded as they round it."""
-    if framing.resize_mode == "squash":
+    if preprocessing.resize_mode == "squash":
         return 0, 0, width, height
 
     def span(side: int) -> tuple[float, float]:
-        scaled = int(framing.size * side / min(width, height))
-        start = round((scaled - framing.size) / 2)
-        return start * side / scaled, (start + framing.size) * side / scaled
+        scaled = int(preprocessing.size * side / min(width, height))
+        start = round((scaled - preprocessing.size) / 2)
+        return start * side / scaled, (start + preprocessing.size) * side / scaled
 
     (left, right), (top, bottom) = span(width), span(height)
     return left, top, right, bottom

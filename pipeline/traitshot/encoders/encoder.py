@@ -12,23 +12,25 @@ import torch
 
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError, is_out_of_memory
+from traitshot.core.features import Features, joined
 from traitshot.core.store import Store, key_of
-from traitshot.data.views import Framing
-from traitshot.encoders.features import Features, joined
+from traitshot.data.views import Preprocessing
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.towers.assembly import keep_tower, kept_tower
 from traitshot.encoders.towers.base import Tower
 from traitshot.encoders.towers.pixels import PIXELS, PixelTower
 
-RECIPE = 3
+RECIPE = 4
 """Part of the store's keys. Raise it when a change to loading, views or towers alters the features."""
 
 
-class Card(NamedTuple):
+class EncoderSpec(NamedTuple):
     """What the store's keys need to know of an encoder. It is remembered, so that a hit loads nothing."""
 
     weights: str
-    framing: Framing | None
+    preprocessing: Preprocessing | None
+    logit_scale: float | None = None
+    """The factor from cosines to logits, or None if the encoder reads no text."""
 
 
 class Encoder:
@@ -41,24 +43,24 @@ class Encoder:
         self._lock = threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process gets the name and the card, and loads the towers itself."""
+        """Another process gets the name and the spec, and loads the towers itself."""
         return vars(self) | {"_towers": {}, "_loaded": {}, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
     @cached_property
-    def card(self) -> Card:
-        remembered = Store("encoders").get(self._card_key())
+    def spec(self) -> EncoderSpec:
+        remembered = Store("encoders").get(self._spec_key())
         if remembered is None:
             return self._load()
-        weights, framing = json.loads(remembered)
-        return Card(weights, framing and Framing(*framing))
+        weights, preprocessing, logit_scale = json.loads(remembered)
+        return EncoderSpec(weights, preprocessing and Preprocessing(*preprocessing), logit_scale)
 
     @cached_property
     def key(self) -> str:
         """Everything about the encoder that decides its results."""
-        return key_of(self._card_key(), self.card.weights, str(self.runtime.dtype))
+        return key_of(self._spec_key(), self.spec.weights, str(self.runtime.dtype))
 
     @property
     def image(self) -> Tower:
@@ -88,42 +90,42 @@ class Encoder:
     def _tower(self, side: str) -> Any:
         with self._lock:
             if side not in self._towers:
-                card = self.card
-                tower = self._loaded.pop(side, None) or kept_tower(self._tower_key(card, side))
-                if tower is None and self._load() != card:
+                spec = self.spec
+                tower = self._loaded.pop(side, None) or kept_tower(self._tower_key(spec, side))
+                if tower is None and self._load() != spec:
                     raise TraitshotError(f"The weights of {self.name!r} have changed since their last use. Run again.")
                 with self.runtime.turn():
                     self._towers[side] = (tower or self._loaded.pop(side)).to(self.runtime.device)
             return self._towers[side]
 
-    def _load(self) -> Card:
-        """Get the towers from their library, and leave them and their card in the store."""
+    def _load(self) -> EncoderSpec:
+        """Get the towers from their library, and leave them and their spec in the store."""
         towers: dict[str, Any] = {}
         if size := re.fullmatch(rf"{PIXELS}:(\d+)", self.name):
-            towers["image"], card = PixelTower(int(size[1])), Card(self.name, None)
+            towers["image"], spec = PixelTower(int(size[1])), EncoderSpec(self.name, None)
         elif self.image_only:
             from traitshot.encoders.libraries.hub import load_hub_model
 
             towers["image"], weights = load_hub_model(self.name)
-            card = Card(weights, None)
+            spec = EncoderSpec(weights, None)
         else:
             from traitshot.encoders.libraries.clip import load_clip
 
-            towers["image"], towers["text"], framing, weights = load_clip(self.name)
-            card = Card(weights, framing)
+            towers["image"], towers["text"], preprocessing, weights = load_clip(self.name)
+            spec = EncoderSpec(weights, preprocessing, 100.0)
         for tower in towers.values():
             self.runtime.cast(tower)
         with suppress(TraitshotError):  # predicting must work where the store cannot be written
-            Store("encoders").put(self._card_key(), json.dumps(card).encode())
+            Store("encoders").put(self._spec_key(), json.dumps(spec).encode())
             for side, tower in towers.items():
-                keep_tower(self._tower_key(card, side), tower)
-        self._loaded = towers if vars(self).get("card", card) == card else {}
-        return card
+                keep_tower(self._tower_key(spec, side), tower)
+        self._loaded = towers if vars(self).get("spec", spec) == spec else {}
+        return spec
 
-    def _tower_key(self, card: Card, side: str) -> str:
-        return key_of(self._card_key(), card.weights, side, str(self.runtime.dtype))
+    def _tower_key(self, spec: EncoderSpec, side: str) -> str:
+        return key_of(self._spec_key(), spec.weights, side, str(self.runtime.dtype))
 
-    def _card_key(self) -> str:
+    def _spec_key(self) -> str:
         folder = Path(self.name.removeprefix("local-dir:"))
         files = sorted(folder.iterdir()) if folder.is_dir() and (self.image_only or ":" in self.name) else []
         return key_of(RECIPE, self.name, self.image_only, [(str(f.resolve()), f.stat().st_mtime_ns) for f in files])

@@ -10,13 +10,13 @@ import safetensors.torch
 import torch
 
 from traitshot.config.settings import Settings
-from traitshot.core.console import progress, say
+from traitshot.core.console import logger, progress
 from traitshot.core.errors import TraitshotError
+from traitshot.core.features import Features
 from traitshot.core.store import Store, key_of
 from traitshot.data.images import UnreadableImage, digest_of, load_image, reason_for
-from traitshot.data.views import Framing, render_view
+from traitshot.data.views import Preprocessing, render_view
 from traitshot.encoders.encoder import Encoder, encoder_named
-from traitshot.encoders.features import Features
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.spreading import spread
 from traitshot.encoders.towers.pixels import PIXELS
@@ -54,9 +54,9 @@ class Extractor:
         return self.encoders[0]
 
     @property
-    def framing(self) -> Framing:
-        assert self.backbone.card.framing is not None
-        return self.backbone.card.framing
+    def preprocessing(self) -> Preprocessing:
+        assert self.backbone.spec.preprocessing is not None
+        return self.backbone.spec.preprocessing
 
     def encode(self, pixels: torch.Tensor) -> Features:
         """Views that come from no file, (images, size, size, 3), without the store."""
@@ -71,13 +71,13 @@ class Extractor:
                     raise TraitshotError(f"Cannot read {path}: {error}. It changed after it was indexed.")
             encoded += batch.encoded
             yield {name: value for name, value in batch.features.items() if patches or name != "patches"}
-        say(f"Encoded {encoded} image views; {len(paths) * views - encoded} came from the store.")
+        logger.info(f"Encoded {encoded} image views; {len(paths) * views - encoded} came from the store.")
 
     def batches(self, paths: Sequence[str], read: Reader, views: int = 1, keep: bool = True) -> Iterator[Batch]:
         """The images' features in order, in flat memory. Without `keep`, the store is only read."""
         runtime = self.backbone.runtime
         size = max(1, (CPU_BATCH if runtime.device.type == "cpu" else ACCELERATOR_BATCH) // views)
-        recipes = [key_of(encoder.key, self.framing) for encoder in self.encoders]
+        recipes = [key_of(encoder.key, self.preprocessing) for encoder in self.encoders]
         work = partial(self._batch, read=read, views=views, recipes=recipes, keep=keep)
         with progress("Encoding images", len(paths), "image") as bar:
             for batch in spread(work, [paths[at : at + size] for at in range(0, len(paths), size)], runtime):
@@ -98,8 +98,8 @@ class Extractor:
                 stored = {key: store.get(key) for row in own for key in row}
                 missing = [view for view, row in enumerate(own) if not all(stored[key] for key in row)]
                 if missing:
-                    image = load_image(content, self.framing.detail)
-                    pixels |= {len(keys) + v: render_view(image, self.framing, v, digest) for v in missing}
+                    image = load_image(content, self.preprocessing.detail)
+                    pixels |= {len(keys) + v: render_view(image, self.preprocessing, v, digest) for v in missing}
             except (UnreadableImage, OSError) as error:
                 errors[place] = reason_for(error)
                 continue

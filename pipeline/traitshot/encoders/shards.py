@@ -6,7 +6,7 @@ from pathlib import Path
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-from traitshot.encoders.features import Features, joined
+from traitshot.core.features import Features, joined
 
 SHARD_BYTES = 64 * 2**20
 

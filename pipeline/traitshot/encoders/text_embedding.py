@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from traitshot.core.console import progress, say
+from traitshot.core.console import logger, progress
 from traitshot.core.store import Store, key_of
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.towers.text import TextTower
@@ -32,7 +32,7 @@ def _encode(backbone: Encoder, texts: list[str]) -> Iterator[tuple[str, Tensor]]
     tower, runtime = backbone.text, backbone.runtime
     tokens = tower.tokenize(texts)
     if isinstance(tower, TextTower) and (full := int(tokens[:, -1].count_nonzero())):
-        say(f"{full} texts fill the encoder's {tokens.shape[1]} tokens; any words past that are not read.")
+        logger.info(f"{full} texts fill the encoder's {tokens.shape[1]} tokens; any words past that are not read.")
     with progress("Encoding texts", len(texts), "text") as bar:
         for rows in tokens.count_nonzero(1).argsort(stable=True).split(BATCH):
             with runtime.turn(), torch.inference_mode(), runtime.autocast():

@@ -10,8 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from traitshot.core.errors import TraitshotError, some
+from traitshot.core.text import folded
 from traitshot.report.tables import VIEWS, descriptions
-from traitshot.traits.rows import GENERAL, folded
+from traitshot.traits.rows import GENERAL
 
 ROWS_SHOWN = 500
 ITEMS_SHOWN = 8

@@ -7,10 +7,10 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from traitshot.core.console import progress, say
+from traitshot.core.console import logger, progress
 from traitshot.core.errors import TraitshotError
 from traitshot.core.tensors import run_key
-from traitshot.support import Support
+from traitshot.data.support import Support
 from traitshot.training.adam import Adam
 from traitshot.training.checkpoint import Checkpoint
 
@@ -59,7 +59,7 @@ def train(
     steps, start = schedule.epochs * each, [*optimiser.parameters, torch.get_rng_state(), support.labels]
     checkpoint = Checkpoint(run_key((title, schedule), [*start, *reads]), optimiser.state)
     if history := checkpoint.restore():
-        say(f"{title} resumes after epoch {len(history)} of {schedule.epochs}.")
+        logger.info(f"{title} resumes after epoch {len(history)} of {schedule.epochs}.")
     with progress(title, steps - len(history) * each, "step") as bar, torch.enable_grad():
         for epoch in range(len(history), schedule.epochs):
             losses = []

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from traitshot.config.settings import TraitSettings
+from traitshot.data.support import Support
 from traitshot.encoders.encoder import Encoder
-from traitshot.support import Support
+from traitshot.traits.summary import Traits
 from traitshot.traits.texts import TextEmbeddings, name_vectors, with_captions
 
 
@@ -20,14 +21,8 @@ class Selection(NamedTuple):
     captions: TextEmbeddings
 
 
-def select(
-    support: Support,
-    classes: pd.DataFrame,
-    clusters: pd.DataFrame,
-    embeddings: TextEmbeddings,
-    backbone: Encoder,
-    settings: TraitSettings,
-) -> Selection:
+def select(support: Support, traits: Traits, backbone: Encoder, settings: TraitSettings) -> Selection:
+    classes, clusters, embeddings = traits.classes, traits.clusters, traits.embeddings["embedding"]
     means = support.class_means(support.features["embedding"][:, 0])
     properties = select_properties(clusters, embeddings, classes, means, settings.top_m, settings.phrases)
     confusions = confusion_classes(classes, means, name_vectors(classes, embeddings), settings.confusions)

@@ -1,6 +1,5 @@
-"""One row of the descriptions table, and how class names are compared."""
+"""One row of the descriptions table."""
 
-import unicodedata
 from typing import NamedTuple
 
 PROPERTY = "property"
@@ -18,13 +17,3 @@ class Row(NamedTuple):
     kind: str
     text: str
     source: str
-
-
-def tidy(text: str) -> str:
-    """`text` on one line, with single spaces."""
-    return " ".join(text.split())
-
-
-def folded(name: str) -> str:
-    """`name` without the differences of case, underscores and Unicode form."""
-    return tidy(unicodedata.normalize("NFKC", name).casefold().replace("_", " "))

@@ -1,48 +1,51 @@
-"""Everything that is known of the classes in words, and its summary as one vector of each kind."""
+"""Everything that is known of the classes in words, as tables and as vectors."""
 
 from typing import NamedTuple
 
 import pandas as pd
+from torch import Tensor
 
-from traitshot.support import ClassTexts
-from traitshot.traits.properties import Selection
 from traitshot.traits.rows import PROPERTY
 from traitshot.traits.texts import TextEmbeddings, name_vectors, with_captions
 
-PROPERTIES_SHOWN = 20
-
 
 class Traits(NamedTuple):
-    """The tables that depend on no photo."""
+    """The tables that depend on no photo. `embeddings` has each text encoder's, under its image feature's name."""
 
     classes: pd.DataFrame
     descriptions: pd.DataFrame
-    embeddings: TextEmbeddings
+    embeddings: dict[str, TextEmbeddings]
     clusters: pd.DataFrame
     entities: pd.DataFrame
 
 
-def shown_traits(traits: Traits, selection: Selection) -> dict[str, list[str]]:
-    """What an explanation may cite for each class: its own properties, or else those selected, and its entities."""
-    own = traits.descriptions[traits.descriptions["kind"] == PROPERTY].groupby("label").head(PROPERTIES_SHOWN)
-    selected = selection.properties[~selection.properties["label"].isin(own["label"])]
-    rows = pd.concat([own, selected, traits.entities[traits.entities["selected"]]])
-    texts = rows.groupby("label")["text"].unique()
-    return {label: [text for text in texts[label] if text] for label in traits.classes["label"]}
+class ClassTexts(NamedTuple):
+    """The words as one encoder reads them, as unit vectors.
+
+    names, descriptions, entities: (classes, dim), with zeros where a class has no text of that kind.
+    traits: (rows of the descriptions table, dim), each phrase without its class's name.
+    """
+
+    names: Tensor
+    descriptions: Tensor
+    entities: Tensor
+    traits: Tensor
+    logit_scale: float = 100.0
+
+    def or_names(self, vectors: Tensor) -> Tensor:
+        """With its name for each class that has no text of this kind."""
+        return vectors.where(vectors.any(1, keepdim=True), self.names)
 
 
-def class_texts(
-    classes: pd.DataFrame,
-    descriptions: pd.DataFrame,
-    embeddings: TextEmbeddings,
-    entities: pd.DataFrame,
-    selection: Selection,
-) -> ClassTexts:
-    labels = classes["label"]
+def class_texts(traits: Traits) -> dict[str, ClassTexts]:
+    classes, descriptions, entities = traits.classes, traits.descriptions, traits.entities
     own = with_captions(descriptions[descriptions["kind"] == PROPERTY], classes)
-    return ClassTexts(
-        names=name_vectors(classes, embeddings),
-        descriptions=embeddings.by_class(own, labels),
-        properties=selection.captions.by_class(selection.properties, labels),
-        entities=embeddings.by_class(entities[entities["selected"]], labels),
-    )
+    return {
+        feature: ClassTexts(
+            names=name_vectors(classes, embeddings),
+            descriptions=embeddings.by_class(own, classes["label"]),
+            entities=embeddings.by_class(entities[entities["selected"]], classes["label"]),
+            traits=embeddings.of(descriptions["text"]),
+        )
+        for feature, embeddings in traits.embeddings.items()
+    }

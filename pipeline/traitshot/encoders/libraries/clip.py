@@ -7,7 +7,7 @@ from open_clip.modified_resnet import ModifiedResNet
 from open_clip.transformer import VisionTransformer
 
 from traitshot.core.errors import TraitshotError, some
-from traitshot.data.views import Framing
+from traitshot.data.views import Preprocessing
 from traitshot.encoders.libraries.clip_towers import resnet_tower, text_tower, vit_tower
 from traitshot.encoders.libraries.weights import fingerprint, pretrained
 from traitshot.encoders.towers.base import Tower
@@ -18,7 +18,7 @@ SCHEMES = ("hf-hub:", "local-dir:")
 class Clip(NamedTuple):
     image: Tower
     text: Any
-    framing: Framing
+    preprocessing: Preprocessing
     weights: str
 
 
@@ -50,9 +50,9 @@ def load_clip(name: str) -> Clip:
     model.eval().requires_grad_(False)
     weights, visual = fingerprint(model), getattr(model, "visual", None)
     image = _image_tower(name, visual)
-    framing = _framing(name, model.visual.preprocess_cfg)
+    preprocessing = _preprocessing(name, model.visual.preprocess_cfg)
     del model.visual
-    return Clip(image, text_tower(model, tokenizer), framing, weights)
+    return Clip(image, text_tower(model, tokenizer), preprocessing, weights)
 
 
 def _image_tower(name: str, visual: Any) -> Tower:
@@ -64,12 +64,12 @@ def _image_tower(name: str, visual: Any) -> Tower:
     raise _no_patches(name, family)
 
 
-def _framing(name: str, preprocess: dict[str, Any]) -> Framing:
+def _preprocessing(name: str, preprocess: dict[str, Any]) -> Preprocessing:
     size = preprocess["size"]
     height, width = (size, size) if isinstance(size, int) else size
     if height != width or preprocess["resize_mode"] not in ("shortest", "squash"):
         raise TraitshotError(f"backbone: {name!r} needs padded or oblong images, which are not supported.")
-    return Framing(height, preprocess["interpolation"], preprocess["resize_mode"])
+    return Preprocessing(height, preprocess["interpolation"], preprocess["resize_mode"])
 
 
 def _no_patches(name: str, family: str) -> TraitshotError:

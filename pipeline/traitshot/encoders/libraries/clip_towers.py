@@ -10,8 +10,8 @@ from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from traitshot.core.features import Features
 from traitshot.core.tensors import State
-from traitshot.encoders.features import Features
 from traitshot.encoders.libraries.folding import Matrix, layer, patch_embedding, scaled_queries
 from traitshot.encoders.towers.assembly import assemble
 from traitshot.encoders.towers.base import Tower, pool_blocks

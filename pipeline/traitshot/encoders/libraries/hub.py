@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.core.errors import TraitshotError
-from traitshot.encoders.features import Features
+from traitshot.core.features import Features
 from traitshot.encoders.libraries.folding import Matrix, layer, patch_embedding, scaled_queries
 from traitshot.encoders.libraries.weights import fingerprint, pretrained
 from traitshot.encoders.towers.assembly import assemble

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from traitshot.encoders.features import Features
+from traitshot.core.features import Features
 
 
 class Tower(nn.Module):

@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.encoders.features import Features
+from traitshot.core.features import Features
 from traitshot.encoders.towers.base import Tower
 
 PIXELS = "pixels"

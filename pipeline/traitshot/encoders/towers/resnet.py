@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from traitshot.encoders.features import Features
+from traitshot.core.features import Features
 from traitshot.encoders.towers.base import Tower, pool_stages
 from traitshot.encoders.towers.layers import Convolution, Dense
 

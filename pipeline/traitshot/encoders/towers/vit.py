@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from traitshot.encoders.features import Features
+from traitshot.core.features import Features
 from traitshot.encoders.towers.base import Tower, pool_blocks
 from traitshot.encoders.towers.layers import Dense
 from traitshot.encoders.towers.transformer import Shape, blocks

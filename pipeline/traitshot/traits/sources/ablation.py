@@ -5,7 +5,7 @@ import random
 import pandas as pd
 
 from traitshot.config.settings import Settings
-from traitshot.core.console import say
+from traitshot.core.console import logger
 from traitshot.traits.rows import GENERAL, PROPERTY, Row
 from traitshot.traits.sources.describe import describe
 
@@ -13,7 +13,7 @@ from traitshot.traits.sources.describe import describe
 def descriptions_for(classes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """The describe step, under `traits.use`."""
     if settings.traits.use == "none":
-        say("Descriptions: none (traits.use), so each class has only its name.")
+        logger.info("Descriptions: none (traits.use), so each class has only its name.")
         return pd.DataFrame([Row(GENERAL, PROPERTY, "", "none")], dtype=str)
     if settings.traits.use == "bank":
         return describe(classes.assign(dataset=""), file=None, llm=Settings().llm, domain=None)
@@ -24,7 +24,7 @@ def descriptions_for(classes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 def shuffled(descriptions: pd.DataFrame) -> pd.DataFrame:
     """Every class gets another class's descriptions."""
     labels = sorted(set(descriptions["label"]) - {GENERAL})
-    say(f"Shuffled the descriptions of {len(labels)} classes (traits.use).")
+    logger.info(f"Shuffled the descriptions of {len(labels)} classes (traits.use).")
     random.Random(0).shuffle(labels)
     moved = descriptions.replace({"label": dict(zip(labels, labels[1:] + labels[:1], strict=True))})
     return moved.sort_values("label", kind="stable", ignore_index=True)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pandas import DataFrame
 
-from traitshot.traits.rows import GENERAL, KINDS, PROPERTY, Row, folded, tidy
+from traitshot.core.text import folded, tidy
+from traitshot.traits.rows import GENERAL, KINDS, PROPERTY, Row
 
 SHIPPED = Path(__file__).parent / "shipped"
 BANK = "bank"

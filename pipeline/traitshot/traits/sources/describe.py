@@ -6,7 +6,7 @@ from pathlib import Path
 from pandas import DataFrame
 
 from traitshot.config.settings import LLMSettings
-from traitshot.core.console import say
+from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.traits.rows import ENTITY, GENERAL, PROPERTY, Row
 from traitshot.traits.sources.builtin import bank_rows, shipped_rows
@@ -42,7 +42,7 @@ def describe(classes: DataFrame, *, file: Path | None, llm: LLMSettings, domain:
         notes.append(f"the built-in bank of general traits for {some(bare, 3)}")
     if unused:
         notes.append(f"not used: {some(unused, 3)}")
-    say(f"Descriptions: {'; '.join(notes)}.")
+    logger.info(f"Descriptions: {'; '.join(notes)}.")
 
     rows.sort(key=lambda row: (row.label == GENERAL, row.label, row.kind != PROPERTY))
     return DataFrame(rows, columns=list(Row._fields), dtype=str)

@@ -8,8 +8,9 @@ from pathlib import Path
 from pandas import DataFrame
 
 from traitshot.core.errors import TraitshotError, some
+from traitshot.core.text import folded, tidy
 from traitshot.data.tables import read_table
-from traitshot.traits.rows import GENERAL, KINDS, PROPERTY, Row, folded, tidy
+from traitshot.traits.rows import GENERAL, KINDS, PROPERTY, Row
 
 COLUMNS = {
     "label": ("label", "class", "class name", "name"),

@@ -9,9 +9,9 @@ from traitshot.config.settings import LLMSettings
 from traitshot.core.errors import TraitshotError, first_line
 from traitshot.core.resources import PROMPTS
 from traitshot.data.catalog import domain_for
+from traitshot.llm.asking import Question, ask_all
+from traitshot.llm.replies import parse_phrases
 from traitshot.traits.rows import ENTITY, KINDS, PROPERTY, Row
-from traitshot.traits.sources.llm import Question, ask_all
-from traitshot.traits.sources.replies import parse_phrases
 
 # How a local model's reply is started for it.
 OPENINGS = {

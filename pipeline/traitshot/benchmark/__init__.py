@@ -1,1 +1,0 @@
-"""Data sets × shots × seeds × methods in one process."""

@@ -1,0 +1,39 @@
+"""The `traitshot` command. Each command imports what it needs when it runs, so that help appears at once."""
+
+from importlib import import_module
+
+import typer
+
+from traitshot.core.errors import exit_on_user_error
+from traitshot.core.startup import calm_garbage_collector
+
+# Each is a module here, with a function of the same name and an EXAMPLE.
+COMMANDS = (
+    "fit",
+    "predict",
+    "evaluate",
+    "explain",
+    "inspect",
+    "export",
+    "init",
+    "benchmark",
+    "store",
+)
+
+app = typer.Typer(
+    help="An image classifier from a few photos per class.",
+    epilog="Example: traitshot fit photos/ -o model && traitshot predict model new/",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # its tracebacks print local variables, which may hold a key
+)
+for name in COMMANDS:
+    module = import_module(f"{__name__}.{name}")
+    app.command(epilog=f"Example: {module.EXAMPLE}")(getattr(module, name))
+
+
+def main() -> None:
+    calm_garbage_collector()
+    with exit_on_user_error():
+        app()

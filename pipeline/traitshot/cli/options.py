@@ -1,0 +1,38 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from traitshot.config.settings import Settings
+    from traitshot.encoders.runtime import Runtime
+
+Data = Annotated[Path, Argument(help="A folder a class, train/ and test/, a table of path and label, or Parquet.")]
+ModelFolder = Annotated[Path, Argument(help="A folder that `fit` wrote, or a pipeline's artifacts/model.")]
+Backbone = Annotated[str | None, Option(help="ViT-B-32 (default), RN50, RN101, ViT-B-16 or another open_clip model.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Executor = Annotated[str, Option(help="local, or ray to encode the photos on Ray Data.")]
+Assignments = Annotated[
+    list[str] | None, Option("-S", "--set", metavar="KEY=VALUE", help="Any setting of params.yaml. Repeatable.")
+]
+Force = Annotated[bool, Option("--force", help="Replace the output even if it may hold your own work.")]
+Layout = Annotated[str | None, Option(help="How the data is read. Default: recognise it, as `check` shows.")]
+Exclude = Annotated[list[str] | None, Option(metavar="GLOB", help="Leave out the files that match. Repeatable.")]
+
+
+def settings_from(options: dict[str, Any], assignments: list[str] | None) -> "Settings":
+    from traitshot.config.reading import make_settings, parse_assignments
+    from traitshot.methods.registry import require_methods
+
+    given = {key: value for key, value in options.items() if value is not None}
+    settings = make_settings(given, parse_assignments(assignments or []))
+    require_methods(*settings.all_methods)
+    return settings
+
+
+def runtime_from(device: str, executor: str) -> "Runtime":
+    from traitshot.encoders.runtime import Runtime
+
+    return Runtime.of(settings_from({"device": device, "executor": executor}, None))

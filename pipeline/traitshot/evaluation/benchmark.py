@@ -1,0 +1,111 @@
+"""Running the grid. Each image is encoded once, and each finished run is kept in the store."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from traitshot.config.settings import Settings
+from traitshot.core.console import logger
+from traitshot.core.errors import TraitshotError, some
+from traitshot.core.features import Features
+from traitshot.core.resources import files_digest, source_digest
+from traitshot.core.store import Store, key_of
+from traitshot.data.index import index_data
+from traitshot.data.reader import DataReader
+from traitshot.data.splits import labels_in_use, query_set, support_set
+from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.shards import rebatched
+from traitshot.evaluation.comparison import metrics_of, predict_with
+from traitshot.methods.needs import needed_by
+from traitshot.methods.registry import own_methods
+from traitshot.model.fitting import encode_support, fit_head, task_of
+from traitshot.traits.classes import classes_of
+from traitshot.traits.preparing import prepare_traits
+from traitshot.traits.sources.ablation import descriptions_for
+from traitshot.traits.summary import Traits
+from traitshot.traits.texts import name_captions
+
+PATHS = {"data", "class_names", "descriptions"}
+NOT_OF_A_RUN = {"shots", "seed", "method", "methods", "baselines", "llm", "ecer", "executor"}
+
+
+def run_grid(
+    datasets: Sequence[Path], shots: Sequence[int], seeds: Sequence[int], methods: Sequence[str], settings: Settings
+) -> Iterator[dict[str, Any]]:
+    """One row a run. Data that cannot give some shot count is refused before anything is encoded."""
+    names = [path.resolve().name for path in datasets]
+    if len(set(names)) < len(names):
+        names = list(map(str, datasets))
+    trials = [Trial(path, max(shots), methods, settings) for path in datasets]
+    for (name, trial), count, seed in product(zip(names, trials, strict=True), shots, seeds):
+        results = trial.run(count, seed)
+        accuracies = ", ".join(f"{method} {metrics['accuracy']:.1f}" for method, metrics in results.items())
+        logger.info(f"{name}, {count}-shot, seed {seed}: {accuracies}")
+        for method, metrics in results.items():
+            yield {"data": name, "method": method, "shots": count, "seed": seed, **metrics}
+        if (count, seed) == (shots[-1], seeds[-1]):
+            trial.forget_queries()
+
+
+class Trial:
+    """One data set, with what all its runs share."""
+
+    def __init__(self, data: Path, most_shots: int, methods: Sequence[str], settings: Settings) -> None:
+        self.images = index_data(data, layout=settings.layout, exclude=settings.exclude).images
+        self.read, self.methods, self.needs = DataReader(data), methods, needed_by(settings, *methods)
+        self.settings, self.extractor = self.needs.settings, Extractor.of(self.needs.settings)
+        try:
+            support_set(self.images, most_shots, seed=0)
+        except TraitshotError as error:
+            raise TraitshotError(f"{data}: {error}") from None
+        self.classes = classes_of(labels_in_use(self.images), settings)
+        self.queries = query_set(self.images)
+        if self.queries.empty:
+            raise TraitshotError(f"{data} has no photos to evaluate on. Add some to {some(self.classes['label'])}.")
+
+    def run(self, shots: int, seed: int) -> dict[str, dict[str, float]]:
+        store = Store("benchmark")
+        keys = {method: key_of(self._setup, method, shots, seed) for method in self.methods}
+        stored = {method: store.get(key) for method, key in keys.items()}
+        if missing := [method for method, entry in stored.items() if entry is None]:
+            support = encode_support(support_set(self.images, shots, seed), self.read, self.classes, self.needs)
+            task = task_of(support, self._traits, self.settings.model_copy(update={"seed": seed}))
+            for method in missing:
+                predictions = predict_with(
+                    {method: fit_head(method, task)}, self._query_features, self.classes["label"]
+                )
+                stored[method] = entry = json.dumps(metrics_of(predictions[method], self.queries["label"])).encode()
+                store.put(keys[method], entry)
+        return {method: json.loads(entry) for method, entry in stored.items() if entry}
+
+    def forget_queries(self) -> None:
+        self.__dict__.pop("_query_features", None)
+
+    @cached_property
+    def _traits(self) -> Traits:
+        return prepare_traits(self.classes, descriptions_for(self.classes, self.settings), self.settings)
+
+    @cached_property
+    def _query_features(self) -> list[Features]:
+        paths = self.queries["path"].tolist()
+        return list(rebatched(self.extractor.features(paths, self.read, patches=self.needs.patches)))
+
+    @cached_property
+    def _setup(self) -> str:
+        """Everything besides the method, shots and seed that decides a result."""
+        tables = (self.images.drop(columns="path"), name_captions(self.classes), self._traits.descriptions)
+        return key_of(
+            source_digest(),
+            [table.to_numpy().tolist() for table in tables],
+            [encoder.key for encoder in self.extractor.encoders],
+            str(self.extractor.backbone.runtime.device),
+            files_digest(self.settings.ecer.model.glob("*")),
+            [
+                files_digest([own]) if isinstance(own, Path) else own.dist and own.dist.version
+                for own in own_methods().values()
+            ],
+            self.settings.model_dump(mode="json", exclude=PATHS | NOT_OF_A_RUN),
+        )

@@ -1,1 +1,0 @@
-"""Heads turn features into class scores: fusion and the baselines."""

@@ -1,0 +1,1 @@
+"""Asking a language model: one client, its stored replies, and local models."""

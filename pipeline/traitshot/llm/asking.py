@@ -1,0 +1,113 @@
+"""Asking an LLM many questions at once, and paying for each answer once."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from tenacity import Retrying, retry_if_exception, stop_after_attempt
+
+from traitshot.config.settings import LLMSettings
+from traitshot.core.console import progress
+from traitshot.core.errors import TraitshotError
+from traitshot.core.store import Store, key_of
+from traitshot.llm.client import Content, Endpoint
+from traitshot.llm.faults import explain, may_pass, pause
+from traitshot.llm.redaction import without_login
+from traitshot.llm.replies import UnusableReply
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Question(Generic[T]):
+    """One request. `parse` turns the reply into an answer or raises `UnusableReply`."""
+
+    subject: str  # for errors: "the properties of class 'cat'"
+    content: Content
+    parse: Callable[[str], T]
+    local_options: Mapping[str, Any] = field(default_factory=dict)  # sent only to a `local/` model
+
+
+def ask_all(questions: Sequence[Question[T]], settings: LLMSettings) -> list[T]:
+    """The answers, in order. Only questions without a stored reply are sent, and equal ones once."""
+    endpoint, store = Endpoint(settings), Store("llm")
+    keys = [_key(question, endpoint) for question in questions]
+    answers: dict[str, T] = {}
+    pending: dict[str, Question[T]] = {}
+    for key, question in zip(keys, questions, strict=True):
+        if stored := store.get(key):
+            with suppress(UnusableReply):
+                answers[key] = question.parse(stored.decode())
+        if key not in answers:
+            pending.setdefault(key, question)
+    if pending:
+        answers |= _Run(endpoint, store).answer(pending)
+    return [answers[key] for key in keys]
+
+
+def _key(question: Question[T], endpoint: Endpoint) -> str:
+    # max_tokens is left out: it does not change a whole reply, and raising it must not pay for those again.
+    options = dict(question.local_options) if endpoint.is_local else None
+    server = without_login(endpoint.api_base).rstrip("/")
+    return key_of(endpoint.settings.model, server, endpoint.settings.temperature, question.content, options)
+
+
+class _Run:
+    """Concurrent requests that stop together at the first fatal error."""
+
+    def __init__(self, endpoint: Endpoint, store: Store) -> None:
+        self.endpoint = endpoint
+        self.store = store
+        self.stopped = threading.Event()
+
+    def answer(self, questions: Mapping[str, Question[T]]) -> dict[str, T]:
+        answers = {}
+        with (
+            self.endpoint.opened(),
+            progress("Asking the LLM", len(questions), "reply") as bar,
+            # Leaving the pool waits for the requests under way, so replies that are paid for get stored.
+            ThreadPoolExecutor(1 if self.endpoint.is_local else self.endpoint.settings.concurrency) as pool,
+        ):
+            try:
+                futures = {pool.submit(self._ask, key, question): key for key, question in questions.items()}
+                for future in as_completed(futures):
+                    with suppress(CancelledError):
+                        answers[futures[future]] = future.result()
+                        bar.update()
+            finally:
+                self.stopped.set()
+        return answers
+
+    def _ask(self, key: str, question: Question[T]) -> T:
+        endpoint = self.endpoint
+        attempts = Retrying(
+            retry=retry_if_exception(lambda error: may_pass(error, endpoint)),
+            stop=stop_after_attempt(endpoint.settings.retries + 1),
+            wait=pause,
+            sleep=self._sleep,
+            reraise=True,
+        )
+        try:
+            for attempt in attempts:
+                if self.stopped.is_set():
+                    raise CancelledError
+                with attempt:
+                    options = {"attempt": attempt.retry_state.attempt_number, **question.local_options}
+                    reply = endpoint.request(question.content, options)
+                    answer = question.parse(reply)
+        except CancelledError:
+            raise
+        except Exception as error:
+            self.stopped.set()
+            cause = explain(error, endpoint)
+        else:
+            self.store.put(key, reply.encode(errors="replace"))
+            return answer
+        # Raised out here so that the provider's exception, which may hold a key, is not chained to it.
+        raise TraitshotError(f"{endpoint.settings.model} failed on {question.subject}: {cause}")
+
+    def _sleep(self, seconds: float) -> None:
+        self.stopped.wait(seconds)

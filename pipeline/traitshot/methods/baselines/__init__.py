@@ -1,0 +1,1 @@
+"""The published methods and simple rules that the others are compared with."""

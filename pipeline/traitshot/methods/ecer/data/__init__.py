@@ -1,0 +1,1 @@
+"""A benchmark's images, captions and class words, as training reads them."""

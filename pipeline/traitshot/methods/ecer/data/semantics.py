@@ -1,0 +1,45 @@
+"""The classes in words: their entities, and the embeddings that PVSA starts from."""
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from traitshot.config.settings import Settings
+from traitshot.core.console import logger
+from traitshot.core.errors import some
+from traitshot.encoders.encoder import Encoder, backbone_of
+from traitshot.methods.ecer.data.image_set import stack_semantics
+from traitshot.traits.entities import select_entities
+from traitshot.traits.texts import TextEmbeddings, embed_descriptions, name_vectors
+
+
+def clip_of(settings: Settings) -> Encoder:
+    return backbone_of(settings.model_copy(update={"backbone": settings.ecer.clip}))
+
+
+def embed_classes(
+    classes: pd.DataFrame, descriptions: pd.DataFrame, clip: Encoder, top_k: int
+) -> tuple[pd.DataFrame, Tensor]:
+    """The table of ranked entities, and each class's name and top K of them as (classes, branches, dim)."""
+    embeddings = embed_descriptions(descriptions, classes, clip)
+    if descriptions.empty:
+        entities = pd.DataFrame(columns=["label", "rank", "text", "score", "selected", "source", "caption"])
+    else:
+        entities = select_entities(descriptions, embeddings, classes, top_k)
+    if bare := sorted(set(classes["label"]) - set(entities["label"])):
+        logger.info(
+            f"Only the name is used for {some(bare, 3)}. Set llm.model or ecer.descriptions to give them entities."
+        )
+    return entities, stack_semantics(name_vectors(classes, embeddings), entity_vectors(classes, entities, embeddings))
+
+
+def entity_vectors(classes: pd.DataFrame, entities: pd.DataFrame, embeddings: TextEmbeddings) -> list[Tensor]:
+    """For each class, its selected entities as (entities, dim), best first."""
+    selected = entities[entities["selected"].astype(bool)]
+    return [embeddings.of(selected.loc[selected["label"] == label, "caption"]) for label in classes["label"]]
+
+
+def embed_captions(captions: pd.Series, clip: Encoder) -> dict[str, Tensor]:
+    """`vectors` for the distinct captions, and each image's place among them as `rows`."""
+    embeddings = TextEmbeddings.encode(captions, clip)
+    return {"vectors": embeddings.vectors, "rows": torch.tensor([embeddings.rows[text] for text in captions])}

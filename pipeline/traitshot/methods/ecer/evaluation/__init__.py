@@ -1,0 +1,1 @@
+"""Episodes of the test classes: predictions, scores and figures."""

@@ -1,0 +1,35 @@
+"""A trained backbone with calibrated prototypes, as a classifier."""
+
+from functools import cached_property
+
+from torch import Tensor, nn
+
+from traitshot.core.features import Features
+from traitshot.core.tensors import from_tensor, under
+from traitshot.methods.ecer.evaluation.scoring import cosine_scores
+from traitshot.methods.ecer.network.backbones import build_backbone
+from traitshot.methods.ecer.network.space import Space
+from traitshot.methods.ecer.presets import Architecture
+from traitshot.methods.head import Head
+
+SCALE = 10.0
+
+
+class ECERHead(Head):
+    """`prototypes` (classes, dim), the weights under `backbone.` and `space.`, and `architecture` as JSON."""
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        return Architecture(**from_tensor(self.state["architecture"]))
+
+    @cached_property
+    def network(self) -> nn.ModuleDict:
+        parts = {"backbone": build_backbone(self.architecture), "space": Space(self.state["prototypes"].shape[1])}
+        for name, part in parts.items():
+            part.load_state_dict(under(f"{name}.", self.state))
+        return nn.ModuleDict(parts).eval().requires_grad_(False)
+
+    def scores(self, features: Features) -> Tensor:
+        """`pixels` is (images, size, size, 3), with values from 0 to 255."""
+        queries = self.network["space"](self.network["backbone"](features["pixels"])["embedding"])
+        return SCALE * cosine_scores(queries, self.state["prototypes"])

@@ -1,0 +1,1 @@
+"""The backbones, PVSA, and the folder that holds a trained network."""

@@ -1,0 +1,36 @@
+"""The interface of every method, a researcher's own included."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from traitshot.config.settings import Settings
+from traitshot.methods.head import Head
+from traitshot.methods.task import Task
+
+
+class Method(ABC):
+    """Declares what it reads, and fits a head. Only what some method reads is encoded."""
+
+    head: ClassVar[type[Head] | None] = None
+    """The class of the head that `fit` returns, unless that is one of traitshot's own."""
+
+    outputs: ClassVar[tuple[str, ...]] = ()
+    """The large features that it reads beside the vectors: `patches` or `pixels`."""
+
+    reads_views: ClassVar[bool] = True
+    reads_extra_encoders: ClassVar[bool] = True
+    reads_unlabelled: ClassVar[bool] = False
+
+    needs_photos: ClassVar[bool] = True
+    """Whether every class must have a support photo."""
+
+    @abstractmethod
+    def fit(self, task: Task) -> Head: ...
+
+    def fit_fold(self, task: Task) -> Head:
+        """The fit that calibration repeats on each fold, which a slow method may shorten."""
+        return self.fit(task)
+
+    def own_encoders(self, settings: Settings) -> tuple[str, ...]:
+        """Encoders that it needs beside those that the settings name."""
+        return ()

@@ -1,0 +1,36 @@
+"""What has to be encoded for some methods, and what each of them gets to see of it."""
+
+from typing import NamedTuple
+
+from traitshot.config.settings import Settings
+from traitshot.core.errors import TraitshotError, some
+from traitshot.methods.registry import method_named
+from traitshot.methods.task import Task
+
+LARGE_OUTPUTS = {"patches", "pixels"}
+
+
+class Needs(NamedTuple):
+    """`settings` has only the encoders and the views that the methods read."""
+
+    settings: Settings
+    patches: bool
+
+
+def needed_by(settings: Settings, *names: str) -> Needs:
+    methods = [method_named(name) for name in names]
+    extras = settings.extra_encoders if any(method.reads_extra_encoders for method in methods) else ()
+    own = (encoder for method in methods for encoder in method.own_encoders(settings))
+    encoders = tuple(name for name in dict.fromkeys([*extras, *own]) if name != settings.backbone)
+    views = settings.views if any(method.reads_views for method in methods) else 1
+    patches = any("patches" in method.outputs for method in methods)
+    return Needs(settings.model_copy(update={"extra_encoders": encoders, "views": views}), patches)
+
+
+def narrowed(task: Task, name: str) -> Task:
+    """The task as one method sees it, which does not depend on what was encoded for other methods."""
+    method = method_named(name)
+    if method.needs_photos and task.traits is not None and not task.support.counts.all():
+        bare = task.traits.classes["label"][(task.support.counts == 0).numpy()]
+        raise TraitshotError(f"{name} needs photos of every class, and {some(bare)} has none. Use method=fusion.")
+    return task.without(*LARGE_OUTPUTS.difference(method.outputs), *([] if method.reads_extra_encoders else ["extra"]))

@@ -1,0 +1,1 @@
+"""A classifier: fitting, calibrating, saving, predicting, explaining and exporting it."""

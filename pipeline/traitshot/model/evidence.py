@@ -1,0 +1,31 @@
+"""What a model keeps of its photos and words beside the head, to explain itself with."""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel
+from torch import Tensor
+
+
+class Trait(BaseModel):
+    """`score` says how far the support photos bear the trait out, from -1 to 1. It is None if they were not asked."""
+
+    text: str
+    score: float | None = None
+
+
+class WordsVerdict(BaseModel):
+    """`weight` is the words' share of the decisions, from 0 to 1. The photos speak against those of `contradicted`."""
+
+    weight: float | None = None
+    contradicted: list[str] = []
+
+
+class Evidence(NamedTuple):
+    """What a new photo is compared with. Rows follow the manifest's classes.
+
+    `prototypes` are joint embeddings, one per class. `photos` and `traits` lie in the backbone's space.
+    """
+
+    prototypes: Tensor
+    photos: Tensor
+    traits: Tensor

@@ -1,0 +1,79 @@
+"""The one sequence from photos to a model. `fit`, the benchmark and the stages differ only in what they keep."""
+
+from pathlib import PurePath
+
+import pandas as pd
+
+from traitshot.config.settings import Settings
+from traitshot.core.features import gathered
+from traitshot.data.splits import support_set
+from traitshot.data.support import Support
+from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, thumbnails
+from traitshot.encoders.extraction import Extractor, Reader
+from traitshot.encoders.record import records_of
+from traitshot.methods.head import Head
+from traitshot.methods.needs import Needs, narrowed, needed_by
+from traitshot.methods.registry import head_name, method_named
+from traitshot.methods.task import Task
+from traitshot.model.calibration import calibrate, joint_prototypes
+from traitshot.model.evidence import Evidence
+from traitshot.model.model import ClassEntry, Manifest, Model
+from traitshot.model.wording import judge_words
+from traitshot.traits.classes import classes_of
+from traitshot.traits.preparing import prepare_traits
+from traitshot.traits.sources.ablation import descriptions_for
+from traitshot.traits.summary import Traits, class_texts
+
+# `llm.api_base` may hold a key, so it is never recorded.
+RECORDED = {"shots", "seed", "dataset", "crop", "views", "domain", "traits", "bct", "fusion", "options"}
+
+
+def fit_model(images: pd.DataFrame, read: Reader, settings: Settings) -> Model:
+    """Fit `settings.method` on the training photos of an index. A test split is never touched."""
+    photos = support_set(images, settings.shots, settings.seed, hold_out=False)
+    needs, classes = needed_by(settings, settings.method), classes_of(photos["label"], settings)
+    traits = prepare_traits(classes, descriptions_for(classes, settings), needs.settings)
+    task = task_of(encode_support(photos, read, classes, needs), traits, settings)
+    thumbnails(photos, read)  # for explanations
+    return finish_model(fit_head(settings.method, task), task, photos)
+
+
+def encode_support(photos: pd.DataFrame, read: Reader, classes: pd.DataFrame, needs: Needs) -> Support:
+    extractor = Extractor.of(needs.settings)
+    batches = extractor.features(photos["path"].tolist(), read, needs.settings.views, patches=needs.patches)
+    return Support.of(gathered(batches, len(photos)), photos["label"], classes["label"])
+
+
+def task_of(support: Support, traits: Traits, settings: Settings) -> Task:
+    return Task(support, class_texts(traits), settings, traits)
+
+
+def fit_head(method: str, task: Task) -> Head:
+    return method_named(method).fit(narrowed(task, method))
+
+
+def finish_model(head: Head, task: Task, photos: pd.DataFrame) -> Model:
+    """Calibrate the head of `task.settings.method`, and add its evidence. `photos` has the support set's rows."""
+    settings = task.settings
+    task = narrowed(task, settings.method)
+    assert task.traits is not None
+    classes, (shown, words) = task.traits.classes, judge_words(head, task)
+    files: dict[str, list[tuple[str, str]]] = {label: [] for label in classes["label"]}
+    for label, pixel_hash, path in zip(photos["label"], photos["picture"], photos["path"], strict=True):
+        files[label].append((pixel_hash[:PIXEL_HASH_DIGITS], PurePath(path).name))
+    manifest = Manifest(
+        method=settings.method,
+        head_class=head_name(head),
+        encoders=records_of(Extractor.of(needed_by(settings, settings.method).settings)),
+        calibration=calibrate(head, method_named(settings.method).fit_fold, task),
+        words=words,
+        settings=settings.model_dump(mode="json", include=RECORDED),
+        classes=[
+            ClassEntry(label=label, name=name, traits=shown[label], photos=files[label])
+            for label, name in zip(classes["label"], classes["name"], strict=True)
+        ],
+    )
+    texts = (trait.text for entry in manifest.classes for trait in entry.traits)
+    vectors = task.traits.embeddings["embedding"].of(texts).half()
+    evidence = Evidence(joint_prototypes(task.support), task.support.features["embedding"][:, 0], vectors)
+    return Model(manifest, head, evidence)

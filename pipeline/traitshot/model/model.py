@@ -1,0 +1,88 @@
+"""A classifier with all that it needs to predict and to explain itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import safetensors.torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from traitshot.core.features import Features
+from traitshot.core.manifests import damaged
+from traitshot.data.thumbnails import PIXEL_HASH_DIGITS
+from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.record import EncoderRecord, restored
+from traitshot.encoders.runtime import Runtime
+from traitshot.methods.head import Head
+from traitshot.methods.registry import head_class
+from traitshot.model.calibration import Calibration, ood_scores
+from traitshot.model.evidence import Evidence, Trait, WordsVerdict
+from traitshot.model.folder import MANIFEST, read_folder, write_folder
+from traitshot.model.migrations import migrated
+
+
+class ClassEntry(BaseModel):
+    """`label` has the type that the user gave it. `photos` has each support photo's pixel hash and file name."""
+
+    label: str | bool | int | float
+    name: str
+    traits: list[Trait]
+    photos: list[tuple[str, str]]
+
+
+class Manifest(BaseModel):
+    """`encoders` starts with the backbone. `unlabelled` counts the unlabelled photos that the fit read."""
+
+    method: str
+    head_class: str
+    encoders: list[EncoderRecord]
+    calibration: Calibration
+    words: WordsVerdict = WordsVerdict()
+    unlabelled: int = 0
+    settings: dict[str, Any]
+    classes: list[ClassEntry]
+
+
+@dataclass
+class Model:
+    manifest: Manifest
+    head: Head
+    evidence: Evidence
+
+    @property
+    def labels(self) -> list[str]:
+        """The classes as text, in the order of the head's scores."""
+        return [str(entry.label) for entry in self.manifest.classes]
+
+    def predict_proba(self, features: Features) -> tuple[Tensor, Tensor]:
+        """Calibrated probabilities, (images, classes), and each image's familiarity."""
+        scores, calibration = self.head.scores(features), self.manifest.calibration
+        familiarity = calibration.familiarity(ood_scores(scores, features, self.evidence.prototypes))
+        return calibration.probabilities(scores), familiarity
+
+    def has_seen(self, images: pd.DataFrame) -> pd.Series:
+        seen = {pixel_hash for entry in self.manifest.classes for pixel_hash, _ in entry.photos}
+        return images["picture"].str[:PIXEL_HASH_DIGITS].isin(seen)
+
+    def extractor(self, runtime: Runtime) -> Extractor:
+        return restored(self.manifest.encoders, runtime)
+
+    def save(self, folder: Path) -> None:
+        evidence = {f"evidence.{name}": value for name, value in self.evidence._asdict().items()}
+        write_folder(folder, self.manifest.model_dump(mode="json"), bytes(Head(self.head.state | evidence)))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Model":
+        content, tensors = read_folder(folder)
+        state = safetensors.torch.load(tensors)
+        try:
+            manifest = Manifest.model_validate(migrated(content))
+            evidence = Evidence(*(state.pop(f"evidence.{name}") for name in Evidence._fields))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise damaged(folder / MANIFEST) from None
+        photos = sum(len(entry.photos) for entry in manifest.classes)
+        if (len(manifest.classes), photos) != (len(evidence.prototypes), len(evidence.photos)):
+            raise damaged(folder / MANIFEST)
+        return cls(manifest, head_class(manifest.head_class, manifest.method, folder)(state), evidence)

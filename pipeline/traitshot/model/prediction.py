@@ -1,0 +1,84 @@
+"""What a saved model says of new photos."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from traitshot.core.console import logger
+from traitshot.core.errors import TraitshotError, some
+from traitshot.core.features import plain_view
+from traitshot.encoders.extraction import Reader
+from traitshot.encoders.runtime import Runtime
+from traitshot.model.model import Model
+
+UNKNOWN = "none of these"
+
+
+class Predictions(NamedTuple):
+    """For each image its best `classes` with their `probabilities`, its `familiarity`, and any `error`.
+
+    An unreadable image has class -1 and NaN figures.
+    """
+
+    classes: np.ndarray
+    probabilities: np.ndarray
+    familiarity: np.ndarray
+    error: np.ndarray
+
+
+def predict(
+    model: Model, paths: Sequence[str], read: Reader, runtime: Runtime, top: int = 1, keep: bool = False
+) -> Predictions:
+    """Only the `top` classes of each image are held, so memory does not follow the number of classes."""
+    count, top = len(paths), min(top, len(model.labels))
+    predictions = Predictions(
+        np.full((count, top), -1), np.full((count, top), np.nan), np.full(count, np.nan), np.full(count, "", object)
+    )
+    start = 0
+    for batch in model.extractor(runtime).batches(paths, read, keep=keep):
+        rows = np.arange(start, start := start + len(batch.errors))
+        predictions.error[rows] = batch.errors
+        if batch.features:
+            rows = rows[predictions.error[rows] == ""]
+            probabilities, familiarity = model.predict_proba(plain_view(batch.features))
+            best = probabilities.topk(top)
+            predictions.classes[rows], predictions.probabilities[rows] = best.indices.numpy(), best.values.numpy()
+            predictions.familiarity[rows] = familiarity.numpy()
+    if failed := [path for path, error in zip(paths, predictions.error, strict=True) if error]:
+        logger.info(f"{len(failed)} of {count} images could not be read and have no label: {some(failed, 3)}.")
+    return predictions
+
+
+def unknown_threshold(model: Model) -> float:
+    if (threshold := model.manifest.calibration.unknown_below) is None:
+        raise TraitshotError(
+            f'"{UNKNOWN}" needs held-out photos, and this model had one a class. Fit it on two or more.'
+        )
+    return threshold
+
+
+def prediction_table(
+    model: Model, paths: Sequence[str], read: Reader, runtime: Runtime, top: int = 1, reject_unknown: bool = False
+) -> pd.DataFrame:
+    """`path, label, confidence`, then `label_2, confidence_2` and so on, then `name` and `error`.
+
+    With `reject_unknown`, a photo of no known class has no `label`, and `unknown` is true.
+    """
+    threshold = unknown_threshold(model) if reject_unknown else -np.inf
+    predictions = predict(model, paths, read, runtime, top)
+    labels = np.array([*(entry.label for entry in model.manifest.classes), None], object)  # -1 is None
+    names = np.array([*(entry.name for entry in model.manifest.classes), None], object)
+    unknown = predictions.familiarity < threshold
+    predictions.classes[unknown], predictions.probabilities[unknown] = -1, np.nan
+    columns: dict[str, Any] = {"path": [os.fsencode(path).decode(errors="backslashreplace") for path in paths]}
+    for place in range(predictions.classes.shape[1]):
+        suffix = f"_{place + 1}" if place else ""
+        columns[f"label{suffix}"] = labels[predictions.classes[:, place]]
+        columns[f"confidence{suffix}"] = predictions.probabilities[:, place].round(4)
+    columns["name"] = np.where(unknown, np.array(UNKNOWN, object), names[predictions.classes[:, 0]])
+    if reject_unknown:
+        columns["unknown"] = unknown
+    return pd.DataFrame(columns | {"error": predictions.error})

@@ -1,0 +1,110 @@
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from traitshot.llm.replies import UnusableReply, listed_phrases, parse_phrases
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+
+words = st.text("bdeéorz毛", min_size=1, max_size=8)
+phrase_lists = st.lists(st.lists(words, min_size=1, max_size=4).map(" ".join), min_size=1, max_size=8, unique=True)
+json_forms = st.sampled_from(
+    [
+        lambda phrases: json.dumps({"phrases": phrases}),
+        lambda phrases: json.dumps({"phrases": phrases}, indent=2, ensure_ascii=False),
+        lambda phrases: json.dumps(phrases),
+    ]
+)
+list_forms = st.sampled_from(
+    [
+        lambda phrases: "\n".join(f"- {phrase}" for phrase in phrases),
+        lambda phrases: "\r\n".join(f'* "{phrase}",' for phrase in phrases),
+        lambda phrases: "\n\n".join(f"{place}. **{phrase}**" for place, phrase in enumerate(phrases, 1)),
+    ]
+)
+frames = st.sampled_from(
+    ["{}", "```json\n{}\n```", "Sure [here]:\n{}\nAnything else?", '<think>["a draft"]\n- no</think>\n{}']
+)
+
+
+@seeded
+@given(phrase_lists, json_forms | list_forms, frames)
+def test_every_form_gives_the_same_phrases(phrases, form, frame):
+    assert parse_phrases(frame.format(form(phrases)), len(phrases)) == phrases
+
+
+@seeded
+@given(phrase_lists, json_forms)
+def test_json_cut_anywhere_is_refused(phrases, form):
+    reply = form(phrases)
+    for end in range(len(reply)):
+        with pytest.raises(UnusableReply):
+            parse_phrases(reply[:end], len(phrases))
+
+
+@seeded
+@given(phrase_lists, list_forms)
+def test_a_list_that_stops_early_is_refused(phrases, form):
+    with pytest.raises(UnusableReply):
+        parse_phrases(form(phrases[:-1]), len(phrases))
+
+
+@seeded
+@given(st.text() | st.text('{}[]":,- \n\\phrase1'), st.text(max_size=4))
+def test_any_text_gives_phrases_or_is_unusable(reply, name):
+    with suppress(UnusableReply):
+        assert all(parse_phrases(reply, 1, avoid=name))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        "I'm sorry, but I can't help with that.",
+        "I cannot describe people. You could:\n- ask about objects\n- ask about places",
+        '{"phrases": ["I am unable to see images"]}',
+        '{"phrases": ["...", "..."]}',
+        '{"phrases": []}',
+        '{"phrases": [1, 2]}',
+        '{"error": "overloaded"}',
+        '<think>perhaps {"phrases": ["fur", "paws"]}',
+    ],
+)
+def test_refusals_and_other_shapes_are_unusable(reply):
+    with pytest.raises(UnusableReply):
+        parse_phrases(reply, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "dropped", "kept"),
+    [
+        ("cat", "a Cat's whiskers", "a delicate nose"),
+        ("butterfly", "wings like other butterflies", "a buttery yellow"),
+        ("t-shirt", "a T shirt collar", "a short sleeve"),
+        ("Faces", "an oval face", "smooth surfaces"),
+        ("猫", "猫的胡须", "长胡须"),
+        ("a", "", "a pointed top"),
+    ],
+)
+def test_phrases_with_the_class_name_are_dropped(name, dropped, kept):
+    assert parse_phrases(json.dumps([dropped, kept]), 2, avoid=name) == [kept]
+
+
+def test_repeats_and_extra_phrases_are_dropped():
+    assert parse_phrases('["fur", "Fur", "paws", "claws"]', 2) == ["fur", "paws"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "phrases"),
+    [
+        (" ears, the Front legs, and tail. It also", ["ears", "front legs", "tail"]),
+        (" black and white stripes, including its long ma", ["black and white stripes"]),
+        (' coat, which is thick, "so" (they say), etc.', ["coat"]),
+        (":\n1. Colour", []),
+    ],
+)
+def test_only_whole_items_of_the_first_sentence_count(ending, phrases):
+    assert listed_phrases(ending) == phrases

@@ -1,0 +1,61 @@
+import pytest
+import torch
+
+from tests.samples import Blobs
+from traitshot.methods.fusion.ridge import left_out_scores
+
+
+def fit(blobs, support, **settings):
+    return blobs.fit("fusion", support, fusion=settings)
+
+
+def test_left_out_scores_equal_fitting_again_without_the_fold():
+    torch.manual_seed(0)
+    x, wanted = torch.randn(9, 5).double(), torch.randn(9, 3).double()
+    gram, folds = x @ x.T + 0.3 * torch.eye(9), [torch.tensor([0, 4]), torch.tensor([2, 5, 8])]
+    expected = []
+    for rows in folds:
+        rest = [row for row in range(9) if row not in rows]
+        expected.append(gram[rows][:, rest] @ torch.linalg.solve(gram[rest][:, rest], wanted[rest]))
+    torch.testing.assert_close(left_out_scores(gram.inverse(), wanted, folds), torch.cat(expected))
+
+
+def test_one_photo_and_a_name_beat_either_alone():
+    blobs = Blobs(20, noise=2, text_noise=2)
+    support = blobs.support([1] * 20)
+    alone = [blobs.recalls(blobs.fit(name, support)).mean() for name in ("zero_shot", "prototype")]
+    assert blobs.recalls(fit(blobs, support)).mean() > max(alone)
+
+
+def test_names_that_mean_nothing_are_ignored_from_the_first_shot():
+    blobs = Blobs(10, text_noise=100)
+    head = fit(blobs, blobs.support([1] * 10))
+    assert head.state["text_weight"].norm(dim=1).max() < 1
+    assert blobs.recalls(head).mean() > 0.8
+
+
+def test_a_layer_of_noise_loses_its_share():
+    blobs = Blobs(10, noise=2, text_noise=100)
+    few, many = (fit(blobs, blobs.support([shots] * 10)).state["shares"][1] for shots in (1, 16))
+    assert many < few / 2
+
+
+def test_a_large_class_does_not_swallow_a_small_one():
+    blobs = Blobs(2, noise=2.5, text_noise=100)
+    small, large = blobs.recalls(fit(blobs, blobs.support([5, 200])))
+    assert small > 0.6
+    assert large - small < 0.35
+
+
+def test_past_the_limit_only_the_largest_classes_are_cut(capsys):
+    blobs = Blobs(3)
+    head = fit(blobs, blobs.support([2, 40, 40]), max_photos=22)
+    assert len(head.state["centres"]) == 22
+    assert blobs.recalls(head).min() > 0.9
+    assert "22 of 82" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("counts", [[1, 1], [1, 5], [2, 2]])
+def test_the_smallest_support_sets_give_finite_scores(counts):
+    blobs = Blobs(2, noise=0.3)
+    assert blobs.recalls(fit(blobs, blobs.support(counts))).min() > 0.9
