@@ -27,9 +27,7 @@ domain: null                  # tells the LLM the kind of image, as in "satellit
 
 llm:
   model: null                 # a litellm model, or local/HUB_NAME; null calls no LLM
-  vision_model: null          # a model that writes traits from the support photos, which are sent to it
   api_base: null              # the address of your own server
-  confused_pairs: 10          # a second round asks what tells at most this many pairs of classes apart
   properties: 15              # phrases to ask for, a class
   entities: 15
   temperature: null           # null leaves it to the provider

@@ -1,6 +1,7 @@
 """The `traitshot` command. Each command imports what it needs when it runs, so that help appears at once."""
 
 from importlib import import_module
+from importlib.util import find_spec
 
 import typer
 
@@ -9,13 +10,17 @@ from traitshot.core.startup import calm_garbage_collector
 
 # Each is a module here, with a function of the same name and an EXAMPLE.
 COMMANDS = (
+    "check",
+    "describe",
     "fit",
     "predict",
+    "suggest",
+    "review",
     "evaluate",
     "explain",
-    "inspect",
     "export",
     "init",
+    "inspect",
     "benchmark",
     "store",
 )
@@ -29,6 +34,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks print local variables, which may hold a key
 )
 for name in COMMANDS:
+    if not find_spec(f"{__name__}.{name}"):
+        continue
     module = import_module(f"{__name__}.{name}")
     app.command(epilog=f"Example: {module.EXAMPLE}")(getattr(module, name))
 

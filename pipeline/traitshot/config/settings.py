@@ -17,9 +17,7 @@ from traitshot.config.fields import Location, OneOrMany, OptionalFile, Section, 
 
 class LLMSettings(Section):
     model: str | None = None
-    vision_model: str | None = None
     api_base: str | None = None
-    confused_pairs: NonNegativeInt = 10
     properties: PositiveInt = 15
     entities: PositiveInt = 15
     temperature: Annotated[float, Field(ge=0)] | None = None

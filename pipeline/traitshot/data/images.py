@@ -42,7 +42,9 @@ class UnreadableImage(TraitshotError):
     """An image that cannot be used. The message is only the reason, because the caller knows which image."""
 
 
-def load_image(source: bytes | Path | Image.Image | np.ndarray, at_least: int | None = None) -> Image.Image:
+def load_image(
+    source: bytes | Path | Image.Image | np.ndarray, at_least: int | None = None, *, decoder: int = 2
+) -> Image.Image:
     """The picture in 8-bit RGB, upright, with anything transparent on white.
 
     With `at_least`, a JPEG may be decoded at a reduced scale whose sides are at least that long.

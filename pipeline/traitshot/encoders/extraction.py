@@ -73,7 +73,14 @@ class Extractor:
             yield {name: value for name, value in batch.features.items() if patches or name != "patches"}
         logger.info(f"Encoded {encoded} image views; {len(paths) * views - encoded} came from the store.")
 
-    def batches(self, paths: Sequence[str], read: Reader, views: int = 1, keep: bool = True) -> Iterator[Batch]:
+    def batches(
+        self,
+        paths: Sequence[str],
+        read: Reader,
+        views: int = 1,
+        keep: bool = True,
+        needs_extras: Callable[[Features], torch.Tensor] | None = None,
+    ) -> Iterator[Batch]:
         """The images' features in order, in flat memory. Without `keep`, the store is only read."""
         runtime = self.backbone.runtime
         size = max(1, (CPU_BATCH if runtime.device.type == "cpu" else ACCELERATOR_BATCH) // views)
