@@ -12,6 +12,7 @@ from pydantic import (
 
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError, first_line
+from traitshot.core.parsing import parse_yaml
 
 
 def make_settings(*layers: Mapping[str, Any]) -> Settings:
@@ -52,11 +53,11 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 def _parse(text: str | bytes, origin: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return parse_yaml(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise TraitshotError(f"{origin} is not valid YAML at line {line}: {error.problem}.") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise TraitshotError(f"{origin} is not valid YAML: {first_line(error)}.") from None
 
 

@@ -1,17 +1,17 @@
 """Reading the JSON file that describes a saved folder, and refusing one that cannot be trusted."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from traitshot.core.errors import TraitshotError
+from traitshot.core.parsing import parse_json
 
 
 def read_manifest(file: Path, newest_version: int) -> dict[str, Any]:
     try:
-        manifest = json.loads(file.read_bytes())
+        manifest = parse_json(file.read_bytes())
         version = int(manifest["format_version"])
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, OverflowError):
         raise damaged(file) from None
     if version > newest_version:
         raise TraitshotError(

@@ -1,8 +1,8 @@
 """The index: every usable image of a data set, and the reason why each of the others is not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -16,19 +16,32 @@ from traitshot.data.reader import DataReader
 from traitshot.data.splits import is_training
 
 
-class Index(NamedTuple):
-    """`images` has `path, label, split, digest, picture`, and `skipped` has `path, label, reason`."""
+@dataclass(frozen=True)
+class Index:
+    """`images` has `path, label, split, digest, picture`, `skipped` has `path, label, reason`, and
+    `unlabelled` has `path, split`."""
 
     images: pd.DataFrame
     skipped: pd.DataFrame
+    unlabelled: pd.DataFrame
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        return iter((self.images, self.skipped))
 
 
-def index_data(data: Path, *, layout: str = "auto", exclude: Sequence[str] = (), for_fitting: bool = True) -> Index:
+def index_data(
+    data: Path,
+    *,
+    layout: str = "auto",
+    exclude: Sequence[str] = (),
+    for_fitting: bool = True,
+    require_labels: bool = True,
+) -> Index:
     """Recognise the layout of `data`, and check every image that it lists. Fitting needs one of each class."""
     entries = list_entries(data)
     if not entries:
         raise TraitshotError(f"There are no images in {data}. Put them in a sub-folder for each class.")
-    if not any(entry.label for entry in entries):
+    if require_labels and not any(entry.label for entry in entries):
         raise TraitshotError(
             f"No image in {data} has a label. Put them in a sub-folder for each class, "
             "or give a table of path and label as the data."
@@ -37,10 +50,12 @@ def index_data(data: Path, *, layout: str = "auto", exclude: Sequence[str] = (),
         candidates = pd.DataFrame(entries, columns=list(Entry._fields), dtype=str)
     except UnicodeEncodeError as error:
         raise TraitshotError(f"The name {error.object!a} in {data} is not UTF-8. Rename it.") from error
-    return screen(candidates, DataReader(data), for_fitting=for_fitting)
+    return screen(candidates, DataReader(data), for_fitting=for_fitting, require_labels=require_labels)
 
 
-def screen(candidates: pd.DataFrame, read: Callable[[str], bytes], *, for_fitting: bool = True) -> Index:
+def screen(
+    candidates: pd.DataFrame, read: Callable[[str], bytes], *, for_fitting: bool = True, require_labels: bool = True
+) -> Index:
     """Set aside the unlabelled, unreadable and repeated images. Rows come back sorted by label and path.
 
     `candidates` has the text columns `path`, `label` and, optionally, `split`. `read` gives a path's bytes.
@@ -60,12 +75,14 @@ def screen(candidates: pd.DataFrame, read: Callable[[str], bytes], *, for_fittin
     repeated = readable.loc[list(reasons)].assign(reason=list(reasons.values()))
     kept = readable.drop(repeated.index)
 
-    if for_fitting or kept.empty:
+    if (for_fitting or kept.empty) and (require_labels or not rows.empty):
         _require_images(kept, pd.concat([unreadable, repeated]))
-    _report({"unreadable": unreadable, "repeated": repeated, "unlabelled": unlabelled}, kept)
-    skipped = pd.concat([unreadable, repeated, unlabelled])
+    _report({"unreadable": unreadable, "repeated": repeated}, kept)
+    skipped = pd.concat([unreadable, repeated])
     return Index(
-        _tidy(kept, ["path", "label", "split", "digest", "picture"]), _tidy(skipped, ["path", "label", "reason"])
+        _tidy(kept, ["path", "label", "split", "digest", "picture"]),
+        _tidy(skipped, ["path", "label", "reason"]),
+        unlabelled[["path", "split"]].reset_index(drop=True),
     )
 
 

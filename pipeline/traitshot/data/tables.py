@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 
 from traitshot.core.errors import TraitshotError, first_line, some
 from traitshot.core.files import replacing
+from traitshot.core.text import printable
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
@@ -63,6 +65,14 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         else:
             text = _to_jsonl(table) if suffix == ".jsonl" else to_csv(table, "\t" if suffix == ".tsv" else ",")
             scratch.write_bytes(text.encode())
+
+
+def print_table(table: pd.DataFrame) -> None:
+    """The table as CSV on standard output: UTF-8 with plain line ends, whatever the console's code page."""
+    text = to_csv(table)
+    sys.stdout.flush()
+    sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
+    sys.stdout.buffer.flush()
 
 
 def to_csv(table: pd.DataFrame, separator: str = ",") -> str:
