@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -59,3 +61,35 @@ def test_past_the_limit_only_the_largest_classes_are_cut(capsys):
 def test_the_smallest_support_sets_give_finite_scores(counts):
     blobs = Blobs(2, noise=0.3)
     assert blobs.recalls(fit(blobs, blobs.support(counts))).min() > 0.9
+
+
+def test_a_class_without_photos_is_found_by_its_words():
+    blobs = Blobs(5, text_noise=0.5)
+    recalls = blobs.recalls(fit(blobs, replace(blobs.support([4, 4, 4, 4, 0]), ways=5)))
+    assert recalls.min() > 0.7
+
+
+def with_sharper_encoder(blobs, counts):
+    support = blobs.support(counts)
+    extra = blobs.centres[support.labels] + torch.randn(len(support), 64, generator=blobs.generator)
+    return replace(support, features=support.features | {"extra1.embedding": extra[:, None]})
+
+
+def test_a_cascade_reads_the_extra_encoder_only_where_the_backbone_is_unsure():
+    blobs = Blobs(10, noise=2, text_noise=100)
+    head, queries = fit(blobs, with_sharper_encoder(blobs, [8] * 10)), with_sharper_encoder(blobs, [50] * 10)
+    features = queries.plain(slice(None))
+    unsure = head.needs_extras({name: value for name, value in features.items() if "extra" not in name})
+    assert 0.05 < unsure.float().mean() < 0.9
+    spared = features | {"extra1.embedding": features["extra1.embedding"] * unsure[:, None]}
+    assert torch.equal(head.scores(spared), head.scores(features))
+    right, right_at_first = ((own.scores(features).argmax(1) == queries.labels).sum() for own in (head, head.first))
+    assert right > right_at_first + 20
+
+
+def test_the_photos_shares_add_up_to_their_term():
+    blobs = Blobs(3)
+    head, query = fit(blobs, blobs.support([2, 9, 9]), max_photos=12), blobs.support([1, 0, 0]).plain(slice(None))
+    shares = head.photo_shares(query)
+    assert (len(shares), int(shares.any(1).sum())) == (20, 12)
+    torch.testing.assert_close(shares.sum(0), head.parts(query)["likeness to the support photos"][0])

@@ -46,6 +46,10 @@ class Head:
         """Where the head looks, as (images, maps, patches), if it reads patches."""
         return None
 
+    def deciding(self, features: Features) -> "Head":
+        """The head whose scores are those of this one image."""
+        return self
+
     def needs_extras(self, features: Features) -> Tensor:
         """Which images need the extra encoders, judged on the backbone's features alone."""
         return torch.ones(len(features["embedding"]), dtype=torch.bool)

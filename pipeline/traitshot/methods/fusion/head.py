@@ -24,7 +24,8 @@ class FusionHead(Head):
     def parts(self, features: Features) -> dict[str, Tensor]:
         return {
             "class names and traits": self.words.scores(features),
-            "likeness to the support photos": dots(self.similarity(features), self.coefficients),
+            "likeness to the support photos": dots(self.similarity(features), self.coefficients)
+            + self.state.get("bias", 0),
         }
 
     def scores(self, features: Features) -> Tensor:

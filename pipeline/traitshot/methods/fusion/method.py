@@ -1,13 +1,24 @@
 """The default method."""
 
+from traitshot.methods.fusion.cascade import CascadeHead
 from traitshot.methods.fusion.fit import fit_fusion
+from traitshot.methods.fusion.hyperparameters import CONSTANTS, Constants
 from traitshot.methods.head import Head
 from traitshot.methods.method import Method
 from traitshot.methods.task import Task
 
+MARGIN = 3.0
+"""The lead in logits from which the backbone's answer stands."""
+
 
 class Fusion(Method):
-    reads_views = False
+    reads_views = needs_photos = False
+
+    def __init__(self, constants: Constants = CONSTANTS) -> None:
+        self.constants = constants
 
     def fit(self, task: Task) -> Head:
-        return fit_fusion(task)
+        full, backbone_only = fit_fusion(task, self.constants), task.without("extra")
+        if not task.settings.fusion.cascade or len(backbone_only.support.features) == len(task.support.features):
+            return full
+        return CascadeHead.of(fit_fusion(backbone_only, self.constants), full, MARGIN)
