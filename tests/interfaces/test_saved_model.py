@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -101,3 +102,11 @@ def test_onnx_agrees_with_predict(method, classifier, photos, tmp_path):
         pixels = np.stack([picture(colour, 77, size) for colour in ["red", "green", "blue"][:count]])
         probabilities, _ = session.run(None, {"pixels": pixels})
         np.testing.assert_allclose(probabilities, model.predict_proba(pixels), atol=0.003)
+
+
+def test_two_saves_at_once_leave_one_whole_model(fitted, classifier, photos, tmp_path):
+    models = [fitted, classifier("prototype").fit(photos)]
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(30):
+            list(pool.map(lambda model: model.save(tmp_path), models))
+            assert FewShotClassifier.load(tmp_path).method in {"fusion", "prototype"}

@@ -14,6 +14,10 @@ from pydantic import (
 from traitshot.config.ecer import ECERSettings
 from traitshot.config.fields import Location, OneOrMany, OptionalFile, Section, Share
 
+RECORDED = {"shots", "seed", "dataset", "class_names", "descriptions", "domain", "crop", "views"}
+RECORDED |= {"traits", "bct", "fusion", "options"}
+NOT_RECORDED = "not recorded"
+
 
 class LLMSettings(Section):
     model: str | None = None
@@ -109,3 +113,8 @@ class Settings(Section):
     def all_methods(self) -> tuple[str, ...]:
         """What a pipeline run fits."""
         return tuple(dict.fromkeys([self.method, *self.methods, *self.baselines]))
+
+    def recorded(self) -> dict[str, JsonValue]:
+        """What a saved model keeps of these. A server's address may hold a key, so only its use is noted."""
+        llm = self.llm.model_dump(mode="json") | {"api_base": self.llm.api_base and NOT_RECORDED}
+        return self.model_dump(mode="json", include=RECORDED) | {"llm": llm}

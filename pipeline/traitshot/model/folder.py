@@ -3,12 +3,17 @@
 import hashlib
 import json
 import re
+import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from traitshot.core.errors import TraitshotError
+from filelock import FileLock
+
+from traitshot.core.errors import TraitshotError, some
 from traitshot.core.files import replacing
 from traitshot.core.manifests import damaged, read_manifest
+from traitshot.core.outputs import require_writable
 
 FORMAT_VERSION = 2
 FORMAT = {"format": "traitshot", "format_version": FORMAT_VERSION}
@@ -20,30 +25,46 @@ HEAD_FILES = f"head-{'[0-9a-f]' * 16}.safetensors"
 
 def write_folder(folder: Path, manifest: dict[str, Any], tensors: bytes) -> None:
     """Write the tensors under a new name, then swap the manifest, so that a whole model is always there."""
-    require_replaceable(folder)
     digest = _digest(tensors)
     head_file = folder / f"head-{digest}.safetensors"
-    with replacing(head_file) as scratch:
-        scratch.write_bytes(tensors)
-    with replacing(folder / MANIFEST) as scratch:
-        content = json.dumps(FORMAT | {"head": digest} | manifest, indent=1, ensure_ascii=False)
-        scratch.write_text(content + "\n", encoding="utf-8")
-    for former in {*folder.glob(HEAD_FILES), folder / SKIPPED} - {head_file}:
-        former.unlink(missing_ok=True)
+    with _turn_at(folder):
+        require_replaceable(folder)
+        with replacing(head_file) as scratch:
+            scratch.write_bytes(tensors)
+        with replacing(folder / MANIFEST) as scratch:
+            content = json.dumps(FORMAT | {"head": digest} | manifest, indent=1, ensure_ascii=False)
+            scratch.write_text(content + "\n", encoding="utf-8")
+        for former in {*folder.glob(HEAD_FILES), folder / SKIPPED} - {head_file}:
+            former.unlink(missing_ok=True)
 
 
 def read_folder(folder: Path) -> tuple[dict[str, Any], bytes]:
+    """The manifest and its tensors. A save may come between reading the two, so a failure is tried again in turn."""
     if not (folder / MANIFEST).is_file():
         raise TraitshotError(f"{folder} is not a model: it has no {MANIFEST}. Give a folder that `fit` wrote.")
-    manifest = read_manifest(folder / MANIFEST, FORMAT_VERSION)
-    for head_file in folder.glob(HEAD_FILES):
-        if _digest(tensors := head_file.read_bytes()) == manifest.get("head"):
-            return manifest, tensors
-    raise damaged(folder / f"head-{manifest.get('head')}.safetensors")
+    try:
+        return _read(folder)
+    except (TraitshotError, FileNotFoundError):
+        with _turn_at(folder):
+            return _read(folder)
+
+
+def require_classes_kept(folder: Path, labels: Collection[str]) -> None:
+    """Refuse to replace a model by one that lacks some of its classes, which usually means a forgotten source."""
+    try:
+        former = [str(entry["label"]) for entry in read_manifest(folder / MANIFEST, FORMAT_VERSION)["classes"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return
+    if lost := [label for label in former if label not in labels]:
+        raise TraitshotError(
+            f"The model in {folder} has the class {some(lost)}, which this data lacks. "
+            "Give every source of labels, choose another folder, or use --force."
+        )
 
 
 def require_replaceable(folder: Path) -> None:
     """A model may go into a new or empty folder, or over another model. No other file is ever touched."""
+    require_writable(folder if folder.is_dir() else folder.parent)
     if folder.is_dir():
         others = [f for f in folder.iterdir() if not f.name.startswith(".") and not f.match(HEAD_FILES)]
         manifest = folder / MANIFEST
@@ -51,6 +72,19 @@ def require_replaceable(folder: Path) -> None:
             return
     if folder.exists():
         raise TraitshotError(f"{folder} exists and is not a traitshot model. Choose a new or empty folder.")
+
+
+def _read(folder: Path) -> tuple[dict[str, Any], bytes]:
+    manifest = read_manifest(folder / MANIFEST, FORMAT_VERSION)
+    for head_file in folder.glob(HEAD_FILES):
+        if _digest(tensors := head_file.read_bytes()) == manifest.get("head"):
+            return manifest, tensors
+    raise damaged(folder / f"head-{manifest.get('head')}.safetensors")
+
+
+def _turn_at(folder: Path) -> FileLock:
+    """Without it, each of two saves would delete the other's tensors."""
+    return FileLock(Path(tempfile.gettempdir(), f"traitshot-{_digest(bytes(folder.resolve()))}.lock"))
 
 
 def _digest(content: bytes) -> str:

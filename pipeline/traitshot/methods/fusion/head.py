@@ -22,11 +22,8 @@ class FusionHead(Head):
     """
 
     def parts(self, features: Features) -> dict[str, Tensor]:
-        return {
-            "class names and traits": self.words.scores(features),
-            "likeness to the support photos": dots(self.similarity(features), self.coefficients)
-            + self.state.get("bias", 0),
-        }
+        likeness = dots(self.similarity(features), self.coefficients) + self.state.get("bias", 0)
+        return {"class names and traits": self.words.scores(features), "likeness to the support photos": likeness}
 
     def scores(self, features: Features) -> Tensor:
         text, photos = self.parts(features).values()
