@@ -32,7 +32,7 @@ def file_of(tmp_path):
 
 def test_a_known_data_set_gets_its_model_written_traits(classes, capsys):
     table = offline(classes(("ankle_boot", "Ankle boot"), "bag", dataset="fashion-mnist"))
-    assert list(table.columns) == ["label", "kind", "text", "source"]
+    assert list(table.columns) == ["label", "kind", "text", "source", "weight", "pinned"]
     assert set(table["source"]) == {"model-written"}
     assert len(table.groupby(["label", "kind"])) == 4
     out, err = capsys.readouterr()
@@ -60,7 +60,7 @@ def test_both_json_forms_are_read_without_blanks_and_repeats(classes, file_of):
             "owl": ["round eyes"],
         }
     )
-    assert offline(classes("cat", "dog"), file).values.tolist() == [
+    assert offline(classes("cat", "dog"), file).iloc[:, :4].values.tolist() == [
         ["cat", "property", "long whiskers", "file"],
         ["cat", "property", "a tail", "file"],
         ["dog", "property", "wet nose", "file"],
@@ -87,8 +87,8 @@ def test_an_exact_label_comes_first_and_unused_keys_are_named(classes, file_of, 
 
 
 def test_labels_that_differ_in_case_do_not_share_descriptions(classes, file_of):
-    with pytest.raises(TraitshotError, match="no descriptions for 'q'"):
-        offline(classes("Q", "q"), file_of({"Q": ["a ring with a tail"]}))
+    table = offline(classes("Q", "q"), file_of({"Q": ["a ring with a tail"]}))
+    assert (texts(table, "Q"), texts(table, "q")) == (["a ring with a tail"], [])
 
 
 def test_a_class_with_only_entities_brings_in_the_bank(classes, file_of):
@@ -106,11 +106,51 @@ def test_an_unedited_table_round_trips(classes, tmp_path, suffix):
 
 def test_a_files_general_rows_replace_the_bank(classes, file_of):
     file = file_of("Class;Description\r\n007;a dinner jacket\r\nNA;a blank\r\n;red dots\r\n", "edited.csv")
-    assert offline(classes("007", "NA", "bolt"), file).values.tolist() == [
+    assert offline(classes("007", "NA", "bolt"), file).iloc[:, :4].values.tolist() == [
         ["007", "property", "a dinner jacket", "file"],
         ["NA", "property", "a blank", "file"],
         ["", "property", "red dots", "file"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "label;text;weight\ncat;fur;\ncat;claws;0,5\ncat;tail;Pin\ncat;wings;\ncat;wings;ban\n"),
+        ("a.csv", "label,text,weight,pinned\ncat,fur,1,FALSE\ncat,claws,.5,\ncat,tail,,yes\ncat,wings,0,\n"),
+        (
+            "a.json",
+            """{"cat": ["fur", {"text": "claws", "weight": 0.5}, {"text": "tail", "pinned": true},
+                        {"text": "wings", "weight": "ban"}]}""",
+        ),
+    ],
+)
+def test_a_trait_can_be_weighed_pinned_or_banned(classes, file_of, name, content):
+    table = offline(classes("cat"), file_of(content, name))
+    assert table[["text", "weight", "pinned"]].values.tolist() == [
+        ["fur", 1, False],
+        ["claws", 0.5, False],
+        ["tail", 1, True],
+        ["wings", 0, False],
+    ]
+
+
+def test_the_classes_that_a_file_leaves_out_keep_their_built_in_traits(classes, file_of):
+    file = file_of("label,text,weight\nbag,a zip,\ncoat,long thick sleeves,ban\n", "a.csv")
+    table = offline(classes("bag", "coat", dataset="fashion-mnist"), file)
+    assert texts(table, "bag") == ["a zip"]
+    assert table.loc[table["label"] == "coat", "weight"].value_counts().to_dict() == {1: 29, 0: 1}
+
+
+def test_a_trait_remembers_the_photo_that_it_was_written_from(classes, file_of):
+    file = file_of("label,text,source\ncat,fur,photo:ab12\ncat,claws,llm:x\n", "a.csv")
+    assert offline(classes("cat"), file)["source"].tolist() == ["photo:ab12", "file"]
+
+
+def test_entities_can_be_asked_for_alone(classes):
+    mixed = classes("bag", "bolt", dataset="fashion-mnist")
+    table = describe(mixed, file=None, llm=LLMSettings(), domain=None, entities_only=True)
+    assert set(zip(table["label"], table["kind"], strict=True)) == {("bag", "entity")}
 
 
 @pytest.mark.parametrize(
@@ -122,6 +162,12 @@ def test_a_files_general_rows_replace_the_bank(classes, file_of):
         ("a.json", '["fur"]', "must map each class"),
         ("a.json", '{"cat": [3]}', "class 'cat' must have a list"),
         ("a.json", '{"cat": {"colours": ["grey"]}}', "kind 'colours'"),
+        pytest.param("a.json", "[" * 100_000 + "]" * 100_000, "nested too deeply", id="deep"),
+        ("a.json", '{"cat": [{"text": "fur", "wieght": 2}]}', "class 'cat' must have a list"),
+        ("a.csv", "label,text,weight\ncat,fur,-1\n", "'fur' has the weight '-1'"),
+        ("a.csv", "label,text,weight\ncat,fur,nan\n", "'fur' has the weight 'nan'"),
+        ("a.csv", "label,text,pinned\ncat,fur,maybe\n", "'maybe' under pinned"),
+        ("a.csv", "label,text,weight\n,fur,pin\n", "pinned to no class"),
         ("a.csv", "label,kind,text\ncat,colour,grey\n", "kind 'colour'"),
         ("a.csv", "label,kind,text\n,entity,paw\n", "'paw' has no class"),
     ],

@@ -7,14 +7,14 @@ import pandas as pd
 from traitshot.config.settings import Settings
 from traitshot.core.console import logger
 from traitshot.traits.rows import GENERAL, PROPERTY, Row
-from traitshot.traits.sources.describe import describe
+from traitshot.traits.sources.describe import describe, table_of
 
 
 def descriptions_for(classes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """The describe step, under `traits.use`."""
     if settings.traits.use == "none":
         logger.info("Descriptions: none (traits.use), so each class has only its name.")
-        return pd.DataFrame([Row(GENERAL, PROPERTY, "", "none")], dtype=str)
+        return table_of([Row(GENERAL, PROPERTY, "", "none")])
     if settings.traits.use == "bank":
         return describe(classes.assign(dataset=""), file=None, llm=Settings().llm, domain=None)
     given = describe(classes, file=settings.descriptions, llm=settings.llm, domain=settings.domain)

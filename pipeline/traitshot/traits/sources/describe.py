@@ -1,6 +1,7 @@
 """The describe step: visual traits for each class, from a file, an LLM or what ships with traitshot."""
 
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from pandas import DataFrame
@@ -8,46 +9,74 @@ from pandas import DataFrame
 from traitshot.config.settings import LLMSettings
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
-from traitshot.traits.rows import ENTITY, GENERAL, PROPERTY, Row
+from traitshot.traits.rows import ENTITY, GENERAL, KINDS, PROPERTY, Row
 from traitshot.traits.sources.builtin import bank_rows, shipped_rows
-from traitshot.traits.sources.description_file import file_rows
+from traitshot.traits.sources.description_file import matching_keys, read_entries
 from traitshot.traits.sources.llm_traits import llm_rows
 
 
-def describe(classes: DataFrame, *, file: Path | None, llm: LLMSettings, domain: str | None) -> DataFrame:
-    """Properties and entities as a table of `label`, `kind`, `text` and `source`.
+def describe(
+    classes: DataFrame, *, file: Path | None, llm: LLMSettings, domain: str | None, entities_only: bool = False
+) -> DataFrame:
+    """Properties and entities as a table with the columns of `Row`.
 
     classes: columns `label`, `name` and `dataset`. Rows with the label "" are general traits, which
     stand in for the properties of any class that has none.
     """
     if file and llm.model:
         raise TraitshotError("Both descriptions and llm.model are set: unset one of them.")
+    sources: dict[str, list[Row]] = {}
     unused: list[str] = []
     if file:
-        rows, unused = file_rows(file, classes)
-        origin = str(file)
+        sources[str(file)], unused = _file_rows(file, classes)
     elif llm.model:
-        rows, origin = llm_rows(classes, llm, domain), llm.model
-    else:
-        rows, origin = shipped_rows(classes), "traitshot's model-written set"
+        sources[llm.model] = llm_rows(classes, llm, domain)
+    described = {row.label for rows in sources.values() for row in rows if row.weight}
+    if GENERAL not in described:
+        sources["traitshot's model-written set"] = shipped_rows(classes[~classes["label"].isin(described)])
+    if entities_only:
+        sources = {origin: [row for row in rows if row.kind == ENTITY] for origin, rows in sources.items()}
 
-    rows = list(dict.fromkeys(rows))
-    described = {row.label for row in rows if row.kind == PROPERTY}
-    bare = sorted(set(classes["label"]) - described)
-    notes = [f"{_counts(rows)} from {origin}"] if rows else []
+    rows = [row for own in sources.values() for row in own]
+    notes = [f"{_counts(own)} from {origin}" for origin, own in sources.items() if own]
+    described = {row.label for row in rows if row.kind == PROPERTY and row.weight}
+    bare = [] if entities_only else sorted(set(classes["label"]) - described)
     if bare and GENERAL in described:
         notes.append(f"its general traits for {some(bare, 3)}")
     elif bare:
-        rows += dict.fromkeys(bank_rows())
+        rows += bank_rows()
         notes.append(f"the built-in bank of general traits for {some(bare, 3)}")
     if unused:
         notes.append(f"not used: {some(unused, 3)}")
-    logger.info(f"Descriptions: {'; '.join(notes)}.")
+    logger.info(f"Descriptions: {'; '.join(notes) or 'none'}.")
+    return table_of(rows)
 
-    rows.sort(key=lambda row: (row.label == GENERAL, row.label, row.kind != PROPERTY))
-    return DataFrame(rows, columns=list(Row._fields), dtype=str)
+
+def table_of(rows: Iterable[Row]) -> DataFrame:
+    """The rows in order and without repeats. Of two rows for one trait, a ban wins, and then any other edit."""
+    table = DataFrame(list(rows), columns=list(Row._fields)).astype(Row.__annotations__)
+    plain = (table["weight"] == 1) & ~table["pinned"]
+    precedence = (plain.astype(int) - (table["weight"] == 0)).sort_values(kind="stable")
+    table = table.loc[precedence.index].drop_duplicates(["label", "kind", "text"]).sort_index()
+    table = table[(table["kind"] == PROPERTY) | (table["weight"] > 0)]
+    order = table.assign(general=table["label"] == GENERAL, entity=table["kind"] == ENTITY)
+    return table.loc[order.sort_values(["general", "label", "entity"], kind="stable").index].reset_index(drop=True)
+
+
+def _file_rows(path: Path, classes: DataFrame) -> tuple[list[Row], list[str]]:
+    """The file's rows under the data's labels, and the file's classes that the data lacks."""
+    entries = read_entries(path)
+    keys = matching_keys(entries, classes)
+    used = {GENERAL, *(key for own in keys.values() for key in own)}
+    unused = [key for key in entries if key not in used]
+    rows = [row._replace(label=label) for label, own in keys.items() for key in own for row in entries[key]]
+    rows += entries.get(GENERAL, [])
+    if not rows:
+        others = f" Its unmatched classes are {some(unused)}." if unused else ""
+        raise TraitshotError(f"{path} has no descriptions for {some(keys)}: add some under a class's label.{others}")
+    return rows, unused
 
 
 def _counts(rows: list[Row]) -> str:
-    kinds = Counter(row.kind for row in rows)
-    return f"{kinds[PROPERTY]} properties and {kinds[ENTITY]} entities"
+    kinds = Counter(row.kind for row in set(rows))
+    return " and ".join(f"{kinds[kind]} {plural}" for plural, kind in KINDS.items() if kinds[kind])

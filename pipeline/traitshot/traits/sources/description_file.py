@@ -1,92 +1,117 @@
-"""Descriptions from a user's file: JSON of class to sentences, or an edited descriptions table."""
+"""Descriptions from a user's file: JSON of class to phrases, or a table with a row for each phrase."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pandas import DataFrame
 
-from traitshot.core.errors import TraitshotError, some
+from traitshot.core.errors import TraitshotError
 from traitshot.core.text import folded, tidy
-from traitshot.data.tables import read_table
-from traitshot.traits.rows import GENERAL, KINDS, PROPERTY, Row
+from traitshot.data.tables import cell_text, read_table
+from traitshot.traits.rows import FROM_PHOTO, GENERAL, KINDS, PROPERTY, Row
 
 COLUMNS = {
     "label": ("label", "class", "class name", "name"),
-    "kind": ("kind",),
     "text": ("text", "description", "sentence", "phrase", "trait"),
+    "kind": (),
+    "weight": (),
+    "pinned": ("pin",),
+    "source": (),
 }
+MAX_WEIGHT = 100
+YES = {"true", "yes", "y", "x", "1", "pin", "pinned"}
+NO = {"false", "no", "n", "0", ""}
 
 
-def file_rows(path: Path, classes: DataFrame) -> tuple[list[Row], list[str]]:
-    """The file's rows under the data's labels, and the file's classes that the data lacks."""
-    entries = _read(path)
-    general = entries.pop(GENERAL, [])
-    unused = dict.fromkeys(entries)
+class Cells(NamedTuple):
+    """One trait as the file spells it."""
+
+    label: str
+    text: str
+    kind: str = ""
+    weight: str = ""
+    pinned: str = ""
+    source: str = ""
+
+
+def read_entries(path: Path) -> dict[str, list[Row]]:
+    """The rows that hold a text, by their class as the file spells it."""
+    if not path.is_file():
+        raise TraitshotError(f"{path} is not a file: set descriptions to a JSON, CSV, TSV or Parquet file.")
+    entries: dict[str, list[Row]] = {}
+    for cells in _json_cells(path) if path.suffix.lower() == ".json" else _table_cells(path):
+        if tidy(cells.text):
+            row = _parsed(cells, path)
+            entries.setdefault(row.label, []).append(row)
+    return entries
+
+
+def matching_keys(entries: dict[str, list[Row]], classes: DataFrame) -> dict[str, list[str]]:
+    """For each label, the file's spellings of that class: of its label or, failing that, of its name."""
     spellings = defaultdict(list)
-    labels = set(classes["label"])
-    for key in entries:
-        if key not in labels:  # the rows of class "A" are not also those of class "a"
-            spellings[folded(key)].append(key)
+    for key in sorted(entries.keys() - {GENERAL, *classes["label"]}):  # class "A" is not also class "a"
+        spellings[folded(key)].append(key)
 
     def keys_for(word: str) -> list[str]:
         return [word] if word in entries else spellings[folded(word)]
 
-    rows, missing = [], []
-    for label, name in zip(classes["label"], classes["name"], strict=True):
-        keys = keys_for(label) or keys_for(name)
-        if not keys:
-            missing.append(label)
-        for key in keys:
-            unused.pop(key, None)
-            rows += [row._replace(label=label) for row in entries[key]]
-    if missing and not general:
-        others = f" Its unmatched classes are {some(unused)}." if unused else ""
+    pairs = zip(classes["label"], classes["name"], strict=True)
+    return {label: keys_for(label) or keys_for(name) for label, name in pairs}
+
+
+def _parsed(cells: Cells, path: Path) -> Row:
+    label, text = cells.label if cells.label.strip() else GENERAL, tidy(cells.text)
+    kind = KINDS.get(folded(cells.kind), folded(cells.kind)) or PROPERTY
+    if kind not in KINDS.values():
+        raise TraitshotError(f"{path}: class {label!r} has the kind {cells.kind!r}; write 'properties' or 'entities'.")
+    if label == GENERAL and kind != PROPERTY:
+        raise TraitshotError(f"{path}: the entity {text!r} has no class; give it a label.")
+    written, pinned = folded(cells.weight), folded(cells.pinned)
+    number = {"": "1", "pin": "1", "pinned": "1", "ban": "0", "banned": "0"}.get(written, written)
+    if not re.fullmatch(r"\d*\.?\d+|\d+,\d{1,2}", number) or (weight := float(number.replace(",", "."))) > MAX_WEIGHT:
         raise TraitshotError(
-            f"{path} has no descriptions for {some(missing)}: add some under each class's label.{others}"
+            f"{path}: {text!r} has the weight {cells.weight!r}; write 'pin', 'ban' or a number from 0 to {MAX_WEIGHT}."
         )
-    return rows + general, list(unused)
+    if pinned not in YES | NO:
+        raise TraitshotError(f"{path}: {text!r} has {cells.pinned!r} under pinned; write 'yes', or nothing.")
+    source = cells.source if cells.source.startswith(FROM_PHOTO) else "file"
+    row = Row(label, kind, text, source, weight, weight > 0 and (pinned in YES or written.startswith("pin")))
+    if row.pinned and label == GENERAL:
+        raise TraitshotError(f"{path}: {text!r} is pinned to no class; give it a label.")
+    return row
 
 
-def _read(path: Path) -> dict[str, list[Row]]:
-    """The rows that hold a text, by the class as the file spells it."""
-    if not path.is_file():
-        raise TraitshotError(f"{path} is not a file: set descriptions to a JSON, CSV, TSV or Parquet file.")
-    entries: dict[str, list[Row]] = {}
-    for key, written_kind, text in _json_cells(path) if path.suffix.lower() == ".json" else _table_cells(path):
-        if not tidy(text):
-            continue
-        label = key if key.strip() else GENERAL
-        kind = KINDS.get(folded(written_kind), folded(written_kind)) or PROPERTY
-        if kind not in KINDS.values():
-            raise TraitshotError(
-                f"{path}: class {key!r} has the kind {written_kind!r}; write 'properties' or 'entities'."
-            )
-        if label == GENERAL and kind != PROPERTY:
-            raise TraitshotError(f"{path}: the entity {text!r} has no class; give it a label.")
-        entries.setdefault(label, []).append(Row(label, kind, tidy(text), "file"))
-    return entries
+def _table_cells(path: Path) -> Iterator[Cells]:
+    table = read_table(path, COLUMNS, optional=Cells._field_defaults)
+    return map(Cells._make, table.itertuples(index=False))
 
 
-def _table_cells(path: Path) -> Iterator[tuple[str, str, str]]:
-    table = read_table(path, COLUMNS, optional=["kind"])
-    return zip(table["label"], table["kind"], table["text"], strict=True)
-
-
-def _json_cells(path: Path) -> Iterator[tuple[str, str, str]]:
+def _json_cells(path: Path) -> Iterator[Cells]:
     try:
         # Objects become tuples of pairs, so that a class that is written twice keeps both entries.
         pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple)
     except UnicodeDecodeError:
         raise TraitshotError(f"{path} is not UTF-8 text: save it as UTF-8.") from None
-    except json.JSONDecodeError as error:
+    except ValueError as error:
         raise TraitshotError(f"{path} is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise TraitshotError(f"{path} is nested too deeply: map each class to a list of phrases.") from None
     if not isinstance(pairs, tuple):
         raise TraitshotError(f'{path} must map each class to its sentences: {{"cat": ["long whiskers"]}}.')
-    for key, entry in pairs:
+    for label, entry in pairs:
         for kind, value in entry if isinstance(entry, tuple) else [(PROPERTY, entry)]:
-            for text in value if isinstance(value, list) else [value]:
-                if not isinstance(text, str | None):
-                    raise TraitshotError(f"{path}: class {key!r} must have a list of sentences in quotes.")
-                yield key, kind, text or ""
+            for item in value if isinstance(value, list) else [value]:
+                fields = dict(item) if isinstance(item, tuple) else {"text": item or ""}
+                plain = all(isinstance(field, str | int | float | None) for field in fields.values())
+                if not (
+                    plain and isinstance(fields.get("text"), str) and fields.keys() <= {"text", "weight", "pinned"}
+                ):
+                    raise TraitshotError(
+                        f"{path}: class {label!r} must have a list of phrases in quotes, "
+                        'or of objects such as {"text": "long whiskers", "weight": 2}.'
+                    )
+                yield Cells(label, kind=kind, **{name: cell_text(field) for name, field in fields.items()})
