@@ -67,6 +67,8 @@ def ood_scores(scores: Tensor, features: Features, prototypes: Tensor) -> Tensor
 def calibrate(head: Head, fit: Callable[[Task], Head], task: Task) -> Calibration:
     """Repeat the whole fit that gave `head`, its tuning included, without each fold, and judge it on that fold."""
     support = task.support
+    if not len(support):
+        return Calibration()
     folds, scale = [], _scale_of(head, support)
     for part, rows in support.folds():
         own, queries = fit(replace(task, support=part)), support.plain(rows)

@@ -3,10 +3,12 @@
 from pathlib import PurePath
 
 import pandas as pd
+import torch
 
 from traitshot.config.settings import Settings
-from traitshot.core.features import gathered
-from traitshot.data.splits import support_set
+from traitshot.core.console import logger
+from traitshot.core.features import Features, gathered
+from traitshot.data.splits import is_training, support_set
 from traitshot.data.support import Support
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, thumbnails
 from traitshot.encoders.extraction import Extractor, Reader
@@ -18,6 +20,7 @@ from traitshot.methods.task import Task
 from traitshot.model.calibration import calibrate, joint_prototypes
 from traitshot.model.evidence import Evidence
 from traitshot.model.model import ClassEntry, Manifest, Model
+from traitshot.model.pool import Pool, require_pool_reader
 from traitshot.model.wording import judge_words
 from traitshot.traits.classes import classes_of
 from traitshot.traits.preparing import prepare_traits
@@ -28,24 +31,44 @@ from traitshot.traits.summary import Traits, class_texts
 RECORDED = {"shots", "seed", "dataset", "crop", "views", "domain", "traits", "bct", "fusion", "options"}
 
 
-def fit_model(images: pd.DataFrame, read: Reader, settings: Settings) -> Model:
-    """Fit `settings.method` on the training photos of an index. A test split is never touched."""
-    photos = support_set(images, settings.shots, settings.seed, hold_out=False)
+def fit_model(
+    images: pd.DataFrame, read: Reader, settings: Settings, unlabelled: tuple[pd.DataFrame, Reader] | None = None
+) -> Model:
+    """Fit `settings.method` on the training photos of an index, which may have none, and on a `Pool` of others.
+
+    A test split is never touched, and no copy of a photo in it joins the pool.
+    """
+    if unlabelled is not None:
+        require_pool_reader(settings)
+    photos = images if images.empty else support_set(images, settings.shots, settings.seed, hold_out=False)
     needs, classes = needed_by(settings, settings.method), classes_of(photos["label"], settings)
     traits = prepare_traits(classes, descriptions_for(classes, settings), needs.settings)
-    task = task_of(encode_support(photos, read, classes, needs), traits, settings)
+    support, features = encode_support(photos, read, classes, needs), None
+    if unlabelled is not None:
+        features = encode_pool(Pool(*unlabelled).without(photos, images[~is_training(images)]), needs)
+    task = task_of(support, traits, settings, features)
     thumbnails(photos, read)  # for explanations
     return finish_model(fit_head(settings.method, task), task, photos)
 
 
 def encode_support(photos: pd.DataFrame, read: Reader, classes: pd.DataFrame, needs: Needs) -> Support:
     extractor = Extractor.of(needs.settings)
-    batches = extractor.features(photos["path"].tolist(), read, needs.settings.views, patches=needs.patches)
-    return Support.of(gathered(batches, len(photos)), photos["label"], classes["label"])
+    if photos.empty:
+        features = _no_features(extractor)
+    else:
+        batches = extractor.features(photos["path"].tolist(), read, needs.settings.views, patches=needs.patches)
+        features = gathered(batches, len(photos))
+    return Support.of(features, photos["label"], classes["label"])
 
 
-def task_of(support: Support, traits: Traits, settings: Settings) -> Task:
-    return Task(support, class_texts(traits), settings, traits)
+def encode_pool(pool: Pool, needs: Needs) -> Features | None:
+    if pool.photos.empty:
+        logger.info("No unlabelled photo is left once the labelled and the test photos are set aside.")
+    return pool.encode(Extractor.of(needs.settings))
+
+
+def task_of(support: Support, traits: Traits, settings: Settings, unlabelled: Features | None = None) -> Task:
+    return Task(support, class_texts(traits), settings, traits, unlabelled)
 
 
 def fit_head(method: str, task: Task) -> Head:
@@ -67,6 +90,7 @@ def finish_model(head: Head, task: Task, photos: pd.DataFrame) -> Model:
         encoders=records_of(Extractor.of(needed_by(settings, settings.method).settings)),
         calibration=calibrate(head, method_named(settings.method).fit_fold, task),
         words=words,
+        unlabelled=len(task.unlabelled["embedding"]) if task.unlabelled else 0,
         settings=settings.model_dump(mode="json", include=RECORDED),
         classes=[
             ClassEntry(label=label, name=name, traits=shown[label], photos=files[label])
@@ -77,3 +101,10 @@ def finish_model(head: Head, task: Task, photos: pd.DataFrame) -> Model:
     vectors = task.traits.embeddings["embedding"].of(texts).half()
     evidence = Evidence(joint_prototypes(task.support), task.support.features["embedding"][:, 0], vectors)
     return Model(manifest, head, evidence)
+
+
+def _no_features(extractor: Extractor) -> Features:
+    """Features of no photo, which still have the encoders' names and widths."""
+    size = extractor.preprocessing.size
+    blank = extractor.encode(torch.zeros(1, size, size, 3, dtype=torch.uint8))
+    return {name: value[:0, None] for name, value in blank.items()}

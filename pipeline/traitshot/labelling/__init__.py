@@ -1,0 +1,1 @@
+"""Choosing which photos a person should label next."""

@@ -1,0 +1,30 @@
+"""Scoring with a fusion head that has also learned from unlabelled photos."""
+
+from functools import cached_property
+
+from torch import Tensor
+
+from traitshot.core.features import Features
+from traitshot.core.products import dots
+from traitshot.core.tensors import under
+from traitshot.methods.fusion.head import FusionHead
+
+
+class PooledHead(FusionHead):
+    """Fusion's scores plus a linear term. Its size does not follow the pool's, apart from three numbers a photo.
+
+    `pool.weight` (classes, joined dim) and `pool.bias` (classes,) are that term. `pool.classes`, `pool.confidence`
+    and `pool.sample_weight` record what each pool photo was taken for, and how much it counted.
+    """
+
+    def parts(self, features: Features) -> dict[str, Tensor]:
+        likeness = dots(self.embed(features), self.pool["weight"]) + self.pool["bias"]
+        return super().parts(features) | {"likeness to the unlabelled photos": likeness}
+
+    def scores(self, features: Features) -> Tensor:
+        first, *others = self.parts(features).values()
+        return sum(others, first)
+
+    @cached_property
+    def pool(self) -> dict[str, Tensor]:
+        return under("pool.", self.state)

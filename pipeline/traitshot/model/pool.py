@@ -1,0 +1,63 @@
+"""The pool: the unlabelled photos that a fit learns from."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from traitshot.config.settings import Settings
+from traitshot.core.console import logger
+from traitshot.core.errors import TraitshotError, some
+from traitshot.core.features import Features, gathered, plain_view
+from traitshot.data.checks import Verdict, check_images
+from traitshot.encoders.extraction import Extractor, Reader
+from traitshot.methods.head import Head
+from traitshot.methods.registry import method_named
+from traitshot.methods.unlabelled.head import PooledHead
+
+
+class Pool(NamedTuple):
+    """Readable photos, as a table of `path`, `digest` and `picture`, and their reader."""
+
+    photos: pd.DataFrame
+    read: Reader
+
+    @classmethod
+    def of(cls, paths: Sequence[str], read: Reader) -> "Pool":
+        """From photos that nobody has checked. The unreadable ones are skipped."""
+        photos = pd.DataFrame(check_images(paths, read), columns=list(Verdict._fields), dtype=str).assign(path=paths)
+        if (faulty := photos["problem"] != "").any():
+            logger.info(f"Skipped {faulty.sum()} unreadable unlabelled photos: {some(photos['path'][faulty], 3)}.")
+        return cls(photos.loc[~faulty, ["path", "digest", "picture"]], read)
+
+    def without(self, *tables: pd.DataFrame) -> "Pool":
+        """Each picture once, and none that these tables hold. The order follows from the content alone."""
+        taken = {picture for table in tables for picture in table["picture"]}
+        photos = self.photos.sort_values(["picture", "path"]).drop_duplicates("picture")
+        return Pool(photos[~photos["picture"].isin(taken)].reset_index(drop=True), self.read)
+
+    def encode(self, extractor: Extractor) -> Features | None:
+        """The plain views' features, (photos, ...), or None if there is no photo."""
+        if self.photos.empty:
+            return None
+        batches = extractor.features(self.photos["path"].tolist(), self.read, patches=False)
+        return gathered(map(plain_view, batches), len(self.photos))
+
+
+def require_pool_reader(settings: Settings) -> None:
+    if not method_named(settings.method).reads_unlabelled:
+        raise TraitshotError(
+            f"The method {settings.method!r} cannot learn from unlabelled photos. Use fusion, or leave them out."
+        )
+
+
+def pool_table(head: Head, photos: pd.DataFrame, labels: Iterable[str]) -> pd.DataFrame:
+    """`path`, and for each pool photo the `guess` that the fit settled on, its `confidence` and its `weight`."""
+    table = photos[["path"]]
+    if not isinstance(head, PooledHead):
+        return table
+    return table.assign(
+        guess=pd.Index(list(labels))[head.pool["classes"].numpy()],
+        confidence=head.pool["confidence"].double().numpy().round(4),
+        weight=head.pool["sample_weight"].double().numpy().round(4),
+    )
