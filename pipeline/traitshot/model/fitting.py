@@ -27,9 +27,6 @@ from traitshot.traits.preparing import prepare_traits
 from traitshot.traits.sources.ablation import descriptions_for
 from traitshot.traits.summary import Traits, class_texts
 
-# `llm.api_base` may hold a key, so it is never recorded.
-RECORDED = {"shots", "seed", "dataset", "crop", "views", "domain", "traits", "bct", "fusion", "options"}
-
 
 def fit_model(
     images: pd.DataFrame, read: Reader, settings: Settings, unlabelled: tuple[pd.DataFrame, Reader] | None = None
@@ -41,7 +38,8 @@ def fit_model(
     if unlabelled is not None:
         require_pool_reader(settings)
     photos = images if images.empty else support_set(images, settings.shots, settings.seed, hold_out=False)
-    needs, classes = needed_by(settings, settings.method), classes_of(photos["label"], settings)
+    needs = needed_by(settings, settings.method)
+    classes = classes_of(photos["label"], settings, method_named(settings.method).needs_photos)
     traits = prepare_traits(classes, descriptions_for(classes, settings), needs.settings)
     support, features = encode_support(photos, read, classes, needs), None
     if unlabelled is not None:
@@ -91,7 +89,7 @@ def finish_model(head: Head, task: Task, photos: pd.DataFrame) -> Model:
         calibration=calibrate(head, method_named(settings.method).fit_fold, task),
         words=words,
         unlabelled=len(task.unlabelled["embedding"]) if task.unlabelled else 0,
-        settings=settings.model_dump(mode="json", include=RECORDED),
+        settings=settings.recorded(),
         classes=[
             ClassEntry(label=label, name=name, traits=shown[label], photos=files[label])
             for label, name in zip(classes["label"], classes["name"], strict=True)

@@ -1,11 +1,14 @@
 """The default method."""
 
+from dataclasses import replace
+
 from traitshot.methods.fusion.cascade import CascadeHead
 from traitshot.methods.fusion.fit import fit_fusion
 from traitshot.methods.fusion.hyperparameters import CONSTANTS, Constants
 from traitshot.methods.head import Head
 from traitshot.methods.method import Method
 from traitshot.methods.task import Task
+from traitshot.methods.unlabelled.fit import learn_from_pool
 
 MARGIN = 3.0
 """The lead in logits from which the backbone's answer stands."""
@@ -13,12 +16,16 @@ MARGIN = 3.0
 
 class Fusion(Method):
     reads_views = needs_photos = False
+    reads_unlabelled = True
 
     def __init__(self, constants: Constants = CONSTANTS) -> None:
         self.constants = constants
 
     def fit(self, task: Task) -> Head:
-        full, backbone_only = fit_fusion(task, self.constants), task.without("extra")
+        labelled = replace(task, unlabelled=None)
+        full, backbone_only = fit_fusion(labelled, self.constants), labelled.without("extra")
+        if task.unlabelled:
+            return learn_from_pool(full, task)
         if not task.settings.fusion.cascade or len(backbone_only.support.features) == len(task.support.features):
             return full
         return CascadeHead.of(fit_fusion(backbone_only, self.constants), full, MARGIN)
