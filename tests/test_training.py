@@ -1,22 +1,42 @@
-"""The pieces that stand in for torch's own, against torch's own."""
+"""The training loop and the fast products, against torch's own."""
+
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from tests.samples import Blobs
 from traitshot.core import products
-from traitshot.training.adam import Adam
+from traitshot.training.seeds import seeded
+from traitshot.training.support_phase import SupportPhase
 
 
-def test_adam_takes_the_steps_of_torchs_adamw():
-    ours, theirs = (torch.linspace(-1, 1, 6).view(2, 3).requires_grad_() for _ in range(2))
-    adam, reference = Adam([ours], eps=1e-4, decay=0.01), torch.optim.AdamW([theirs], 0.1, eps=1e-4)
+def test_a_support_set_is_trained_on_with_adamw_and_cosine_decay(empty_store):
+    ours, theirs = (torch.nn.Parameter(torch.linspace(-1, 1, 6).view(2, 3)) for _ in range(2))
+    schedule = SimpleNamespace(epochs=5, batch_size=6, learning_rate=0.1)
+    SupportPhase("Toy", [ours], lambda *batch: ours.T.exp().sum(), Blobs(2).support([3, 3]), schedule, reads=[]).run(0)
+    reference = torch.optim.AdamW([theirs], 0.1)
+    decay = torch.optim.lr_scheduler.CosineAnnealingLR(reference, 5)
     for _ in range(5):
-        adam.step(ours.T.exp().sum(), 0.1)
         reference.zero_grad()
         theirs.T.exp().sum().backward()
         reference.step()
+        decay.step()
     torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("name", ["cuda:1", "mps"])
+def test_seeding_reaches_the_chosen_accelerator_and_is_undone(name, monkeypatch):
+    device, states, generator = torch.device(name), {}, torch.Generator
+    states[device] = before = generator().manual_seed(1).get_state()
+    module = torch.get_device_module(device)
+    monkeypatch.setattr(module, "get_rng_state", states.__getitem__)
+    monkeypatch.setattr(module, "set_rng_state", lambda state, where: states.update({where: state}))
+    monkeypatch.setattr(torch, "Generator", lambda where: generator())
+    with seeded(7, device):
+        assert torch.equal(states[device], generator().manual_seed(7).get_state())
+    assert list(states) == [device]
+    assert torch.equal(states[device], before)
 
 
 @pytest.mark.parametrize("shape", [(5, 8), (5, 3, 8)])

@@ -18,13 +18,13 @@ from traitshot.encoders.runtime import Runtime
 from traitshot.methods.ecer.data.image_set import ImageSet
 from traitshot.methods.ecer.evaluation.episodes import evaluate_episodes
 from traitshot.methods.ecer.evaluation.scoring import cosine_scores
-from traitshot.methods.ecer.loop import Phase, Stepper
 from traitshot.methods.ecer.network.backbones import ResNet12, build_backbone
 from traitshot.methods.ecer.network.encoding import BATCH, block_features
 from traitshot.methods.ecer.network.model import ECER
 from traitshot.methods.ecer.presets import PRESETS, Recipe
 from traitshot.methods.ecer.training.finetuning import FinetuningPhase, finetuning_phase
 from traitshot.methods.ecer.training.pretraining import Captions, PretrainingPhase
+from traitshot.training.loop import Phase, Stepper
 from traitshot.training.process_group import ProcessGroup
 
 BRANCHES, TEXT_DIM = 11, 512
@@ -64,7 +64,7 @@ def _steps(phase: Phase, group: ProcessGroup, repeats: int) -> tuple[float, floa
     own = stepper.optimiser.defaults
     unfused = {name: own[name] for name in ("lr", "momentum", "nesterov", "weight_decay") if name in own}
     optimiser = type(stepper.optimiser)(plain.parameters(), **unfused)
-    batch = next(phase.batches(torch.Generator()))
+    batch = next(phase.batches(0, torch.Generator()))
 
     def plain_step() -> None:
         optimiser.zero_grad()
@@ -80,7 +80,7 @@ def _fixed_backbone(phase: FinetuningPhase, images: ImageSet) -> tuple[float, fl
 
     The baseline encodes the step's own images. traitshot is charged a step's share of encoding every base image once.
     """
-    network, tasks = phase.network.eval(), next(phase.batches(torch.Generator())).tasks
+    network, tasks = phase.network.eval(), next(phase.batches(0, torch.Generator())).tasks
     plain, rows = _plain_copy(network), torch.cat([tasks.support.flatten(), tasks.queries.flatten()])
     baseline, ours = _in_turns(
         lambda: [plain.backbone(pixels) for pixels in images.inputs["pixels"][rows].split(BATCH)],

@@ -15,10 +15,10 @@ from traitshot.config.reading import make_settings
 from traitshot.core.errors import TraitshotError
 from traitshot.encoders.runtime import Runtime
 from traitshot.methods.ecer.data import augmentation
-from traitshot.methods.ecer.loop import run_phase
 from traitshot.methods.ecer.network.backbones import build_backbone
 from traitshot.methods.ecer.presets import PRESETS, recipe_of
 from traitshot.methods.ecer.training.pretraining import Captions, PretrainingPhase
+from traitshot.training.loop import run_phase
 from traitshot.training.process_group import ProcessGroup
 from traitshot.training.seeds import seeded
 
@@ -61,8 +61,8 @@ def test_two_processes_train_one_model(tmp_path):
     assert result.returncode == 0, result.stderr
     first, second = (load_file(tmp_path / f"{rank}.safetensors") for rank in range(2))
     assert all(torch.equal(first[name], second[name]) for name in first)
-    # Their slopes are 1 and 3, and the two steps' learning rates are 1 and 1 / 1.8.
-    assert float((tmp_path / "climbed").read_text()) == pytest.approx((1 + 3) / 2 * (1 + 1 / 1.8))
+    # Their slopes are 1 and 3, and the two steps' learning rates are 1 and 1 / 2.
+    assert float((tmp_path / "climbed").read_text()) == pytest.approx((1 + 3) / 2 * (1 + 1 / 2))
     with seeded(1):
         start = build_backbone(TOY.network).state_dict()
     assert not torch.equal(first["backbone.blocks.0.body.0.0.weight"], start["blocks.0.body.0.0.weight"])
@@ -72,7 +72,7 @@ def test_processes_share_out_each_batch_of_images():
     base, words = toy_classes(1, 4)
     parts = build_backbone(TOY.network), base, Captions(words[:, 0], base.labels), base, TOY.pretrain
     phases = [PretrainingPhase(*parts, ProcessGroup(toys.RUNTIME, rank, 2)) for rank in range(2)]
-    batches = [rows for phase in phases for rows in phase.batches(torch.Generator().manual_seed(0))]
+    batches = [rows for phase in phases for rows in phase.batches(0, torch.Generator().manual_seed(0))]
     assert [len(rows) for rows in batches] == [8] * 4
     assert sorted(torch.cat(batches).tolist()) == list(range(32))
 
@@ -82,7 +82,7 @@ def test_the_paper_preset_takes_steps_in_both_phases(backbone, size, millions, m
     short = {"pretrain": {"epochs": 1}, "finetune": {"epochs": 1, "steps": 1}}
     settings = make_settings({"ecer": short | {"preset": "paper", "network": {"backbone": backbone, "size": size}}})
     recipe = recipe_of(settings.ecer)
-    monkeypatch.setattr("traitshot.methods.ecer.checkpoints.Checkpoint.save", lambda checkpoint: None)  # 800 MB
+    monkeypatch.setattr("traitshot.training.checkpoint.Checkpoint.save_if_due", lambda checkpoint: None)  # 800 MB
     network, *histories = toy_training(recipe, ProcessGroup(Runtime.choose("cpu")), classes=2, images=2, val_classes=2)
     assert all(history[0]["loss"] > 0 for history in histories)
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
@@ -113,5 +113,7 @@ def test_augmentation_shifts_and_mirrors_each_image_on_its_own(monkeypatch):
 
 @pytest.mark.parametrize("module", ["pretraining", "finetuning"])
 def test_training_imports_neither_dvc_nor_open_clip(module):
-    names = {name for file in imported_files(PACKAGE / "ecer" / f"{module}.py") for name in direct_imports(file)}
+    names = {
+        name for file in imported_files(PACKAGE / f"methods/ecer/training/{module}.py") for name in direct_imports(file)
+    }
     assert not {name.partition(".")[0] for name in names} & {"dvc", "open_clip"}

@@ -14,12 +14,13 @@ from safetensors.torch import save_file
 
 from traitshot.core.tensors import snapshot
 from traitshot.encoders.runtime import Runtime
-from traitshot.methods.ecer.checkpoints import Checkpoint
 from traitshot.methods.ecer.data.image_set import ImageSet
-from traitshot.methods.ecer.loop import Phase, run_phase
 from traitshot.methods.ecer.presets import PRESETS, Architecture, Finetuning, Pretraining
 from traitshot.methods.ecer.training.finetuning import finetune
 from traitshot.methods.ecer.training.pretraining import Captions, pretrain
+from traitshot.training import checkpoint
+from traitshot.training.checkpoint import Checkpoint
+from traitshot.training.loop import Phase, run_phase
 from traitshot.training.process_group import ProcessGroup, joined
 
 RUNTIME = Runtime.choose("cpu", "fp32")
@@ -75,7 +76,7 @@ class Climb(Phase):
     def optimiser(self):
         return torch.optim.SGD(self.parameters(), 1)
 
-    def batches(self, shared):
+    def batches(self, epoch, shared):
         return range(self.steps)
 
     def forward(self, batch):
@@ -90,14 +91,14 @@ class Climb(Phase):
 
 
 def _die_after(epoch):
-    save = Checkpoint.save
+    checkpoint.SECONDS_BETWEEN_SAVES, save = 0, Checkpoint.save_if_due
 
-    def save_and_die(checkpoint):
-        save(checkpoint)
-        if len(checkpoint.history) == epoch:
+    def save_and_die(run):
+        save(run)
+        if len(run.history) == epoch:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    Checkpoint.save = save_and_die
+    Checkpoint.save_if_due = save_and_die
 
 
 if __name__ == "__main__":

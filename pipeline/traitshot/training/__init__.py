@@ -1,1 +1,1 @@
-"""Gradient descent on a support set."""
+"""Gradient descent: one loop and one checkpoint for every method that trains."""

@@ -16,7 +16,7 @@ from traitshot.encoders.runtime import Runtime
 
 @dataclass(frozen=True)
 class ProcessGroup:
-    """This process's place among those that train. Only the leader validates and writes."""
+    """This process's place among those that train. Only the main process validates and writes."""
 
     runtime: Runtime
     rank: int = 0

@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.data.support import Support
 from traitshot.methods.baselines import tip_adapter
-from traitshot.training.loop import train
-from traitshot.training.seeds import seeded
+from traitshot.training.support_phase import SupportPhase
 
 WHILE_TRAINING: tip_adapter.Blend = (2, 3)
 
@@ -21,7 +20,7 @@ class Schedule(NamedTuple):
 
 class TipAdapterF(tip_adapter.TipAdapter):
     def final_keys(self, cache: dict[str, Tensor], support: Support) -> Tensor:
-        keys = cache["keys"].clone().requires_grad_()
+        keys = nn.Parameter(cache["keys"].clone())
         head = tip_adapter.blended(cache | {"keys": keys}, WHILE_TRAINING)
         embeddings = {name: value for name, value in support.features.items() if name.endswith("embedding")}
 
@@ -29,14 +28,6 @@ class TipAdapterF(tip_adapter.TipAdapter):
             scores = head.scores({name: value[rows, views] for name, value in embeddings.items()})
             return F.cross_entropy(scores, support.labels[rows])
 
-        with seeded(0):
-            train(
-                "Tip-Adapter-F",
-                [keys],
-                loss,
-                support,
-                Schedule(),
-                reads=[cache["names"], *embeddings.values()],
-                eps=1e-4,
-            )
+        reads = [cache["names"], *embeddings.values()]
+        SupportPhase("Tip-Adapter-F", [keys], loss, support, Schedule(), reads=reads, eps=1e-4).run(seed=0)
         return keys.detach()

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.config.settings import CacheSettings
@@ -11,9 +11,8 @@ from traitshot.data.support import Support
 from traitshot.methods.bct.head import BCTHead, CacheScores, cache_scores
 from traitshot.methods.bct.mpg import MultiPropertyGenerator
 from traitshot.methods.head import LOGIT_SCALE
-from traitshot.training.loop import train
-from traitshot.training.memory import within_memory
-from traitshot.training.seeds import seeded
+from traitshot.training.loop import within_memory
+from traitshot.training.support_phase import SupportPhase
 
 LEARNED = ("class_keys", "property_keys", "alpha", "beta")
 IMAGES_AT_ONCE = 8
@@ -50,17 +49,16 @@ def tune_cache(
         "property_keys": F.normalize(support.class_means(tokens.mean(1).cpu()), dim=-1),
         **{name: torch.tensor(getattr(settings, name)) for name in ("alpha", "beta", "sharpness")},
     }
-    cache = {name: v.to(device, copy=True).requires_grad_(name in LEARNED) for name, v in start.items()}
+    cache = {name: nn.Parameter(v.to(device, copy=True), requires_grad=name in LEARNED) for name, v in start.items()}
     embedding, labels = embedding.to(device), support.labels.to(device)
 
     def loss(rows: Tensor, views: Tensor, done: float) -> Tensor:
         return cache_loss(cache_scores(cache, embedding[rows, views], tokens[rows, views]), labels[rows])
 
-    with seeded(seed):
-        learned, reads = [cache[name] for name in LEARNED], [names, embedding]
-        losses = train(
-            "Tuning the caches", learned, loss, support, settings, reads=reads, all_views=True, warm_up=0.1, eps=1e-4
-        )
+    learned, reads = [cache[name] for name in LEARNED], [names, embedding]
+    losses = SupportPhase(
+        "Tuning the caches", learned, loss, support, settings, reads=reads, all_views=True, warm_up=0.1, eps=1e-4
+    ).run(seed)
     weights = mpg.cpu().state_dict(prefix="mpg.")
     tuned = {name: value.detach().cpu() for name, value in cache.items()}
     return TunedCache(BCTHead(start | weights), BCTHead(tuned | weights), losses)

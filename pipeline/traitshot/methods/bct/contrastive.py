@@ -11,9 +11,9 @@ from traitshot.config.settings import MPGSettings
 from traitshot.core.products import picked_dots
 from traitshot.data.support import Support
 from traitshot.methods.bct.mpg import MultiPropertyGenerator
-from traitshot.training.loop import train
-from traitshot.training.memory import within_memory
+from traitshot.training.loop import within_memory
 from traitshot.training.seeds import seeded
+from traitshot.training.support_phase import SupportPhase
 from traitshot.traits.properties import Selection
 
 
@@ -88,9 +88,9 @@ def train_mpg(
         return info_nce(picked_dots(mpg(patches[patch_rows[rows], views]), vectors, drawn), settings.temperature)
 
     batch_size = max(settings.batch_size, len(support) // settings.max_steps_per_epoch)
-    schedule, reads = settings.model_copy(update={"batch_size": batch_size}), [*vars(pool).values()]
+    schedule = settings.model_copy(update={"batch_size": batch_size})
     with seeded(seed):
         mpg = MultiPropertyGenerator(patches.shape[-1], pool.counts.shape[1], settings.layers).to(device)
-        reads.append(support.features["embedding"])
-        losses = train("Training the MPG", mpg.parameters(), loss, support, schedule, reads=reads)
+    reads = [*vars(pool).values(), support.features["embedding"]]
+    losses = SupportPhase("Training the MPG", mpg.parameters(), loss, support, schedule, reads=reads).run(seed)
     return mpg.cpu().requires_grad_(False), losses

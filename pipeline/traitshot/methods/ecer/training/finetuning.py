@@ -9,7 +9,6 @@ from torch.nn import functional as F
 from traitshot.core.features import Features
 from traitshot.core.tensors import State
 from traitshot.data.episodes import Episodes, draw_fitting
-from traitshot.methods.ecer.checkpoints import History
 from traitshot.methods.ecer.data.augmentation import augment
 from traitshot.methods.ecer.data.image_set import ImageSet
 from traitshot.methods.ecer.evaluation.prediction import ecer_predictions, prototype_terms
@@ -19,12 +18,13 @@ from traitshot.methods.ecer.evaluation.scoring import (
     episode_accuracy,
     validation_episodes,
 )
-from traitshot.methods.ecer.loop import Phase, run_phase
 from traitshot.methods.ecer.network.backbones import MAPS, Backbone, build_backbone
 from traitshot.methods.ecer.network.encoding import block_features, encoded
 from traitshot.methods.ecer.network.model import ECER, Blueprint
 from traitshot.methods.ecer.network.pvsa import calibrated
 from traitshot.methods.ecer.presets import Finetuning, Recipe
+from traitshot.training.checkpoint import History
+from traitshot.training.loop import Phase, run_phase, within_memory
 from traitshot.training.process_group import ProcessGroup
 from traitshot.training.seeds import seeded
 
@@ -59,7 +59,7 @@ class FinetuningPhase(Phase):
             groups.append({"params": self.tuned_backbone.parameters(), "lr": self.settings.backbone_rate})
         return torch.optim.AdamW(groups, fused=True)
 
-    def batches(self, shared: torch.Generator) -> Iterator[Episodes]:
+    def batches(self, epoch: int, shared: torch.Generator) -> Iterator[Episodes]:
         """One episode a step. Each process draws its own."""
         for _ in range(self.steps):
             yield draw_fitting(self.base.labels, 1, self.settings.ways, torch.default_generator)
@@ -100,6 +100,7 @@ class FinetuningPhase(Phase):
         return {name: value[: len(support)] for name, value in both.items()}, both["embedding"][len(support) :]
 
 
+@within_memory("Lower ecer.finetune.ways")
 def finetune(
     weights: State,
     sets: list[ImageSet],

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.core.errors import TraitshotError
-from traitshot.methods.ecer.checkpoints import History
 from traitshot.methods.ecer.data.augmentation import augment
 from traitshot.methods.ecer.data.image_set import ImageSet
 from traitshot.methods.ecer.evaluation.scoring import (
@@ -17,11 +16,12 @@ from traitshot.methods.ecer.evaluation.scoring import (
     prototype_predictions,
     validation_episodes,
 )
-from traitshot.methods.ecer.loop import Phase, run_phase
 from traitshot.methods.ecer.network.backbones import MAPS, Backbone, build_backbone
 from traitshot.methods.ecer.network.encoding import encoded
 from traitshot.methods.ecer.network.space import standardised
 from traitshot.methods.ecer.presets import Pretraining, Recipe
+from traitshot.training.checkpoint import History
+from traitshot.training.loop import Phase, run_phase, within_memory
 from traitshot.training.process_group import ProcessGroup
 from traitshot.training.seeds import seeded
 
@@ -112,7 +112,7 @@ class PretrainingPhase(Phase):
             return torch.optim.Adam(self.parameters(), rate, fused=True)
         return torch.optim.SGD(self.parameters(), rate, momentum=0.9, weight_decay=WEIGHT_DECAY, nesterov=True)
 
-    def batches(self, shared: torch.Generator) -> Iterator[Tensor]:
+    def batches(self, epoch: int, shared: torch.Generator) -> Iterator[Tensor]:
         order = torch.randperm(len(self.base.labels), generator=shared)[: self.steps * self.batch_size]
         return iter(order.view(self.steps, -1)[:, self.group.rank :: self.group.size])
 
@@ -131,6 +131,7 @@ class PretrainingPhase(Phase):
         return self.settings, [*self.base.tensors(), *self.val.tensors(), *self.captions]
 
 
+@within_memory("Lower ecer.pretrain.batch_size")
 def pretrain(
     base: ImageSet, captions: Captions, val: ImageSet, recipe: Recipe, group: ProcessGroup, seed: int
 ) -> tuple[Backbone, History]:
