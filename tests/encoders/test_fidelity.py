@@ -56,7 +56,7 @@ def test_dinov2_equals_transformers_own(paths):
     preprocess = open_clip.image_transform(224, False, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
     pixels = torch.stack([preprocess(Image.open(path)) for path in paths])
     expected = transformers.AutoModel.from_pretrained(name)(pixels).pooler_output
-    features = features_of([Encoder("ViT-B-32", runtime), Encoder(name, runtime, image_only=True)], paths)
+    features = features_of([Encoder("ViT-B-32", runtime), Encoder(name, runtime)], paths)
     assert torch.cosine_similarity(features["extra1.embedding"], expected).mean() >= 0.998
 
 
@@ -100,7 +100,7 @@ def test_any_hub_transformer_equals_transformers_own(kind, tmp_path):
     transformers.ViTImageProcessor().save_pretrained(tmp_path)
     pixels = torch.randint(256, (2, *[44 if kind == "Dinov2" else 32] * 2, 3), dtype=torch.uint8)
     expected = model(pixels.permute(0, 3, 1, 2) / 127.5 - 1).last_hidden_state[:, 0]
-    found = Encoder(str(tmp_path), Runtime.choose("cpu", "fp32"), image_only=True).encode(pixels)["embedding"]
+    found = Encoder(str(tmp_path), Runtime.choose("cpu", "fp32")).encode(pixels)["embedding"]
     assert torch.cosine_similarity(found.float(), expected).min() > 0.9999
 
 
@@ -108,7 +108,7 @@ def test_layers_that_a_checkpoint_lacks_leave_its_fingerprint_alone(tmp_path):
     config = transformers.ViTConfig(hidden_size=32, num_attention_heads=2, num_hidden_layers=1, image_size=32)
     transformers.ViTForImageClassification(config).save_pretrained(tmp_path)
     transformers.ViTImageProcessor().save_pretrained(tmp_path)
-    (tower, first), (_, second) = (load_hub_model(str(tmp_path)) for _ in range(2))
+    (tower, first, _), (_, second, _) = (load_hub_model(str(tmp_path)) for _ in range(2))
     assert (first, tower.model.pooler.dense.weight.any()) == (second, False)
 
 
@@ -119,7 +119,7 @@ def test_openais_names_get_quick_gelu():
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("ViT-B-16-SigLIP", "no patch tokens"), ("RN5", "no model"), ("RN50:nobody", "no weights")]
+    ("name", "cause"), [("RN5", "no model"), ("RN50:nobody", "no weights")]
 )
 def test_an_unusable_backbone_is_refused_by_name(name, cause):
     with pytest.raises(TraitshotError, match=cause):

@@ -14,11 +14,22 @@ CROP_RATIO = (3 / 4, 4 / 3)
 
 
 class Preprocessing(NamedTuple):
-    """How an encoder's weights expect a photo to be scaled, in open_clip's terms."""
+    """How a photo becomes an encoder's square, in open_clip's and timm's terms.
+
+    `shortest` keeps the central square, or the `crop_pct` share of its side. `decoder` is `load_image`'s version.
+    """
 
     size: int
     interpolation: str = "bicubic"
     resize_mode: Literal["shortest", "squash"] = "shortest"
+    crop_pct: float = 1.0
+    decoder: int = 2
+
+    def cropped(self, crop: str) -> "Preprocessing":
+        """An encoder's own preprocessing under the `crop` setting."""
+        if crop == "whole":
+            return self._replace(interpolation="bicubic", resize_mode="squash", crop_pct=1.0)
+        return self._replace(resize_mode="shortest")
 
     @property
     def detail(self) -> int:
@@ -32,7 +43,8 @@ def render_view(image: Image.Image, preprocessing: Preprocessing, view: int = 0,
     View 0 is the plain one. The others are random crops, the odd ones mirrored. They depend on `seed`
     alone, which callers take from the image's content, so every run and shot count shares them.
     """
-    box = _random_box(*image.size, random.Random(f"{seed}/{view}")) if view else _plain_box(*image.size, preprocessing)
+    rng = random.Random(f"{seed}/{view}")
+    box = _random_box(*image.size, preprocessing, rng) if view else _plain_box(*image.size, preprocessing)
     square = image.resize((preprocessing.size,) * 2, Image.Resampling[preprocessing.interpolation.upper()], box)
     return np.asarray(square.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if view % 2 else square)
 
@@ -43,7 +55,7 @@ def _plain_box(width: int, height: int, preprocessing: Preprocessing) -> Box:
         return 0, 0, width, height
 
     def span(side: int) -> tuple[float, float]:
-        scaled = int(preprocessing.size * side / min(width, height))
+        scaled = int(round(preprocessing.size / preprocessing.crop_pct) * side / min(width, height))
         start = round((scaled - preprocessing.size) / 2)
         return start * side / scaled, (start + preprocessing.size) * side / scaled
 
@@ -51,9 +63,12 @@ def _plain_box(width: int, height: int, preprocessing: Preprocessing) -> Box:
     return left, top, right, bottom
 
 
-def _random_box(width: int, height: int, rng: random.Random) -> Box:
+def _random_box(width: int, height: int, preprocessing: Preprocessing, rng: random.Random) -> Box:
+    """A box of about the plain view's shape, so that all views stretch the subject alike."""
     area = width * height * rng.uniform(*CROP_AREA)
     ratio = math.exp(rng.uniform(*map(math.log, CROP_RATIO)))
+    if preprocessing.resize_mode == "squash":
+        ratio *= width / height
     wide, tall = min(width, math.sqrt(area * ratio)), min(height, math.sqrt(area / ratio))
     left, top = rng.uniform(0, width - wide), rng.uniform(0, height - tall)
     return left, top, min(width, left + wide), min(height, top + tall)

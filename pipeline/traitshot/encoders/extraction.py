@@ -1,22 +1,22 @@
 """From image files to features, encoding only the views that the store lacks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import safetensors.torch
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 
 from traitshot.config.settings import Settings
 from traitshot.core.console import logger, progress
 from traitshot.core.errors import TraitshotError
-from traitshot.core.features import Features
-from traitshot.core.store import Store, key_of
-from traitshot.data.images import UnreadableImage, digest_of, load_image, reason_for
+from traitshot.core.features import Features, plain_view
+from traitshot.data.images import UnreadableImage, load_image, reason_for
 from traitshot.data.views import Preprocessing, render_view
 from traitshot.encoders.encoder import Encoder, encoder_named
+from traitshot.encoders.photo import Photo, Recipe
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.spreading import spread
 from traitshot.encoders.towers.pixels import PIXELS
@@ -25,6 +25,7 @@ CPU_BATCH = 8  # keeps the activations in a core's cache
 ACCELERATOR_BATCH = 64
 
 Reader = Callable[[str], bytes]
+Gate = Callable[[Features], Tensor]
 
 
 class Batch(NamedTuple):
@@ -35,42 +36,65 @@ class Batch(NamedTuple):
     encoded: int
 
 
-@dataclass
 class Extractor:
-    """A backbone and any extra encoders, which all see the backbone's views."""
+    """A backbone and any extra encoders, each with its own preprocessing under `crop`, or with the one given."""
 
-    encoders: list[Encoder]
+    def __init__(self, encoders: list[Encoder], crop: str | list[Preprocessing] = "centre") -> None:
+        self.encoders, self.crop, self.backbone = encoders, crop, encoders[0]
 
     @classmethod
-    def named(cls, backbone: str, extras: Sequence[str], runtime: Runtime) -> "Extractor":
-        return cls([encoder_named(backbone, runtime, False), *(encoder_named(name, runtime, True) for name in extras)])
+    def named(cls, backbone: str, extras: Sequence[str], runtime: Runtime, crop: str = "centre") -> "Extractor":
+        return cls([encoder_named(name, runtime) for name in dict.fromkeys([backbone, *extras])], crop)
 
     @classmethod
     def of(cls, settings: Settings) -> "Extractor":
-        return cls.named(settings.backbone, settings.extra_encoders, Runtime.of(settings))
+        return cls.named(settings.backbone, settings.extra_encoders, Runtime.of(settings), settings.crop)
 
     @property
-    def backbone(self) -> Encoder:
-        return self.encoders[0]
+    def preprocessings(self) -> list[Preprocessing]:
+        """One for each encoder. One that has none of its own sees the backbone's view."""
+        if not isinstance(self.crop, str):
+            return self.crop
+        shared = self.backbone.spec.preprocessing
+        assert shared
+        return [(encoder.spec.preprocessing or shared).cropped(self.crop) for encoder in self.encoders]
 
     @property
     def preprocessing(self) -> Preprocessing:
-        assert self.backbone.spec.preprocessing is not None
-        return self.backbone.spec.preprocessing
+        return self.preprocessings[0]
 
-    def encode(self, pixels: torch.Tensor) -> Features:
-        """Views that come from no file, (images, size, size, 3), without the store."""
-        return merge([encoder.encode(pixels) for encoder in self.encoders])
+    def recipes(self, patches: bool = False) -> list[Recipe]:
+        """Only the backbone gives patch tokens."""
+        detail = max(preprocessing.detail for preprocessing in self.preprocessings)
+        return [
+            Recipe(encoder.key, own, detail, patches and encoder is self.backbone and "patches" in encoder.spec.shapes)
+            for encoder, own in zip(self.encoders, self.preprocessings, strict=True)
+        ]
+
+    def render(self, content: bytes) -> list[Tensor]:
+        """What each encoder sees of an image file, as (size, size, 3) bytes."""
+        image = load_image(content, self.recipes()[0].detail, decoder=self.preprocessing.decoder)
+        return [torch.tensor(render_view(image, preprocessing)) for preprocessing in self.preprocessings]
+
+    def encode(self, pixels: Tensor | Sequence[Tensor], patches: bool = True) -> Features:
+        """Features without the store, of (images, size, size, 3) bytes for each encoder, or scaled from one for all."""
+        recipes = self.recipes(patches)
+        if isinstance(pixels, Tensor):
+            planes = pixels.permute(0, 3, 1, 2)
+            sizes = [recipe.preprocessing.size for recipe in recipes]
+            pixels = [F.interpolate(planes, size, mode="bicubic", antialias=True).permute(0, 2, 3, 1) for size in sizes]
+        parts = zip(self.encoders, pixels, recipes, strict=True)
+        return merge([encoder.encode(own, recipe.patches) for encoder, own, recipe in parts])
 
     def features(self, paths: Sequence[str], read: Reader, views: int = 1, patches: bool = True) -> Iterator[Features]:
         """`batches` for images that are known to be readable, with one line on what had to be encoded."""
         encoded, remaining = 0, iter(paths)
-        for batch in self.batches(paths, read, views):
+        for batch in self.batches(paths, read, views, patches=patches):
             for error, path in zip(batch.errors, remaining, strict=False):
                 if error:
                     raise TraitshotError(f"Cannot read {path}: {error}. It changed after it was indexed.")
             encoded += batch.encoded
-            yield {name: value for name, value in batch.features.items() if patches or name != "patches"}
+            yield batch.features
         logger.info(f"Encoded {encoded} image views; {len(paths) * views - encoded} came from the store.")
 
     def batches(
@@ -79,52 +103,59 @@ class Extractor:
         read: Reader,
         views: int = 1,
         keep: bool = True,
-        needs_extras: Callable[[Features], torch.Tensor] | None = None,
+        needs_extras: Gate | None = None,
+        patches: bool = True,
     ) -> Iterator[Batch]:
-        """The images' features in order, in flat memory. Without `keep`, the store is only read."""
+        """The images' features in order, in flat memory. Without `keep`, the store is only read.
+
+        `needs_extras` picks, from the backbone's features, the images that go on to the extra encoders.
+        The others get zeros from them.
+        """
         runtime = self.backbone.runtime
         size = max(1, (CPU_BATCH if runtime.device.type == "cpu" else ACCELERATOR_BATCH) // views)
-        recipes = [key_of(encoder.key, self.preprocessing) for encoder in self.encoders]
-        work = partial(self._batch, read=read, views=views, recipes=recipes, keep=keep)
+        work = partial(self._batch, read, self.recipes(patches), views, keep, needs_extras)
         with progress("Encoding images", len(paths), "image") as bar:
             for batch in spread(work, [paths[at : at + size] for at in range(0, len(paths), size)], runtime):
                 bar.update(len(batch.errors))
                 yield batch
 
-    def _batch(self, paths: Sequence[str], read: Reader, views: int, recipes: list[str], keep: bool) -> Batch:
-        store = Store("features")
-        errors = [""] * len(paths)
-        keys: list[list[str]] = []  # by view, then by encoder
-        entries: dict[str, Features] = {}
-        pixels: dict[int, np.ndarray] = {}
+    def _batch(
+        self, read: Reader, recipes: list[Recipe], views: int, keep: bool, gate: Gate | None, paths: Sequence[str]
+    ) -> Batch:
+        errors, photos = [""] * len(paths), []
         for place, path in enumerate(paths):
             try:
-                content = read(path)
-                digest = digest_of(content)
-                own = [[key_of(recipe, digest, view) for recipe in recipes] for view in range(views)]
-                stored = {key: store.get(key) for row in own for key in row}
-                missing = [view for view, row in enumerate(own) if not all(stored[key] for key in row)]
-                if missing:
-                    image = load_image(content, self.preprocessing.detail)
-                    pixels |= {len(keys) + v: render_view(image, self.preprocessing, v, digest) for v in missing}
+                photo = Photo(read(path), recipes, views)
+                if not photo.missing(0) or photo.pixels:  # decodes here, where a fault costs only this photo
+                    photos.append(photo)
             except (UnreadableImage, OSError) as error:
                 errors[place] = reason_for(error)
-                continue
-            entries |= {key: safetensors.torch.load(entry) for key, entry in stored.items() if entry}
-            keys += own
+        if not photos:
+            return Batch(errors, {}, 0)
+        wanted = [True] * len(photos)
+        features = [self._features(0, photos, wanted, keep)]
+        if gate and self.encoders[1:]:
+            wanted = gate(plain_view(features[0])).tolist()
+        features += [self._features(number, photos, wanted, keep) for number in range(1, len(self.encoders))]
+        return Batch(errors, dict(sorted(merge(features).items())), sum(len(photo.encoded) for photo in photos))
 
-        for column, encoder in enumerate(self.encoders):
-            rows = [row for row in pixels if keys[row][column] not in entries]
-            fresh = encoder.encode(torch.from_numpy(np.stack([pixels[row] for row in rows]))) if rows else {}
-            for position, row in enumerate(rows):
-                entries[keys[row][column]] = entry = {n: v[position].contiguous() for n, v in fresh.items()}
-                if keep:
-                    store.put(keys[row][column], safetensors.torch.save(entry))
-
-        merged = [merge([entries[key] for key in row]) for row in keys]
-        names = sorted(merged[0]) if merged else []
-        features = {n: torch.stack([view[n] for view in merged]).unflatten(0, (-1, views)) for n in names}
-        return Batch(errors, features, len(pixels))
+    def _features(self, number: int, photos: list[Photo], wanted: list[bool], keep: bool) -> Features:
+        """One encoder's features, as (photos, views, ...)."""
+        encoder, recipe = self.encoders[number], photos[0].recipes[number]
+        chosen = {row: photo for row, photo in enumerate(photos) if wanted[row]}
+        if missing := [(photo, view) for photo in chosen.values() for view in photo.missing(number)]:
+            pixels = np.stack([photo.pixels[recipe.preprocessing, view] for photo, view in missing])
+            fresh = encoder.encode(torch.from_numpy(pixels), recipe.patches)
+            for row, (photo, view) in enumerate(missing):
+                photo.add(number, view, {name: value[row] for name, value in fresh.items()}, keep)
+        leading = len(photos), len(photos[0].features[number])
+        shapes = {name: shape for name, shape in encoder.spec.shapes.items() if recipe.patches or name != "patches"}
+        features = {name: torch.zeros(*leading, *shape, dtype=torch.half) for name, shape in shapes.items()}
+        for row, photo in chosen.items():
+            for view, entry in enumerate(photo.features[number]):
+                for name, value in (entry or {}).items():
+                    features[name][row, view] = value
+        return features
 
 
 def merge(by_encoder: Sequence[Features]) -> Features:

@@ -14,22 +14,22 @@ from traitshot.encoders.towers.text import TextTower
 BATCH = 64
 
 
-def embed_texts(backbone: Encoder, texts: Sequence[str]) -> Tensor:
+def embed_texts(encoder: Encoder, texts: Sequence[str]) -> Tensor:
     """(texts, dim) at unit length."""
     store = Store("texts")
-    keys = {text: key_of(backbone.key, text) for text in texts}
+    keys = {text: key_of(encoder.key, text) for text in texts}
     entries = {text: entry for text, key in keys.items() if (entry := store.get(key))}
-    for text, vector in _encode(backbone, [text for text in keys if text not in entries]):
+    for text, vector in _encode(encoder, [text for text in keys if text not in entries]):
         entries[text] = vector.numpy().tobytes()
         store.put(keys[text], entries[text])
     return torch.from_numpy(np.stack([np.frombuffer(entries[text], np.float32) for text in texts]))
 
 
-def _encode(backbone: Encoder, texts: list[str]) -> Iterator[tuple[str, Tensor]]:
+def _encode(encoder: Encoder, texts: list[str]) -> Iterator[tuple[str, Tensor]]:
     """Encode in order of length, so that a batch carries almost no padding."""
     if not texts:
         return
-    tower, runtime = backbone.text, backbone.runtime
+    tower, runtime = encoder.text, encoder.runtime
     tokens = tower.tokenize(texts)
     if isinstance(tower, TextTower) and (full := int(tokens[:, -1].count_nonzero())):
         logger.info(f"{full} texts fill the encoder's {tokens.shape[1]} tokens; any words past that are not read.")

@@ -8,7 +8,7 @@ from open_clip.transformer import VisionTransformer
 
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.views import Preprocessing
-from traitshot.encoders.libraries.clip_towers import resnet_tower, text_tower, vit_tower
+from traitshot.encoders.libraries.clip_towers import WrappedSigLIP, resnet_tower, text_tower, vit_tower
 from traitshot.encoders.libraries.weights import fingerprint, pretrained
 from traitshot.encoders.towers.base import Tower
 
@@ -20,6 +20,7 @@ class Clip(NamedTuple):
     text: Any
     preprocessing: Preprocessing
     weights: str
+    logit_scale: float
 
 
 def resolve(name: str) -> tuple[str, str | None]:
@@ -31,8 +32,6 @@ def resolve(name: str) -> tuple[str, str | None]:
     if architecture.replace("/", "-").lower() not in known:
         raise TraitshotError(f"backbone: open_clip has no model {name!r}. Try RN50, ViT-B-32 or ViT-B-16.")
     architecture = known[architecture.replace("/", "-").lower()]
-    if open_clip.get_model_config(architecture).get("vision_cfg", {}).get("timm_model_name"):
-        raise _no_patches(name, "timm towers (SigLIP, ConvNeXt, EVA and others)")
     tags = open_clip.list_pretrained_tags_by_model(architecture)
     tag = tag or ("openai" if "openai" in tags else next(iter(tags), ""))
     if tag not in tags:
@@ -46,16 +45,27 @@ def resolve(name: str) -> tuple[str, str | None]:
 def load_clip(name: str) -> Clip:
     architecture, tag = resolve(name)
     model = pretrained(name, lambda: open_clip.create_model(architecture, pretrained=tag, require_pretrained=True))
-    tokenizer = pretrained(name, lambda: open_clip.get_tokenizer(architecture))
+    tokenizer = pretrained(name, lambda: _tokenizer(architecture))
     model.eval().requires_grad_(False)
     weights, visual = fingerprint(model), getattr(model, "visual", None)
     image = _image_tower(name, visual)
     preprocessing = _preprocessing(name, model.visual.preprocess_cfg)
     del model.visual
-    return Clip(image, text_tower(model, tokenizer), preprocessing, weights)
+    return Clip(image, text_tower(model, tokenizer), preprocessing, weights, round(model.logit_scale.exp().item(), 2))
+
+
+def _tokenizer(architecture: str) -> Any:
+    """An empty `config` keeps transformers from asking for a config.json, which SigLIP's repositories lack."""
+    if "siglip" in architecture.lower():
+        from transformers import PreTrainedConfig
+
+        return open_clip.get_tokenizer(architecture, config=PreTrainedConfig())
+    return open_clip.get_tokenizer(architecture)
 
 
 def _image_tower(name: str, visual: Any) -> Tower:
+    if hasattr(getattr(visual, "trunk", None), "attn_pool"):
+        return WrappedSigLIP(visual)
     if isinstance(visual, ModifiedResNet):
         return resnet_tower(visual)
     if isinstance(visual, VisionTransformer) and visual.attn_pool is None:

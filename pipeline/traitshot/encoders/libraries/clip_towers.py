@@ -15,6 +15,7 @@ from traitshot.core.tensors import State
 from traitshot.encoders.libraries.folding import Matrix, layer, patch_embedding, scaled_queries
 from traitshot.encoders.towers.assembly import assemble
 from traitshot.encoders.towers.base import Tower, pool_blocks
+from traitshot.encoders.towers.layers import Dense
 from traitshot.encoders.towers.resnet import ResNetTower
 from traitshot.encoders.towers.text import TextTower
 from traitshot.encoders.towers.transformer import Shape
@@ -98,12 +99,39 @@ class WrappedViT(Tower):
         return {"embedding": pooled @ vit.proj, "patches": vit.ln_post(x[:, 1:]) @ vit.proj, **pool_blocks(outputs)}
 
 
+class WrappedSigLIP(Tower):
+    """timm's attention-pooled ViT. A patch token is one patch passed through the pool by itself."""
+
+    def __init__(self, visual: Any) -> None:
+        super().__init__(**_colours(visual))
+        self.vit, self.blocks = visual.trunk, visual.trunk.blocks
+        _use_dense(self.blocks)
+
+    @property
+    def trunk(self) -> nn.Module:
+        return self.blocks
+
+    def features(self, images: Tensor) -> Features:
+        x = self.vit.patch_embed(images) + self.vit.pos_embed
+        outputs = [x := block(x) for block in self.blocks]
+        x = self.vit.norm(x)
+        patches = self.vit.attn_pool(x.flatten(0, 1)[:, None]).view_as(x)
+        return {"embedding": self.vit.attn_pool(x), "patches": patches, **pool_blocks(outputs, 0)}
+
+
+def _use_dense(module: nn.Module) -> None:
+    for part in module.modules():
+        if type(part) is nn.Linear:
+            part.__class__, part.activation = Dense, "none"
+
+
 class WrappedText(nn.Module):
     """Any other text encoder, run by open_clip."""
 
     def __init__(self, clip: Any, tokenizer: Any) -> None:
         super().__init__()
-        self.clip, self.tokenize, self.trunk = clip, tokenizer, nn.Identity()
+        self.clip, self.tokenize, self.trunk = clip, tokenizer, getattr(clip, "text", clip).transformer
+        _use_dense(self.trunk)
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.clip.encode_text(tokens, normalize=True).float()

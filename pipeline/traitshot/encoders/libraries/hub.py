@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from traitshot.core.errors import TraitshotError
 from traitshot.core.features import Features
+from traitshot.data.views import Preprocessing
 from traitshot.encoders.libraries.folding import Matrix, layer, patch_embedding, scaled_queries
 from traitshot.encoders.libraries.weights import fingerprint, pretrained
 from traitshot.encoders.towers.assembly import assemble
@@ -43,7 +44,7 @@ class WrappedHubModel(Tower):
         return {"embedding": last[:, 0], **pool_blocks(states[1:])}
 
 
-def load_hub_model(name: str) -> tuple[Tower, str]:
+def load_hub_model(name: str) -> tuple[Tower, str, Preprocessing]:
     """The tower and its weights' fingerprint. Neither pickles nor a repository's own code are run."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -58,7 +59,8 @@ def load_hub_model(name: str) -> tuple[Tower, str]:
         model.state_dict()[key].zero_()
     config = model.config
     usual = config.model_type == "dinov2" and config.hidden_act == "gelu" and not config.use_swiglu_ffn
-    return (_dinov2_tower if usual and config.qkv_bias else WrappedHubModel)(model, processor), fingerprint(model)
+    tower = (_dinov2_tower if usual and config.qkv_bias else WrappedHubModel)(model, processor)
+    return tower, fingerprint(model), Preprocessing(getattr(tower, "size", None) or 224)
 
 
 def _dinov2_tower(model: Any, processor: Any) -> Tower:

@@ -38,14 +38,23 @@ class Tower(nn.Module):
 
 def pool_stages(maps: Sequence[Tensor]) -> Features:
     """A convolutional network's last three (images, channels, height, width) maps, each as its cubic mean."""
-    cubes = (stage.float().flatten(2).mT.clamp_min(0) ** 3 for stage in maps[-3:])
-    return {f"stage{number}": cube.mean(1) ** (1 / 3) for number, cube in enumerate(cubes, 2)}
+    stages = [stage.float().flatten(2).mT for stage in maps[-3:]]
+    means = {f"stage{number}": (x.clamp_min(0) ** 3).mean(1) ** (1 / 3) for number, x in enumerate(stages, 2)}
+    middle = F.layer_norm(stages[-2], stages[-2].shape[-1:])
+    return means | {"texture": middle.std(1), "unusual": unusual(middle)}
 
 
-def pool_blocks(outputs: Sequence[Tensor]) -> Features:
+def pool_blocks(outputs: Sequence[Tensor], skip: int = 1) -> Features:
     """A transformer's (images, tokens, width) outputs at each third of its depth, as their mean normed patch."""
-    pooled = {}
-    for third, name in enumerate(["early", "middle", "late"], 1):
-        patches = outputs[max(0, len(outputs) * third // 3 - 1)][:, 1:].float()
-        pooled[name] = F.layer_norm(patches, patches.shape[-1:]).mean(1)
-    return pooled
+    thirds = (outputs[max(0, len(outputs) * third // 3 - 1)][:, skip:].float() for third in (1, 2, 3))
+    early, middle, late = (F.layer_norm(patches, patches.shape[-1:]) for patches in thirds)
+    means = {"early": early.mean(1), "middle": middle.mean(1), "late": late.mean(1)}
+    return means | {"texture": middle.std(1), "unusual": (unusual(middle) + unusual(late)) / 2}
+
+
+def unusual(patches: Tensor) -> Tensor:
+    """The mean of the 2% of an image's patches that are least like their nearest neighbours in that image."""
+    count, units = patches.shape[1], F.normalize(patches, dim=-1)
+    nearest = (units @ units.mT).float().topk(min(count, max(4, count // 16) + 1)).values[..., 1:].mean(-1)
+    rarest = nearest.topk(max(2, count // 50), largest=False).indices
+    return patches.take_along_dim(rarest[..., None], 1).mean(1)
