@@ -148,14 +148,10 @@ class Extractor:
             fresh = encoder.encode(torch.from_numpy(pixels), recipe.patches)
             for row, (photo, view) in enumerate(missing):
                 photo.add(number, view, {name: value[row] for name, value in fresh.items()}, keep)
-        leading = len(photos), len(photos[0].features[number])
-        shapes = {name: shape for name, shape in encoder.spec.shapes.items() if recipe.patches or name != "patches"}
-        features = {name: torch.zeros(*leading, *shape, dtype=torch.half) for name, shape in shapes.items()}
-        for row, photo in chosen.items():
-            for view, entry in enumerate(photo.features[number]):
-                for name, value in (entry or {}).items():
-                    features[name][row, view] = value
-        return features
+        views = len(photos[0].features[number])
+        zeros = {name: torch.zeros(shape).half() for name, shape in encoder.spec.shapes.items() if name != "patches"}
+        rows = [(own if wanted[row] else None) or zeros for row, p in enumerate(photos) for own in p.features[number]]
+        return {name: torch.stack([row[name] for row in rows]).unflatten(0, (-1, views)) for name in rows[0]}
 
 
 def merge(by_encoder: Sequence[Features]) -> Features:
