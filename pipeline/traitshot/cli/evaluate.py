@@ -1,50 +1,46 @@
 """`traitshot evaluate`."""
 
 import json
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated
 
 from typer import Option
 
-from traitshot.cli.options import (
-    Data,
-    Device,
-    Executor,
-    ModelFolder,
-    runtime_from,
-)
+from traitshot.cli.options import Data, Device, Exclude, Executor, Force, Layout, ModelFolder, runtime_from
+from traitshot.core.console import logger
 
-EXAMPLE = "traitshot evaluate model other_photos/ --json"
-WORST_SHOWN = 20
+EXAMPLE = "traitshot evaluate model other_photos/ -o report.html"
 
 
 def evaluate(
     model: ModelFolder,
     data: Data,
-    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    output: Annotated[Path | None, Option("-o", "--output", help="An .html file for a report with the photos.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print every figure and wrong photo as JSON.")] = False,
+    layout: Layout = None,
+    exclude: Exclude = None,
+    force: Force = False,
     device: Device = "auto",
     executor: Executor = "local",
 ) -> None:
     """Measure a model on labelled photos: the test split if there is one, and never photos that it saw."""
+    from traitshot.report.html import require_page_output, write_page
+
+    if output:
+        require_page_output(output, "report", force)
+
     from traitshot.data.index import index_data
     from traitshot.data.reader import DataReader
     from traitshot.evaluation.saved_model import evaluate_model
     from traitshot.model.model import Model
+    from traitshot.report.summary import evaluation_summary
 
-    images = index_data(data, for_fitting=False).images
-    metrics = evaluate_model(Model.load(model), images, DataReader(data), runtime_from(device, executor)).metrics
-    print(json.dumps(metrics, indent=2, ensure_ascii=False) if as_json else evaluation_summary(metrics))
+    loaded, read, runtime = Model.load(model), DataReader(data), runtime_from(device, executor)
+    images = index_data(data, layout=layout or "auto", exclude=exclude or (), for_fitting=False).images
+    evaluation = evaluate_model(loaded, images, read, runtime)
+    print(json.dumps(evaluation.metrics, indent=2) if as_json else evaluation_summary(evaluation))
+    if output:
+        from traitshot.report.page import report_page
 
-
-def evaluation_summary(metrics: dict[str, Any]) -> str:
-    classes = sorted(metrics["classes"].items(), key=lambda item: item[1]["accuracy"])
-    lines = [
-        f"Accuracy: {metrics['accuracy']:.1f}% ± {metrics['ci95']:.1f} on {metrics['images']} photos",
-        f"Mean over classes: {metrics['balanced_accuracy']:.1f}%",
-        f"Calibration error: {metrics['ece']:.1f}%",
-        "",
-        "accuracy  photos  class",
-        *(f"{own['accuracy']:7.1f}%  {own['images']:6}  {label}" for label, own in classes[:WORST_SHOWN]),
-    ]
-    if len(classes) > WORST_SHOWN:
-        lines.append(f"These are the {WORST_SHOWN} worst of {len(classes)} classes. --json lists them all.")
-    return "\n".join(lines)
+        write_page(report_page(loaded, evaluation, read, data.resolve().name), output)
+        logger.info(f"Wrote {output}.")

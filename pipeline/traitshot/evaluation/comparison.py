@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import bdtr
 
 from traitshot.core.features import Features, plain_view
 from traitshot.core.metrics import accuracy_metrics, calibration_error
 from traitshot.methods.head import Head
 
 REFERENCE = "linear_probe"
+SIGNIFICANCE = 0.05
 
 
 def predict_with(heads: Mapping[str, Head], queries: Iterable[Features], labels: Iterable[str]) -> pd.DataFrame:
@@ -38,3 +40,24 @@ def compare(predictions: pd.DataFrame, actual: pd.Series) -> dict[str, dict[str,
     for name in metrics.keys() - {REFERENCE} if REFERENCE in metrics else ():
         metrics[name][f"over_{REFERENCE}"] = round(metrics[name]["accuracy"] - metrics[REFERENCE]["accuracy"], 2)
     return metrics
+
+
+class PairedTest(NamedTuple):
+    """Of two methods on the same photos: how many only the first got right, and how many only the second."""
+
+    wins: int
+    losses: int
+
+    @classmethod
+    def of(cls, first: pd.Series, second: pd.Series, actual: pd.Series) -> "PairedTest":
+        one, other = (np.asarray(predicted) == np.asarray(actual) for predicted in (first, second))
+        return cls(int((one & ~other).sum()), int((other & ~one).sum()))
+
+    @property
+    def p(self) -> float:
+        """McNemar's exact test: the chance of a split this uneven, either way, between equally accurate methods."""
+        return min(1.0, 2 * float(bdtr(min(self), sum(self), 0.5)))
+
+    @property
+    def beyond_noise(self) -> bool:
+        return self.p < SIGNIFICANCE

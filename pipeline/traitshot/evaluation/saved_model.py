@@ -1,7 +1,8 @@
-"""How often a saved model is right."""
+"""How often a saved model is right, and where it goes wrong."""
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from traitshot.core.console import logger
@@ -10,15 +11,30 @@ from traitshot.data.splits import is_training
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.comparison import metrics_of
+from traitshot.evaluation.mistakes import confusion_counts, mistakes
 from traitshot.model.model import Model
 from traitshot.model.prediction import predict
 
 
 class Evaluation(NamedTuple):
-    """`predictions` has the index's rows that were scored, each with `predicted` and `confidence`."""
+    """`predictions` has a row for each photo that was scored: `path, label, picture, predicted, confidence`."""
 
     metrics: dict[str, Any]
     predictions: pd.DataFrame
+
+    @classmethod
+    def of(cls, predictions: pd.DataFrame, seen_in_fitting: int = 0, unknown_class: int = 0) -> "Evaluation":
+        """The two numbers count the photos that were left out."""
+        right = (predictions["predicted"] == predictions["label"]).groupby(predictions["label"])
+        classes = {label: {"accuracy": round(100 * float(own.mean()), 2), "images": len(own)} for label, own in right}
+        metrics = metrics_of(predictions["predicted"], predictions["label"], predictions["confidence"]) | {
+            "images": len(predictions),
+            "left_out": {"seen_in_fitting": seen_in_fitting, "unknown_class": unknown_class},
+            "classes": classes,
+            "confusion": confusion_counts(predictions),
+            "wrong": mistakes(predictions)[["path", "label", "predicted", "confidence"]].round(4).to_dict("records"),
+        }
+        return cls(metrics, predictions)
 
 
 def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Runtime) -> Evaluation:
@@ -36,13 +52,22 @@ def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Ru
         raise TraitshotError("The model was fitted on every one of these photos. Evaluate it on others.")
     if seen[known].any():
         logger.info(f"Left out {seen[known].sum()} photos that the model was fitted on.")
-    tests = tests[known & ~seen]
-    best = predict(model, tests["path"].tolist(), read, runtime, keep=True)
-    tests = tests.assign(predicted=pd.Index(model.labels)[best.classes[:, 0]], confidence=best.probabilities[:, 0])
-    right = (tests["predicted"] == tests["label"]).groupby(tests["label"])
-    metrics = metrics_of(tests["predicted"], tests["label"], tests["confidence"]) | {
-        "images": len(tests),
-        "left_out": {"seen_in_fitting": int(seen[known].sum()), "unknown_class": int((~known).sum())},
-        "classes": {label: {"accuracy": round(100 * float(own.mean()), 2), "images": len(own)} for label, own in right},
-    }
-    return Evaluation(metrics, tests)
+    predictions = with_predictions(model, tests[known & ~seen], read, runtime)
+    return Evaluation.of(predictions, int(seen[known].sum()), int((~known).sum()))
+
+
+def share_right(model: Model, images: pd.DataFrame, read: Reader, runtime: Runtime) -> float:
+    """Accuracy from 0 to 1 as scikit-learn means it: rows may have a `weight`, and a class the model lacks is wrong.
+
+    Photos that the model was fitted on do not count, unless there are no others.
+    """
+    if (seen := model.has_seen(images)).any():
+        logger.info(f"The model was fitted on {seen.sum()} of these {len(seen)} photos.")
+    table = with_predictions(model, images if seen.all() else images[~seen], read, runtime)
+    return float(np.average(table["predicted"] == table["label"], weights=table.get("weight")))
+
+
+def with_predictions(model: Model, photos: pd.DataFrame, read: Reader, runtime: Runtime) -> pd.DataFrame:
+    """Readable photos, each with its `predicted` label and its `confidence`. Their features stay in the store."""
+    best = predict(model, photos["path"].tolist(), read, runtime, keep=True)
+    return photos.assign(predicted=pd.Index(model.labels)[best.classes[:, 0]], confidence=best.probabilities[:, 0])

@@ -1,84 +1,125 @@
-"""The report: one HTML file that holds its own pictures and opens offline."""
+"""The report on a model: how accurate it is, where it goes wrong, and which traits it uses."""
 
-import base64
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from traitshot.config.settings import Settings
-from traitshot.data.thumbnails import thumbnails
+from traitshot.data.thumbnails import stored_thumbnail, thumbnails
+from traitshot.evaluation.comparison import PairedTest, compare
+from traitshot.evaluation.mistakes import confused_pairs, confusion_matrix, mistakes
+from traitshot.evaluation.saved_model import Evaluation
+from traitshot.model.model import Model
 from traitshot.report import plots, tables
+from traitshot.report.html import data_url, render
 
+CLASSES_IN_MATRIX = 24
+PAIRS_SHOWN = 5
+PHOTOS_OF_A_PAIR = 8
 MISTAKES_SHOWN = 24
 SUSPECTS_SHOWN = 12
 PHOTOS_OF_CLASSES = 1200  # in all, and at most four of each
 
+Records = list[dict[Any, Any]]
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a pipeline run adds to the report. Any part may be missing. The tables are the artifacts of those names.
+
+    `answers` has a column of labels for each method, in the rows of the evaluation's predictions.
+    """
+
+    answers: pd.DataFrame | None = None
+    unlabelled: pd.DataFrame | None = None
+    support: pd.DataFrame | None = None
+    suspects: pd.DataFrame | None = None
+    skipped: pd.DataFrame | None = None
+    descriptions: pd.DataFrame | None = None
+    entities: pd.DataFrame | None = None
+    clusters: pd.DataFrame | None = None
+    properties: pd.DataFrame | None = None
+    cluster_map: pd.DataFrame | None = None
+    curves: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    settings: Settings | None = None
+
 
 def report_page(
-    read: tables.Read,
-    metrics: Mapping[str, Mapping[str, Any]],
-    curves: Mapping[str, pd.DataFrame],
-    settings: Settings,
-    read_image: Callable[[str], bytes],
+    model: Model, evaluation: Evaluation, read_image: Callable[[str], bytes], title: str, extras: Extras | None = None
 ) -> str:
-    def pictured(photos: pd.DataFrame) -> list[dict[Any, Any]]:
-        sources = [_data_url("jpeg", picture) for picture in thumbnails(photos, read_image)]
+    def pictured(photos: pd.DataFrame) -> Records:
+        sources = [data_url("jpeg", jpeg) for jpeg in thumbnails(photos, read_image)]
         return photos.assign(source=sources).to_dict("records")
 
-    predictions, support, classes = read("predictions"), read("support"), read("classes")
-    errors, suspects = tables.errors(read), read("suspects")
-    examples = support.groupby("label").head(min(4, max(1, PHOTOS_OF_CLASSES // len(classes))))
-    matrix, in_matrix = plots.confusion_matrix(predictions)
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
+    extras, predictions = extras or Extras(), evaluation.predictions
+    suspects = None
+    if extras.support is not None:
+        thumbnails(extras.support.groupby("label").head(4), read_image)  # the store may have lost them
+        if extras.suspects is not None:
+            suspects = pictured(extras.suspects.head(SUSPECTS_SHOWN).merge(extras.support[["path", "picture"]]))
+    pairs = [
+        {
+            "directions": rows.groupby(["label", "predicted"]).size().sort_values(ascending=False, kind="stable"),
+            "photos": pictured(rows.head(PHOTOS_OF_A_PAIR).sort_values("label", kind="stable")),
+        }
+        for rows in confused_pairs(predictions)[:PAIRS_SHOWN]
+    ]
+    return render(
+        "report",
+        title=title,
+        manifest=model.manifest,
+        metrics=evaluation.metrics,
+        methods=[] if extras.answers is None else _method_rows(extras.answers, predictions["label"]),
+        classes=_class_rows(model, evaluation, extras),
+        matrix=confusion_matrix(predictions, CLASSES_IN_MATRIX),
+        pairs=pairs,
+        mistakes=pictured(mistakes(predictions).head(MISTAKES_SHOWN)),
+        suspects=suspects,
+        extras=extras,
+        clusters=[] if extras.clusters is None else tables.cluster_rows(extras.clusters, extras.properties),
+        cluster_map=None if extras.cluster_map is None else data_url("svg+xml", plots.cluster_map(extras.cluster_map)),
+        curves=[data_url("svg+xml", plots.training_curve(*curve)) for curve in extras.curves.items()],
+        settings=_shareable(model, extras.settings),
     )
-    return environment.get_template("page.html").render(
-        method=settings.method,
-        data=settings.data.name,
-        metrics=dict(sorted(metrics.items(), key=lambda item: -item[1]["accuracy"])),
-        counts={"support": len(support), "queries": len(predictions), "skipped": len(read("skipped"))},
-        classes=_class_rows(read, errors, pictured(examples)),
-        matrix=_data_url("svg+xml", matrix),
-        in_matrix=in_matrix,
-        errors=len(errors),
-        mistakes=pictured(
-            errors.head(MISTAKES_SHOWN).merge(read("queries").drop_duplicates("path")[["path", "picture"]])
-        ),
-        suspects=pictured(suspects.head(SUSPECTS_SHOWN).merge(support[["path", "picture"]])),
-        clusters=tables.clusters(read).to_dict("records"),
-        cluster_map=_data_url("svg+xml", plots.cluster_map(read("cluster_map"))),
-        curves=_data_url("svg+xml", plots.training_curves(curves)),
-        settings=_shareable(settings),
-    )
 
 
-def _class_rows(read: tables.Read, errors: pd.DataFrame, examples: list[dict[Any, Any]]) -> list[dict[Any, Any]]:
-    """A row a class, the worst first."""
-    predictions, properties, entities = read("predictions"), read("properties"), read("entities")
-    right = (predictions["label"] == predictions["predicted"]).groupby(predictions["label"])
-    lists = {
-        "taken_for": errors.groupby("label")["predicted"].agg(lambda own: list(own.value_counts().index[:2])),
-        "properties": properties.groupby(["label", "rank"]).head(2).groupby("label")["text"].unique(),
-        "entities": entities[entities["selected"]].groupby("label").head(5).groupby("label")["text"].agg(list),
-        "photos": pd.DataFrame(examples).groupby("label")["source"].agg(list),
-    }
-    table = read("classes").set_index("label").assign(accuracy=100 * right.mean(), queries=right.size())
-    for name, column in lists.items():
-        table[name] = [[item for item in column.get(label, []) if item] for label in table.index]
-    table = table.fillna({"queries": 0}).sort_values("accuracy", kind="stable")
-    return table.reset_index().to_dict("records")
+def _method_rows(answers: pd.DataFrame, actual: pd.Series) -> Records:
+    """Each method's metrics and its paired `test` against the most accurate, which comes first."""
+    ranked = sorted(compare(answers, actual).items(), key=lambda item: -item[1]["accuracy"])
+    best = answers[ranked[0][0]]
+    return [own | {"name": name, "test": PairedTest.of(best, answers[name], actual)} for name, own in ranked]
 
 
-def _shareable(settings: Settings) -> str:
+def _class_rows(model: Model, evaluation: Evaluation, extras: Extras) -> Records:
+    """A row for each class, the worst first. `others` are the phrases for it that the model does not show."""
+    phrases = [table[["label", "text"]] for table in (extras.descriptions, extras.entities) if table is not None]
+    written = pd.concat(phrases).groupby("label")["text"].unique() if phrases else {}
+    photos = min(4, max(1, PHOTOS_OF_CLASSES // len(model.labels)))
+    rows: Records = []
+    for label, entry in zip(model.labels, model.manifest.classes, strict=True):
+        jpegs = filter(None, (stored_thumbnail(pixel_hash) for pixel_hash, _ in entry.photos[:photos]))
+        shown = {trait.text for trait in entry.traits}
+        rows.append(
+            {
+                "label": label,
+                "entry": entry,
+                "tested": evaluation.metrics["classes"].get(label),
+                "taken_for": [other for other in evaluation.metrics["confusion"].get(label, {}) if other != label],
+                "photos": [data_url("jpeg", jpeg) for jpeg in jpegs],
+                "others": [text for text in written.get(label, []) if text not in shown],
+            }
+        )
+    return sorted(rows, key=lambda row: (not row["tested"], row["tested"] and row["tested"]["accuracy"]))
+
+
+def _shareable(model: Model, settings: Settings | None) -> str:
     """Reports get passed around, so the data's folder and the server's address, which may hold a key, stay out."""
-    names = {key: value.name for key, value in settings if isinstance(value, Path)}
-    values = settings.model_dump(mode="json", exclude={"llm": {"api_base"}, "ecer": True}) | names
+    values = {"encoders": [Path(encoder.name).name for encoder in model.manifest.encoders]} | model.manifest.settings
+    if settings is not None:
+        names = {key: value.name for key, value in settings if isinstance(value, Path)}
+        values = settings.model_dump(mode="json", exclude={"llm": {"api_base"}, "ecer": True}) | names
     return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

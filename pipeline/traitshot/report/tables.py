@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from traitshot.evaluation.mistakes import mistakes
 from traitshot.traits.rows import PROPERTY
 
 Read = Callable[[str], pd.DataFrame]
@@ -18,16 +19,28 @@ def descriptions(read: Read) -> pd.DataFrame:
 
 
 def clusters(read: Read) -> pd.DataFrame:
-    """A row a cluster: its `size` in phrases, its most `central` ones, and the classes that it was `chosen_by`.
+    """A row for each cluster: its `size` in phrases, its most `central` ones, and the classes it was `chosen_by`."""
+    rows = [
+        (row.cluster, len(row.phrases), row.phrases[:CENTRAL_PHRASES], row.chosen_by)
+        for row in cluster_rows(read("clusters"), read("properties"))
+    ]
+    return pd.DataFrame(rows, columns=["cluster", "size", "central", "chosen_by"])
 
-    The most chosen come first.
-    """
-    phrases = read("clusters").drop_duplicates("text").groupby("cluster")["text"]
-    chosen = read("properties").groupby("cluster")["label"].unique()
-    table = pd.DataFrame({"size": phrases.size(), "central": phrases.agg(lambda own: list(own[:CENTRAL_PHRASES]))})
-    table = table.reset_index()
-    table["chosen_by"] = pd.Series([list(chosen.get(cluster, [])) for cluster in table["cluster"]], dtype=object)
-    return table.sort_values("chosen_by", key=lambda lists: -lists.map(len), kind="stable", ignore_index=True)
+
+class Cluster(NamedTuple):
+    """`phrases` starts with the most central."""
+
+    cluster: object
+    phrases: list[str]
+    chosen_by: list[str]
+
+
+def cluster_rows(clusters: pd.DataFrame, properties: pd.DataFrame | None) -> list[Cluster]:
+    """The clusters that most classes chose come first."""
+    chosen = {} if properties is None else properties.groupby("cluster")["label"].unique().to_dict()
+    phrases = clusters.drop_duplicates("text").groupby("cluster")["text"]
+    rows = [Cluster(cluster, list(own), list(chosen.get(cluster, []))) for cluster, own in phrases]
+    return sorted(rows, key=lambda row: -len(row.chosen_by))
 
 
 def properties(read: Read) -> pd.DataFrame:
@@ -52,8 +65,7 @@ def entities(read: Read) -> pd.DataFrame:
 
 def errors(read: Read) -> pd.DataFrame:
     """The saved model's mistakes, the most confident first."""
-    table = read("predictions")[["path", "label", "predicted", "confidence"]]
-    return table[table["label"] != table["predicted"]].sort_values("confidence", ascending=False, kind="stable")
+    return mistakes(read("predictions")[["path", "label", "predicted", "confidence"]])
 
 
 def skipped(read: Read) -> pd.DataFrame:
