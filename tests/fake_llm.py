@@ -4,6 +4,8 @@ with FakeLLM() as server:  # litellm also wants some OPENAI_API_KEY
     settings = LLMSettings(model=server.model, api_base=server.api_base)
 """
 
+import base64
+import io
 import json
 import random
 import threading
@@ -13,6 +15,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import product
 from typing import Any, Self
+
+from PIL import Image
 
 COLOURS = ["red", "green", "blue", "black", "white", "grey", "brown", "yellow"]
 SURFACES = ["glossy", "matte", "woven", "rough", "smooth", "speckled"]
@@ -26,7 +30,14 @@ class Request:
 
     @property
     def prompt(self) -> str:
-        return str(self.body["messages"][-1]["content"])
+        content = self.body["messages"][-1]["content"]
+        return content if isinstance(content, str) else content[0]["text"]
+
+    @property
+    def photos(self) -> list[Image.Image]:
+        content = self.body["messages"][-1]["content"]
+        urls = [] if isinstance(content, str) else [part["image_url"]["url"] for part in content[1:]]
+        return [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in urls]
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class Response:
     headers: dict[str, str] = field(default_factory=dict)
     delay: float = 0
     choices: int = 1
+    tokens: int = 1
+    details: list[Any] | None = None  # of an error, as Gemini gives them
 
 
 def good_reply(request: Request) -> Response:
@@ -99,7 +112,7 @@ class FakeLLM:
 
 def _payload(response: Response) -> dict[str, Any]:
     if response.status != 200:
-        return {"error": {"message": response.content}}
+        return {"error": {"message": response.content, "details": response.details}}
     message = {"role": "assistant", "content": response.content}
     return {
         "id": "fake",
@@ -107,5 +120,5 @@ def _payload(response: Response) -> dict[str, Any]:
         "created": 0,
         "model": "fake",
         "choices": [{"index": 0, "message": message, "finish_reason": response.finish_reason}] * response.choices,
-        "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
+        "usage": {"prompt_tokens": 1, "completion_tokens": response.tokens, "total_tokens": 1 + response.tokens},
     }

@@ -79,10 +79,31 @@ def test_waits_grow_unless_the_server_names_one(ask, server, pauses):
     assert 1 <= pauses[0] <= 2 <= pauses[1] <= 3 and pauses[2] == 17
 
 
+def gemini_limit(seconds):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{seconds}s"}]
+    return Response("You exceeded your current quota.", status=429, details=details)
+
+
+@pytest.mark.parametrize("model", ["gemini/gemini-2.5-flash", "openai/gemini-2.5-flash"])
+def test_the_wait_that_gemini_names_in_the_body_is_kept(ask, server, pauses, monkeypatch, model):
+    monkeypatch.setenv("GEMINI_API_KEY", "not-a-real-key")
+    server.script = [gemini_limit(37), gemini_limit(90.5), gemini_limit(40_000)]
+    with pytest.raises(TraitshotError, match="quota"):
+        ask("cat", model=model, retries=4)
+    assert pauses == [37, 90.5]
+
+
+@pytest.mark.parametrize("response", [Response(WHOLE, "length"), Response(WHOLE[:-6], "stop", tokens=2048)])
+def test_a_reply_that_ran_out_of_tokens_is_paid_for_once(ask, server, response, empty_store):
+    server.respond = lambda request: response
+    with pytest.raises(TraitshotError, match=r"llm\.max_tokens=2048\. Raise it"):
+        ask("cat")
+    assert len(server.requests) == 1 and not any(empty_store.iterdir())
+
+
 FAULTS = {
     "429": (Response("slow down", status=429), "llm.concurrency"),
     "500": (Response("broken\nbadly", status=500), "broken"),
-    "cut off": (Response(WHOLE, "length"), "llm.max_tokens"),
     "cut off unannounced": (Response(WHOLE[:-6]), "cut off"),
     "error as an ending": (Response(WHOLE, "error"), "cut off by 'error'"),
     "filtered": (Response(WHOLE, "content_filter"), "refused"),
@@ -180,7 +201,7 @@ def test_only_what_changes_a_reply_asks_again(ask, server, change, requests):
 
 
 def test_prompts_are_read_from_their_files(ask, server, tmp_path, monkeypatch):
-    monkeypatch.setattr(llm_traits, "PROMPTS", tmp_path)
+    monkeypatch.setattr(llm_traits, "prompt_file", tmp_path.joinpath)
     (tmp_path / "properties.txt").write_text("$count of $name")
     (tmp_path / "entities.txt").write_text("parts of $name")
     ask("cat")

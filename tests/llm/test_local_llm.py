@@ -1,15 +1,22 @@
 """The local provider, with a real model."""
 
+import io
+
 import pytest
 import torch
+from PIL import Image
 from transformers import AutoTokenizer, Lfm2Config, Lfm2ForCausalLM
 
 from traitshot.config.settings import LLMSettings
 from traitshot.core.errors import TraitshotError
-from traitshot.llm.client import Endpoint
+from traitshot.llm.asking import Question, ask_all
+from traitshot.llm.chat_model import ChatModel
+from traitshot.llm.replies import parse_caption
+from traitshot.llm.vision import photo_message
 from traitshot.traits.sources.describe import describe
 
 MODEL = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
+VISION_MODEL = "local/HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 def test_a_small_model_describes_classes_repeatably(classes, tmp_path, monkeypatch, capfd):
@@ -34,12 +41,22 @@ def test_a_model_with_layers_other_than_attention_is_sampled(tmp_path):
     torch.manual_seed(0)
     Lfm2ForCausalLM(config).save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    with Endpoint(LLMSettings(model=f"local/{tmp_path}")).opened():  # litellm must first be loaded offline
-        from traitshot.llm.local import ChatModel
+    model = ChatModel(str(tmp_path), torch.device("cpu"))
+    assert len(set(model.sentences("Describe a zebra.", [], "It has", draws=3, length=4, temperature=1, seed=0))) == 3
+    with pytest.raises(TraitshotError, match="reads only text"):
+        model.sentences("What is this?", [Image.new("RGB", (8, 8))], length=4, temperature=1, seed=0)
 
-        messages = [{"role": "user", "content": "Describe a zebra."}]
-        endings = ChatModel(str(tmp_path)).endings(messages, "It has", 3, 1.0, torch.Generator().manual_seed(0))
-    assert len(set(endings)) == 3
+
+def test_a_vision_model_sees_the_photo():
+    Image.new("RGB", (64, 64), "red").save(file := io.BytesIO(), "PNG")
+    question = Question("a colour", photo_message("What colour is this image?", [file.getvalue()]), parse_caption)
+    (caption,) = ask_all([question], LLMSettings(model=VISION_MODEL), "cpu")
+    assert "red" in caption.lower()
+
+
+def test_the_device_setting_reaches_a_local_model():
+    with pytest.raises(TraitshotError, match="cuda:99"):
+        ask_all([Question("a greeting", "Hello", parse_caption)], LLMSettings(model=MODEL), "cuda:99")
 
 
 def test_a_folder_without_a_model_is_one_line(classes, tmp_path):

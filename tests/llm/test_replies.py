@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from traitshot.llm.replies import UnusableReply, listed_phrases, parse_phrases
+from traitshot.llm.replies import UnusableReply, listed_phrases, parse_caption, parse_phrases
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
@@ -26,7 +26,14 @@ list_forms = st.sampled_from(
     ]
 )
 frames = st.sampled_from(
-    ["{}", "```json\n{}\n```", "Sure [here]:\n{}\nAnything else?", '<think>["a draft"]\n- no</think>\n{}']
+    [
+        "{}",
+        "```json\n{}\n```",
+        "Sure [here]:\n{}\nAnything else?",
+        '<think>["a draft"]\n- no</think>\n{}',
+        'Perhaps ["a draft"], but no.\n</think>\n\n{}',
+        '[THINK]["a draft"][/THINK]{}',
+    ]
 )
 
 
@@ -91,6 +98,39 @@ def test_refusals_and_other_shapes_are_unusable(reply):
 )
 def test_phrases_with_the_class_name_are_dropped(name, dropped, kept):
     assert parse_phrases(json.dumps([dropped, kept]), 2, avoid=name) == [kept]
+
+
+def test_trailing_commas_are_accepted_and_texts_are_left_alone():
+    assert parse_phrases('{"phrases": ["fur", "marks like ,] \\" ,}",\n],\n}', 2) == ["fur", 'marks like ,] " ,}']
+
+
+def test_endless_nesting_is_unusable():
+    with pytest.raises(UnusableReply):
+        parse_phrases('{"a":' * 100_000, 2)
+
+
+@pytest.mark.parametrize(
+    "reply", ["A dog on grass", '"A dog\non grass"', "Is it a cat? I can't tell.</think> A dog on grass"]
+)
+def test_a_caption_is_one_line_without_reasoning(reply):
+    assert parse_caption(reply) == "A dog on grass"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        " ",
+        "I'm sorry, I can't help with that.",
+        "Sorry, that is against the rules.",
+        "I don't see an image in your message.",
+        "A brown dog that stands on the",
+        "A dog with long ears,",
+        "<think>It may be a dog.",
+    ],
+)
+def test_a_refusal_or_a_broken_sentence_is_no_caption(reply):
+    with pytest.raises(UnusableReply):
+        parse_caption(reply)
 
 
 def test_repeats_and_extra_phrases_are_dropped():

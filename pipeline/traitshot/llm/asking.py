@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
 from traitshot.config.settings import LLMSettings
-from traitshot.core.console import progress
+from traitshot.core.console import logger, progress
 from traitshot.core.errors import TraitshotError
 from traitshot.core.store import Store, key_of
 from traitshot.llm.client import Content, Endpoint
@@ -19,6 +19,8 @@ from traitshot.llm.redaction import without_login
 from traitshot.llm.replies import UnusableReply
 
 T = TypeVar("T")
+
+NOTICED_WAIT = 10
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,12 @@ class Question(Generic[T]):
     local_options: Mapping[str, Any] = field(default_factory=dict)  # sent only to a `local/` model
 
 
-def ask_all(questions: Sequence[Question[T]], settings: LLMSettings) -> list[T]:
-    """The answers, in order. Only questions without a stored reply are sent, and equal ones once."""
-    endpoint, store = Endpoint(settings), Store("llm")
+def ask_all(questions: Sequence[Question[T]], settings: LLMSettings, device: str = "auto") -> list[T]:
+    """The answers, in order. Only questions without a stored reply are sent, and equal ones once.
+
+    `device` is where a `local/` model runs.
+    """
+    endpoint, store = Endpoint(settings, device), Store("llm")
     keys = [_key(question, endpoint) for question in questions]
     answers: dict[str, T] = {}
     pending: dict[str, Question[T]] = {}
@@ -110,4 +115,6 @@ class _Run:
         raise TraitshotError(f"{endpoint.settings.model} failed on {question.subject}: {cause}")
 
     def _sleep(self, seconds: float) -> None:
+        if seconds >= NOTICED_WAIT:
+            logger.info(f"{self.endpoint.settings.model} is busy. Trying again in {seconds:.0f} s.")
         self.stopped.wait(seconds)

@@ -8,7 +8,7 @@ from typing import Any
 
 from traitshot.config.settings import LLMSettings
 from traitshot.llm.redaction import redact
-from traitshot.llm.replies import UnusableReply
+from traitshot.llm.replies import OutOfTokens, UnusableReply
 
 LOCAL = "local"
 
@@ -21,8 +21,8 @@ Content = str | list[dict[str, Any]]  # the user message: a text, or parts such 
 class Endpoint:
     """The model that the settings name. `api_base` is the server that litellm will use, or "" for the provider's."""
 
-    def __init__(self, settings: LLMSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: LLMSettings, device: str = "auto") -> None:
+        self.settings, self.device = settings, device
         prefix, slash, _ = str(settings.model).partition("/")
         self.provider = prefix if slash else "openai"
         self.is_local = self.provider == LOCAL
@@ -40,9 +40,10 @@ class Endpoint:
         litellm.suppress_debug_info = True
         if not self.is_local:
             return nullcontext()
+        from traitshot.encoders.runtime import choose_device
         from traitshot.llm.local import serving
 
-        return serving(LOCAL)
+        return serving(LOCAL, choose_device(self.device))
 
     def request(self, content: Content, local_options: Mapping[str, Any]) -> str:
         """The text of a whole reply, from a single attempt."""
@@ -69,8 +70,9 @@ def _whole_text(response: Any, max_tokens: int) -> str:
     choice = response.choices[0]
     details = getattr(choice, "provider_specific_fields", None) or {}
     ending = str(details.get("native_finish_reason") or choice.finish_reason).lower()
-    if choice.finish_reason == "length":
-        raise UnusableReply(f"the reply was cut off at llm.max_tokens={max_tokens}")
+    spent = getattr(getattr(response, "usage", None), "completion_tokens", 0)  # Ollama always reports "stop"
+    if choice.finish_reason == "length" or spent == max_tokens:
+        raise OutOfTokens(f"the reply was cut off at llm.max_tokens={max_tokens}")
     if choice.finish_reason == "content_filter" or getattr(choice.message, "refusal", None):
         raise UnusableReply("the model refused")
     if ending not in COMPLETE:

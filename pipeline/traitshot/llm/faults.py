@@ -7,10 +7,13 @@ from tenacity import RetryCallState, wait_exponential_jitter
 from traitshot.core.errors import first_line
 from traitshot.llm.client import Endpoint
 from traitshot.llm.redaction import redact
-from traitshot.llm.replies import UnusableReply
+from traitshot.llm.replies import OutOfTokens, UnusableReply
 
-LONGEST_WAIT = 60
-BACK_OFF = wait_exponential_jitter(max=LONGEST_WAIT)
+BACK_OFF = wait_exponential_jitter(max=60)
+LONGEST_WAIT = 600  # a server that asks for more has used up a day's quota
+
+# Gemini names its wait in the body, and not in a header.
+RETRY_DELAY = re.compile(r"(?:retry_?delay\W+|retry in )(\d+(?:\.\d+)?)s", re.IGNORECASE)
 
 # For several providers, litellm reports a missing key as a server error.
 MISSING_KEY = re.compile(r"missing (?:credentials|.{0,30}api.key)|api.key.{0,30}must be set", re.IGNORECASE)
@@ -25,9 +28,10 @@ ADVICE = {
 def may_pass(error: BaseException, endpoint: Endpoint) -> bool:
     """Whether the same request could succeed later."""
     if isinstance(error, UnusableReply):
-        return True
-    status = _status_of(error)
-    return not endpoint.is_local and not _is_about_key(error) and (status in (408, 409, 429) or status >= 500)
+        return endpoint.is_local or not isinstance(error, OutOfTokens)
+    if endpoint.is_local or _is_about_key(error) or _asked_wait(error) > LONGEST_WAIT:
+        return False
+    return _status_of(error) in (408, 409, 429) or _status_of(error) >= 500
 
 
 def pause(state: RetryCallState) -> float:
@@ -35,18 +39,14 @@ def pause(state: RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     if isinstance(error, UnusableReply):
         return 0
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    try:
-        return min(LONGEST_WAIT, float(headers["retry-after"]))
-    except (KeyError, ValueError):
-        return BACK_OFF(state)
+    return _asked_wait(error) or BACK_OFF(state)
 
 
 def explain(error: Exception, endpoint: Endpoint) -> str:
     """The cause and what to do, in one line without credentials."""
     said = first_line(Exception(redact(str(error), endpoint.api_base)))[:300].rstrip(". ")
     if isinstance(error, UnusableReply):
-        advice = "Raise it" if "max_tokens" in said else "Try another llm.model, or edit the prompt"
+        advice = "Raise it" if isinstance(error, OutOfTokens) else "Try another llm.model, or edit the prompt"
     elif endpoint.is_local:
         advice = "Name a chat model on Hugging Face, or its folder, after local/"
     elif _is_about_key(error):
@@ -57,6 +57,15 @@ def explain(error: Exception, endpoint: Endpoint) -> str:
     else:
         advice = ADVICE.get(_status_of(error), "Check llm.model (as provider/name) and llm.api_base")
     return f"{said}. {advice}."
+
+
+def _asked_wait(error: BaseException | None) -> float:
+    """The seconds that the server asks for, or 0."""
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    try:
+        return float(headers["retry-after"])
+    except (KeyError, ValueError):
+        return max(map(float, RETRY_DELAY.findall(f"{error} {getattr(error, 'body', '')}")), default=0)
 
 
 def _status_of(error: BaseException) -> int:

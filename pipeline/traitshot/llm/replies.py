@@ -1,4 +1,4 @@
-"""Reading a list of phrases out of an LLM's reply."""
+"""Reading a list of phrases or a caption out of an LLM's reply."""
 
 import json
 import re
@@ -8,14 +8,21 @@ from pydantic import AliasChoices, BaseModel, Field, StringConstraints, Validati
 
 from traitshot.core.text import folded, tidy
 
-THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+# Many chat templates write the opening tag themselves, so that a reply has only the closing one.
+REASONING_TAG = r"(?:think|thinking|thought|reasoning)"
+REASONING_START = re.compile(rf"[<\[◁]{REASONING_TAG}[>\]▷]", re.IGNORECASE)
+REASONING_END = re.compile(rf"[<\[◁]/{REASONING_TAG}[>\]▷]|<\|channel\|>final<\|message\|>", re.IGNORECASE)
+TEXT_OR_TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\])*"?)|,(?=\s*[\]}])')
 JSON_START = re.compile(r'[{\[]\s*"')
 LIST_ITEM = re.compile(r"^[ \t]*(?:[-*•+]|\d+[.)])[ \t]+(\S.*)", re.MULTILINE)
 REFUSAL = re.compile(
-    r"\b(?:I(?:['’]m| am) (?:sorry|unable|not able)"
-    r"|I (?:apologi[sz]e|can ?not|can['’]t|won['’]t)|as an AI)\b",
+    r"\b(?:I(?:['’]m| am) (?:sorry|afraid|unable|not able|not allowed|not comfortable)"
+    r"|I (?:apologi[sz]e|(?:can|could|will|do) ?not|(?:can|couldn|won|don)['’]t|(?:must|have to) decline)"
+    r"|as an AI|as a language model|no (?:image|photo|picture) (?:was|is|has been) (?:provided|attached))\b"
+    r"|\A\W*(?:sorry|unable to|cannot|please (?:provide|upload|share))\b",
     re.IGNORECASE,
 )
+UNFINISHED = re.compile(r"(?:[,;:(–—…-]|\.\.\.|\b(?:an?|the|and|or|of|with|in|on|at|to|by|for|its|is|are|has|that))\Z")
 SENTENCE_END = re.compile(r"[.:!?\n]")
 FILLER = re.compile(r"^(?:(?:and|or|including|with|such as|its|their|the|an?)(?: |$))+")
 PHRASE = re.compile(r"(?!(?:which|that|etc)\b)[^\W\d][\w'-]*(?: [\w'-]+){0,7}")
@@ -23,6 +30,10 @@ PHRASE = re.compile(r"(?!(?:which|that|etc)\b)[^\W\d][\w'-]*(?: [\w'-]+){0,7}")
 
 class UnusableReply(Exception):
     """The model answered, but not with what was asked for. Another attempt may do better."""
+
+
+class OutOfTokens(UnusableReply):
+    """The reply reached `llm.max_tokens`. Another attempt would cost as much, and end the same way."""
 
 
 class Reply(BaseModel):
@@ -33,7 +44,7 @@ class Reply(BaseModel):
 
 def parse_phrases(reply: str, count: int, avoid: str = "") -> list[str]:
     """Up to `count` different phrases from JSON or a plain list, less those that mention `avoid`."""
-    reply = THINKING.sub("", reply)
+    reply = _without_reasoning(reply)
     start = JSON_START.search(reply)
     found = _json_value(reply[start.start() :]) if start else _list_items(reply, count)
     try:
@@ -49,6 +60,18 @@ def parse_phrases(reply: str, count: int, avoid: str = "") -> list[str]:
     if not kept:
         raise UnusableReply("the reply has no phrase" + (f" without the name {avoid!r}" if avoid else ""))
     return list(kept.values())[:count]
+
+
+def parse_caption(reply: str) -> str:
+    """The reply on one line, unless it is empty, a refusal or a sentence that breaks off."""
+    caption = tidy(_without_reasoning(reply)).strip('"“”')
+    if not any(map(str.isalpha, caption)):
+        raise UnusableReply("the reply was empty")
+    if REFUSAL.search(caption):
+        raise UnusableReply("the model refused")
+    if UNFINISHED.search(caption):
+        raise UnusableReply("the reply was cut off")
+    return caption
 
 
 def listed_phrases(ending: str) -> list[str]:
@@ -69,10 +92,15 @@ def mentions(text: str, name: str) -> bool:
     return any(re.search(rf"(?<![a-z0-9]){re.escape(form)}(?![a-z0-9])", text) for form in forms)
 
 
+def _without_reasoning(reply: str) -> str:
+    """What follows the last reasoning. If the reasoning never ends, nothing does."""
+    return REASONING_START.split(REASONING_END.split(reply)[-1])[0]
+
+
 def _json_value(text: str) -> object:
     try:
-        return json.JSONDecoder(strict=False).raw_decode(text)[0]
-    except ValueError:
+        return json.JSONDecoder(strict=False).raw_decode(TEXT_OR_TRAILING_COMMA.sub(r"\1", text))[0]
+    except (ValueError, RecursionError):
         raise UnusableReply("the reply's JSON is malformed or cut off") from None
 
 
