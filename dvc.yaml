@@ -1,36 +1,42 @@
-# Each stage depends on its inputs, then on the source that it imports. A test checks the source.
+# docs/experiments.md has a diagram. A stage reruns when its params, its inputs or its fingerprint change.
 stages:
+  # Fingerprints of each stage's code and libraries, of the photos and of local weights
+
+  watch:
+    cmd: python -m stages.watch
+    always_changed: true
+    outs: [artifacts/fingerprints]
+
+  plan:
+    cmd: python -m stages.plan
+    params: [method, unlabelled, backbone, extra_encoders, views, options]
+    deps: [artifacts/fingerprints/plan.json, artifacts/fingerprints/weights.json]
+    outs: [artifacts/needs]
+
   # The data
 
   index:
     cmd: python -m stages.index
-    params: [data]
-    deps: ["${data}",
-           stages/index.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data]
+    params: [data, layout, exclude]
+    deps: [artifacts/fingerprints/index.json, artifacts/fingerprints/photos.json, "${data}"]
     outs: [artifacts/images.parquet, artifacts/skipped.parquet]
 
   name_classes:
     cmd: python -m stages.name_classes
-    params: [class_names]
-    deps: [artifacts/images.parquet, "${class_names}",
-           stages/name_classes.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data]
+    params: [class_names, dataset, descriptions, traits.extra_classes]
+    deps: [artifacts/fingerprints/name_classes.json, artifacts/images.parquet, artifacts/needs/photos.json,
+           "${class_names}", "${descriptions}"]
     outs: [artifacts/classes.parquet]
 
   fix_queries:
     cmd: python -m stages.fix_queries
-    deps: [artifacts/images.parquet,
-           stages/fix_queries.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/splits.py]
+    deps: [artifacts/fingerprints/fix_queries.json, artifacts/images.parquet]
     outs: [artifacts/queries.parquet]
 
   draw_shots:
     cmd: python -m stages.draw_shots
     params: [shots, seed]
-    deps: [artifacts/images.parquet,
-           stages/draw_shots.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/splits.py]
+    deps: [artifacts/fingerprints/draw_shots.json, artifacts/images.parquet]
     outs: [artifacts/support.parquet]
 
   # The classes in words
@@ -38,166 +44,148 @@ stages:
   describe:
     cmd: python -m stages.describe
     params: [descriptions, domain, traits.use, llm.model, llm.api_base, llm.properties, llm.entities, llm.temperature]
-    deps: [artifacts/classes.parquet, "${descriptions}", prompts/properties.txt, prompts/entities.txt,
-           stages/describe.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/tables.py,
-           pipeline/traitshot/traits/rows.py, pipeline/traitshot/traits/sources]
+    deps: [artifacts/fingerprints/describe.json, artifacts/classes.parquet, "${descriptions}", prompts/properties.txt,
+           prompts/entities.txt]
     outs: [artifacts/descriptions.parquet]
 
   embed_text:
     cmd: python -m stages.embed_text
     params: [backbone, device, precision]
-    deps: [artifacts/classes.parquet, artifacts/descriptions.parquet, prompts/templates,
-           stages/embed_text.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/traits/texts.py]
+    deps: [artifacts/fingerprints/embed_text.json, artifacts/fingerprints/weights.json,
+           artifacts/needs/extra_encoders.json, artifacts/classes.parquet, artifacts/descriptions.parquet,
+           prompts/templates]
     outs: [artifacts/text_embeddings.parquet]
 
   cluster:
     cmd: python -m stages.cluster
     params: [traits.clusters]
-    deps: [artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
-           stages/cluster.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/traits]
+    deps: [artifacts/fingerprints/cluster.json, artifacts/classes.parquet, artifacts/descriptions.parquet,
+           artifacts/text_embeddings.parquet]
     outs: [artifacts/clusters.parquet, artifacts/cluster_map.parquet]
 
   select_entities:
     cmd: python -m stages.select_entities
     params: [traits.top_k]
-    deps: [artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
-           prompts/templates,
-           stages/inputs.py, stages/select_entities.py, stages/stage.py, pipeline/traitshot/config,
-           pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
-           pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/support.py,
-           pipeline/traitshot/traits]
+    deps: [artifacts/fingerprints/select_entities.json, artifacts/classes.parquet, artifacts/descriptions.parquet,
+           artifacts/text_embeddings.parquet, prompts/templates]
     outs: [artifacts/entities.parquet]
 
   # The photos as features
 
   extract_support:
     cmd: python -m stages.extract_support
-    params: [data, backbone, extra_encoders, views, device, precision]
-    deps: [artifacts/support.parquet,
-           stages/extract_support.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data, pipeline/traitshot/encoders]
+    params: [data, backbone, crop, device, precision]
+    deps: [artifacts/fingerprints/extract_support.json, artifacts/fingerprints/weights.json,
+           artifacts/needs/extra_encoders.json, artifacts/needs/patches.json, artifacts/needs/views.json,
+           artifacts/support.parquet]
     outs: [artifacts/support_features]
 
   extract_query:
     cmd: python -m stages.extract_query
-    params: [data, backbone, extra_encoders, device, precision]
-    deps: [artifacts/queries.parquet,
-           stages/extract_query.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data, pipeline/traitshot/encoders]
+    params: [data, backbone, crop, device, precision]
+    deps: [artifacts/fingerprints/extract_query.json, artifacts/fingerprints/weights.json,
+           artifacts/needs/extra_encoders.json, artifacts/needs/patches.json, artifacts/queries.parquet]
     outs: [artifacts/query_features]
+
+  extract_unlabelled:
+    cmd: python -m stages.extract_unlabelled
+    params: [unlabelled, exclude, backbone, crop, device, precision]
+    deps: [artifacts/fingerprints/extract_unlabelled.json, artifacts/fingerprints/unlabelled.json,
+           artifacts/fingerprints/weights.json, artifacts/needs/extra_encoders.json, artifacts/images.parquet,
+           artifacts/queries.parquet]
+    outs: [artifacts/unlabelled_features]
+
+  # BCT-CLIP
 
   select_properties:
     cmd: python -m stages.select_properties
-    params: [traits.top_m, traits.phrases, traits.confusions, backbone, device, precision]
-    deps: [artifacts/support.parquet, artifacts/support_features, artifacts/classes.parquet, artifacts/clusters.parquet,
-           artifacts/text_embeddings.parquet, prompts/templates,
-           stages/inputs.py, stages/select_properties.py, stages/stage.py, pipeline/traitshot/config,
-           pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
-           pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/support.py,
-           pipeline/traitshot/traits]
+    params: [traits.selection, traits.top_m, traits.phrases, traits.confusions, backbone, device, precision]
+    deps: [artifacts/fingerprints/select_properties.json, artifacts/fingerprints/weights.json,
+           artifacts/support.parquet, artifacts/support_features, artifacts/classes.parquet,
+           artifacts/descriptions.parquet, artifacts/text_embeddings.parquet, artifacts/clusters.parquet,
+           artifacts/entities.parquet, prompts/templates]
     outs: [artifacts/properties.parquet, artifacts/confusions.parquet, artifacts/property_embeddings.parquet]
-
-  # BCT-CLIP
 
   train_mpg:
     cmd: python -m stages.train_mpg
     params: [bct.mpg, seed, device]
-    deps: [artifacts/support.parquet, artifacts/support_features, artifacts/properties.parquet,
-           artifacts/confusions.parquet, artifacts/property_embeddings.parquet,
-           stages/inputs.py, stages/stage.py, stages/train_mpg.py, pipeline/traitshot/bct/contrastive.py,
-           pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/support.py, pipeline/traitshot/training,
-           pipeline/traitshot/traits]
+    deps: [artifacts/fingerprints/train_mpg.json, artifacts/support.parquet, artifacts/support_features,
+           artifacts/classes.parquet, artifacts/properties.parquet, artifacts/confusions.parquet,
+           artifacts/property_embeddings.parquet]
     outs: [artifacts/mpg.safetensors, artifacts/mpg_loss.json]
 
   tune_cache:
     cmd: python -m stages.tune_cache
     params: [bct.cache, seed, device]
-    deps: [artifacts/support.parquet, artifacts/support_features, artifacts/mpg.safetensors, artifacts/classes.parquet,
-           artifacts/text_embeddings.parquet, prompts/templates,
-           stages/inputs.py, stages/stage.py, stages/tune_cache.py, pipeline/traitshot/bct/cache.py,
-           pipeline/traitshot/bct/mpg.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py, pipeline/traitshot/support.py,
-           pipeline/traitshot/training, pipeline/traitshot/traits]
+    deps: [artifacts/fingerprints/tune_cache.json, artifacts/support.parquet, artifacts/support_features,
+           artifacts/mpg.safetensors, artifacts/classes.parquet, artifacts/text_embeddings.parquet, prompts/templates]
     outs: [artifacts/bct.safetensors, artifacts/bct_untrained.safetensors, artifacts/cache_loss.json]
 
-  # Fusion and the baselines
+  # The other methods, which all read one task: the support set and the classes in words
 
   fit_fusion:
     cmd: python -m stages.fit_fusion
-    params: [fusion]
-    deps: [artifacts/support.parquet, artifacts/support_features, artifacts/classes.parquet,
-           artifacts/descriptions.parquet, artifacts/text_embeddings.parquet, artifacts/entities.parquet,
-           artifacts/properties.parquet, artifacts/confusions.parquet, artifacts/property_embeddings.parquet,
-           prompts/templates,
-           stages/fit_fusion.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists, pipeline/traitshot/data/views.py,
-           pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py, pipeline/traitshot/heads/fusion,
-           pipeline/traitshot/support.py, pipeline/traitshot/training/adam.py, pipeline/traitshot/traits]
+    params: [fusion, traits.selection, traits.per_class, seed]
+    deps: [artifacts/fingerprints/fit_fusion.json, artifacts/support.parquet, artifacts/support_features,
+           artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
+           artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
     outs: [artifacts/fusion.safetensors]
 
   fit_baselines:
     cmd: python -m stages.fit_baselines
-    params: [baselines]
-    deps: [artifacts/support.parquet, artifacts/support_features, artifacts/classes.parquet,
-           artifacts/descriptions.parquet, artifacts/text_embeddings.parquet, artifacts/entities.parquet,
-           artifacts/properties.parquet, artifacts/confusions.parquet, artifacts/property_embeddings.parquet,
-           prompts/templates,
-           stages/fit_baselines.py, stages/inputs.py, stages/stage.py, pipeline/traitshot/config,
-           pipeline/traitshot/core, pipeline/traitshot/data/catalog.py, pipeline/traitshot/data/class_lists,
-           pipeline/traitshot/data/views.py, pipeline/traitshot/encoders, pipeline/traitshot/heads/base.py,
-           pipeline/traitshot/heads/baselines, pipeline/traitshot/heads/linear.py, pipeline/traitshot/support.py,
-           pipeline/traitshot/training, pipeline/traitshot/traits]
+    params: [traits.selection, traits.per_class, seed]
+    deps: [artifacts/fingerprints/fit_baselines.json, artifacts/fingerprints/weights.json, artifacts/support.parquet,
+           artifacts/support_features, artifacts/classes.parquet, artifacts/descriptions.parquet,
+           artifacts/text_embeddings.parquet, artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
     outs: [artifacts/baselines]
+
+  fit_own:
+    cmd: python -m stages.fit_own
+    params: [options, seed, device, precision, traits, bct, fusion]
+    deps: [artifacts/fingerprints/fit_own.json, artifacts/support.parquet, artifacts/support_features,
+           artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
+           artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
+    outs: [artifacts/own]
+
+  fit_unlabelled:
+    cmd: python -m stages.fit_unlabelled
+    params: [fusion, traits.selection, traits.per_class, options, seed, device]
+    deps: [artifacts/fingerprints/fit_unlabelled.json, artifacts/unlabelled_features, artifacts/support.parquet,
+           artifacts/support_features, artifacts/classes.parquet, artifacts/descriptions.parquet,
+           artifacts/text_embeddings.parquet, artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
+    outs: [artifacts/pooled.safetensors, artifacts/pool.parquet]
 
   # The results
 
   save_model:
     cmd: python -m stages.save_model
-    params: [data, method, shots, seed, backbone, extra_encoders, views, device, precision, traits, bct, fusion]
-    deps: [artifacts/support.parquet, artifacts/support_features, artifacts/classes.parquet,
-           artifacts/descriptions.parquet, artifacts/text_embeddings.parquet, artifacts/entities.parquet,
-           artifacts/clusters.parquet, artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/baselines,
-           prompts/templates, artifacts/properties.parquet, artifacts/confusions.parquet,
-           artifacts/property_embeddings.parquet,
-           stages/inputs.py, stages/save_model.py, stages/stage.py, pipeline/traitshot/bct, pipeline/traitshot/config,
-           pipeline/traitshot/core, pipeline/traitshot/data, pipeline/traitshot/ecer, pipeline/traitshot/encoders,
-           pipeline/traitshot/heads, pipeline/traitshot/methods.py, pipeline/traitshot/metrics.py,
-           pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py, pipeline/traitshot/support.py,
-           pipeline/traitshot/training, pipeline/traitshot/traits]
+    params: [data, dataset, shots, seed, method, backbone, extra_encoders, crop, views, device, precision, domain, llm,
+             traits, bct, fusion, options]
+    deps: [artifacts/fingerprints/save_model.json, artifacts/fingerprints/weights.json, artifacts/fusion.safetensors,
+           artifacts/bct.safetensors, artifacts/baselines, artifacts/own, artifacts/pooled.safetensors,
+           artifacts/unlabelled_features, artifacts/support.parquet, artifacts/support_features,
+           artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
+           artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
     outs: [artifacts/model, artifacts/suspects.parquet]
 
   evaluate:
     cmd: python -m stages.evaluate
-    deps: [artifacts/queries.parquet, artifacts/query_features, artifacts/model, artifacts/bct_untrained.safetensors,
-           artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/baselines,
-           stages/evaluate.py, stages/stage.py, pipeline/traitshot/bct, pipeline/traitshot/comparison.py,
-           pipeline/traitshot/config, pipeline/traitshot/core, pipeline/traitshot/data, pipeline/traitshot/ecer,
-           pipeline/traitshot/encoders, pipeline/traitshot/heads, pipeline/traitshot/methods.py,
-           pipeline/traitshot/metrics.py, pipeline/traitshot/model.py, pipeline/traitshot/model_folder.py,
-           pipeline/traitshot/support.py, pipeline/traitshot/training, pipeline/traitshot/traits]
-    outs: [artifacts/predictions.parquet, artifacts/confusion.json]
-    metrics: [artifacts/metrics.json]
+    params: [method, methods, baselines, unlabelled]
+    deps: [artifacts/fingerprints/evaluate.json, artifacts/queries.parquet, artifacts/query_features, artifacts/model,
+           artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/bct_untrained.safetensors,
+           artifacts/baselines, artifacts/own]
+    outs: [artifacts/metrics.json, artifacts/unlabelled.parquet, artifacts/predictions.parquet, artifacts/confusion.json]
+    metrics: [artifacts/summary.json]
 
   report:
     cmd: python -m stages.report
-    params: [data, class_names, shots, seed, method, baselines, backbone, extra_encoders, views, device, precision,
-             descriptions, domain, llm, traits, bct, fusion]
-    deps: [artifacts/metrics.json, artifacts/predictions.parquet, artifacts/suspects.parquet, artifacts/skipped.parquet,
-           artifacts/queries.parquet, artifacts/support.parquet, artifacts/classes.parquet, artifacts/clusters.parquet,
-           artifacts/cluster_map.parquet, artifacts/properties.parquet, artifacts/entities.parquet,
-           artifacts/mpg_loss.json, artifacts/cache_loss.json,
-           stages/report.py, stages/stage.py, pipeline/traitshot/config, pipeline/traitshot/core,
-           pipeline/traitshot/data, pipeline/traitshot/report/drawing.py, pipeline/traitshot/report/page.html,
-           pipeline/traitshot/report/page.py, pipeline/traitshot/report/plots.py, pipeline/traitshot/report/tables.py,
-           pipeline/traitshot/traits/rows.py]
+    params: [data, layout, exclude, dataset, class_names, unlabelled, shots, seed, method, methods, baselines, backbone,
+             extra_encoders, crop, views, device, precision, descriptions, domain, llm, traits, bct, fusion, options]
+    deps: [artifacts/fingerprints/report.json, artifacts/model, artifacts/metrics.json, artifacts/unlabelled.parquet,
+           artifacts/predictions.parquet, artifacts/suspects.parquet, artifacts/skipped.parquet,
+           artifacts/queries.parquet, artifacts/support.parquet, artifacts/classes.parquet,
+           artifacts/descriptions.parquet, artifacts/clusters.parquet, artifacts/cluster_map.parquet,
+           artifacts/properties.parquet, artifacts/entities.parquet, artifacts/mpg_loss.json, artifacts/cache_loss.json]
     outs: [artifacts/report.html]
 
 plots:

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-# Run the code that DVC hashed. A queued experiment would otherwise import whatever is installed by then.
+# A checkout runs its own library, also in the copy that DVC makes for a queued experiment.
 sys.path.insert(0, str(Path(__file__).parents[1] / "pipeline"))
 
 from traitshot.core.startup import calm_garbage_collector

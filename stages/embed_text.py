@@ -1,14 +1,13 @@
-"""Embed the class names and the descriptions."""
+"""Embed every text that is known before a photo is seen."""
 
-from stages.stage import ARTIFACTS, read, run
+from stages.stage import ARTIFACTS, as_planned, read, run
 from traitshot.config.settings import Settings
-from traitshot.encoders.encoder import backbone_of
-from traitshot.traits.texts import embed_descriptions
+from traitshot.traits.preparing import embed_words, write_words
 
 
 def embed_text(settings: Settings) -> None:
-    embeddings = embed_descriptions(read("descriptions"), read("classes"), backbone_of(settings))
-    embeddings.write(ARTIFACTS / "text_embeddings.parquet")
+    embeddings = embed_words(read("classes"), read("descriptions"), as_planned(settings))
+    write_words(embeddings, ARTIFACTS / "text_embeddings.parquet")
 
 
 if __name__ == "__main__":

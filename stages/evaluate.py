@@ -1,42 +1,56 @@
-"""Judge every method on the query set. No other stage reads the queries' labels."""
+"""Judge every method on the query set. No stage before this one reads the queries' labels."""
 
-import json
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
+import torch
 
-from stages.stage import ARTIFACTS, head_file, read, run, write, write_plot
+from stages.lineup import head_file
+from stages.stage import ARTIFACTS, leave_unused, read, run, write, write_json, write_plot
 from traitshot.config.settings import Settings
-from traitshot.core.features import Features
-from traitshot.core.metrics import calibration_error
+from traitshot.core.features import Features, plain_view
 from traitshot.encoders.shards import read_shards
-from traitshot.evaluation.comparison import bct_ablation, compare, verdicts_of
-from traitshot.methods.bct.cache import BCTHead
-from traitshot.methods.registry import HEAD_TYPES
+from traitshot.evaluation.comparison import compare, metrics_of, predict_with
+from traitshot.methods.bct.ablation import bct_ablation
+from traitshot.methods.bct.head import BCTHead
+from traitshot.methods.head_files import read_head
 from traitshot.model.model import Model
+
+
+def evaluate(settings: Settings) -> None:
+    model, table = Model.load(ARTIFACTS / "model"), read("queries")[["path", "label"]]
+    labels, actual = pd.Index(model.labels), table["label"]
+    best = torch.cat([model.predict_proba(plain_view(batch))[0] for batch in features()]).max(1)
+    table = table.assign(predicted=labels[best.indices.numpy()], confidence=best.values.double().numpy().round(4))
+    heads = {name: read_head(head_file(name), name) for name in settings.all_methods}
+    answers = predict_with(heads, features(), labels)
+
+    metrics, saved = compare(answers, actual), metrics_of(table["predicted"], actual, table["confidence"])
+    summary = {name: {"accuracy": metrics[name]["accuracy"]} for name in (settings.method, *settings.methods)}
+    if "bct" in heads:
+        metrics["bct"] |= ablation(labels, actual)
+    if settings.unlabelled:
+        row = {"method": settings.method, "pool": model.manifest.unlabelled, **saved}
+        write("unlabelled", pd.DataFrame([row | {"without_pool": metrics[settings.method]["accuracy"]}]))
+        summary["unlabelled"] = {"accuracy": saved["accuracy"], "pool": model.manifest.unlabelled}
+    else:
+        leave_unused("unlabelled.parquet")
+        metrics[settings.method] |= saved
+    write_json("metrics", metrics)
+    write_json("summary", summary)
+    write("predictions", pd.concat([table, answers], axis=1))
+    write_plot("confusion", table[["label", "predicted"]])
 
 
 def features() -> Iterator[Features]:
     return read_shards(ARTIFACTS / "query_features")
 
 
-def evaluate(settings: Settings) -> None:
-    model, queries = Model.load(ARTIFACTS / "model"), read("queries")
-    method, labels = model.manifest.method, pd.Index(model.labels)
-    heads = {name: kind.read(head_file(name)) for name, kind in HEAD_TYPES.items() if head_file(name).exists()}
-    verdicts = verdicts_of(heads | {method: model.head}, features(), model.manifest.calibration.factor)
-    predictions, confidence = {name: own.classes for name, own in verdicts.items()}, verdicts[method].confidence
-    actual = labels.get_indexer(pd.Index(queries["label"]))
-
-    metrics = compare(predictions, actual)
-    untrained, trained = (BCTHead.read(head_file(name)) for name in ("bct_untrained", "bct"))
-    metrics["bct"] |= bct_ablation(untrained, trained, features(), actual)
-    metrics[method]["ece"] = calibration_error(confidence, predictions[method] == actual)
-    (ARTIFACTS / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
-
-    table = queries[["path", "label"]].assign(predicted=labels[predictions[method]], confidence=confidence.round(4))
-    write("predictions", table.assign(**{name: labels[chosen] for name, chosen in predictions.items()}))
-    write_plot("confusion", table[["label", "predicted"]])
+def ablation(labels: pd.Index, actual: pd.Series) -> dict[str, Any]:
+    heads = (read_head(ARTIFACTS / f"{name}.safetensors", "bct") for name in ("bct_untrained", "bct"))
+    untrained, trained = (BCTHead(head.state) for head in heads)
+    return bct_ablation(untrained, trained, features(), labels.get_indexer(pd.Index(actual)))
 
 
 if __name__ == "__main__":

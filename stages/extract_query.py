@@ -1,6 +1,6 @@
 """Encode the query photos."""
 
-from stages.stage import ARTIFACTS, read, run
+from stages.stage import ARTIFACTS, as_planned, read, read_json, run
 from traitshot.config.settings import Settings
 from traitshot.data.reader import DataReader
 from traitshot.encoders.extraction import Extractor
@@ -8,7 +8,8 @@ from traitshot.encoders.shards import write_shards
 
 
 def extract_query(settings: Settings) -> None:
-    features = Extractor.of(settings).features(read("queries")["path"].tolist(), DataReader(settings.data))
+    extractor, paths = Extractor.of(as_planned(settings)), read("queries")["path"].tolist()
+    features = extractor.features(paths, DataReader(settings.data), patches=read_json("needs/patches"))
     write_shards(features, ARTIFACTS / "query_features")
 
 

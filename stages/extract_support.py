@@ -1,6 +1,6 @@
 """Encode every view of the support photos."""
 
-from stages.stage import ARTIFACTS, read, run
+from stages.stage import ARTIFACTS, as_planned, read, read_json, run
 from traitshot.config.settings import Settings
 from traitshot.data.reader import DataReader
 from traitshot.encoders.extraction import Extractor
@@ -8,8 +8,10 @@ from traitshot.encoders.shards import write_shards
 
 
 def extract_support(settings: Settings) -> None:
-    paths = read("support")["path"].tolist()
-    features = Extractor.of(settings).features(paths, DataReader(settings.data), settings.views)
+    extractor, paths = Extractor.of(as_planned(settings)), read("support")["path"].tolist()
+    features = extractor.features(
+        paths, DataReader(settings.data), read_json("needs/views"), read_json("needs/patches")
+    )
     write_shards(features, ARTIFACTS / "support_features")
 
 

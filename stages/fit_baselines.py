@@ -1,17 +1,16 @@
-"""Fit the baselines on the same features and shots."""
+"""Fit the baselines, and any other shipped method that has no stage of its own."""
 
-from stages.inputs import read_class_texts, read_support
-from stages.stage import ARTIFACTS, run
+from stages.lineup import methods_of
+from stages.stage import leave_unused, run
 from traitshot.config.settings import Settings
-from traitshot.methods.baselines import BASELINES
 
 
 def fit_baselines(settings: Settings) -> None:
-    texts = read_class_texts()
-    support, folder = read_support(patches=False), ARTIFACTS / "baselines"
-    folder.mkdir(exist_ok=True)
-    for name in settings.baselines:
-        BASELINES[name].fit(support, texts).write(folder / f"{name}.safetensors")
+    if not (methods := methods_of("fit_baselines", settings)):
+        return leave_unused("baselines")
+    from stages.fitting import fit_heads
+
+    return fit_heads(methods, settings)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,16 @@
 """Fit the fusion head."""
 
-from stages.inputs import read_class_texts, read_support
-from stages.stage import ARTIFACTS, run
+from stages.lineup import methods_of
+from stages.stage import leave_unused, run
 from traitshot.config.settings import Settings
-from traitshot.methods.fusion.head import fusion
 
 
 def fit_fusion(settings: Settings) -> None:
-    texts = read_class_texts()
-    fusion(read_support(patches=False), texts, settings.fusion).write(ARTIFACTS / "fusion.safetensors")
+    if not (methods := methods_of("fit_fusion", settings)):
+        return leave_unused("fusion.safetensors")
+    from stages.fitting import fit_heads
+
+    return fit_heads(methods, settings)
 
 
 if __name__ == "__main__":

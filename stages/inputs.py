@@ -4,24 +4,26 @@ from stages.stage import ARTIFACTS, read
 from traitshot.core.features import gathered
 from traitshot.data.support import Support
 from traitshot.encoders.shards import read_shards
+from traitshot.traits.preparing import read_words
 from traitshot.traits.properties import Selection
-from traitshot.traits.summary import ClassTexts, class_texts
+from traitshot.traits.summary import Traits
 from traitshot.traits.texts import TextEmbeddings
 
 
 def read_support(*, patches: bool) -> Support:
     labels = read("support")["label"]
-    return Support.of(gathered(read_shards(ARTIFACTS / "support_features", patches=patches), len(labels)), labels)
+    features = gathered(read_shards(ARTIFACTS / "support_features", patches=patches), len(labels))
+    return Support.of(features, labels, read("classes")["label"])
 
 
-def read_embeddings() -> TextEmbeddings:
-    return TextEmbeddings.read(ARTIFACTS / "text_embeddings.parquet")
+def read_embeddings() -> dict[str, TextEmbeddings]:
+    return read_words(ARTIFACTS / "text_embeddings.parquet")
+
+
+def read_traits() -> Traits:
+    return Traits(read("classes"), read("descriptions"), read_embeddings(), read("clusters"), read("entities"))
 
 
 def read_selection() -> Selection:
     captions = TextEmbeddings.read(ARTIFACTS / "property_embeddings.parquet")
     return Selection(read("properties"), read("confusions"), captions)
-
-
-def read_class_texts() -> ClassTexts:
-    return class_texts(read("classes"), read("descriptions"), read_embeddings(), read("entities"), read_selection())

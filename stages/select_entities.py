@@ -7,8 +7,8 @@ from traitshot.traits import entities
 
 
 def select_entities(settings: Settings) -> None:
-    top_k = settings.traits.top_k
-    write("entities", entities.select_entities(read("descriptions"), read_embeddings(), read("classes"), top_k))
+    embeddings, top_k = read_embeddings()["embedding"], settings.traits.top_k
+    write("entities", entities.select_entities(read("descriptions"), embeddings, read("classes"), top_k))
 
 
 if __name__ == "__main__":

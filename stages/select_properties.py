@@ -1,15 +1,14 @@
 """Let each class's photos choose its property clusters and its confusion classes."""
 
-from stages.inputs import read_embeddings, read_support
-from stages.stage import ARTIFACTS, read, run, write
+from stages.inputs import read_support, read_traits
+from stages.stage import ARTIFACTS, run, write
 from traitshot.config.settings import Settings
 from traitshot.encoders.encoder import backbone_of
 from traitshot.traits.properties import select
 
 
 def select_properties(settings: Settings) -> None:
-    support, backbone = read_support(patches=False), backbone_of(settings)
-    selection = select(support, read("classes"), read("clusters"), read_embeddings(), backbone, settings.traits)
+    selection = select(read_support(patches=False), read_traits(), backbone_of(settings), settings.traits)
     write("properties", selection.properties)
     write("confusions", selection.confusions)
     selection.captions.write(ARTIFACTS / "property_embeddings.parquet")

@@ -1,19 +1,23 @@
 """Train BCT-CLIP's Multi-Property Generator."""
 
-from safetensors.torch import save_file
-
-from stages.inputs import read_selection, read_support
-from stages.stage import ARTIFACTS, run, write_losses
+from stages.lineup import methods_of
+from stages.stage import ARTIFACTS, leave_unused, run, write_losses
 from traitshot.config.settings import Settings
-from traitshot.encoders.runtime import choose_device
-from traitshot.methods.bct import contrastive
 
 
 def train_mpg(settings: Settings) -> None:
+    if not methods_of("train_mpg", settings):
+        return leave_unused("mpg.safetensors", "mpg_loss.json")
+    from safetensors.torch import save_file
+
+    from stages.inputs import read_selection, read_support
+    from traitshot.encoders.runtime import choose_device
+    from traitshot.methods.bct import contrastive
+
     support, device = read_support(patches=True), choose_device(settings.device)
     mpg, losses = contrastive.train_mpg(support, read_selection(), settings.bct.mpg, settings.seed, device)
     save_file(mpg.state_dict(), ARTIFACTS / "mpg.safetensors")
-    write_losses("mpg_loss", losses)
+    return write_losses("mpg_loss", losses)
 
 
 if __name__ == "__main__":

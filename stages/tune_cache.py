@@ -1,23 +1,28 @@
 """Build BCT-CLIP's class and property caches, and fine-tune them."""
 
-from safetensors.torch import load_file
-
-from stages.inputs import read_embeddings, read_support
-from stages.stage import ARTIFACTS, read, run, write_losses
+from stages.lineup import methods_of
+from stages.stage import ARTIFACTS, leave_unused, read, run, write_losses
 from traitshot.config.settings import Settings
-from traitshot.encoders.runtime import choose_device
-from traitshot.methods.bct import cache
-from traitshot.methods.bct.mpg import MultiPropertyGenerator
-from traitshot.traits.texts import name_vectors
 
 
 def tune_cache(settings: Settings) -> None:
+    if not methods_of("tune_cache", settings):
+        return leave_unused("bct.safetensors", "bct_untrained.safetensors", "cache_loss.json")
+    from safetensors.torch import load_file
+
+    from stages.inputs import read_embeddings, read_support
+    from traitshot.encoders.runtime import choose_device
+    from traitshot.methods.bct import cache
+    from traitshot.methods.bct.mpg import MultiPropertyGenerator
+    from traitshot.methods.head_files import write_head
+    from traitshot.traits.texts import name_vectors
+
     mpg = MultiPropertyGenerator.from_state(load_file(ARTIFACTS / "mpg.safetensors"))
-    support, names = read_support(patches=True), name_vectors(read("classes"), read_embeddings())
+    support, names = read_support(patches=True), name_vectors(read("classes"), read_embeddings()["embedding"])
     tuned = cache.tune_cache(support, names, mpg, settings.bct.cache, settings.seed, choose_device(settings.device))
-    tuned.untrained.write(ARTIFACTS / "bct_untrained.safetensors")
-    tuned.trained.write(ARTIFACTS / "bct.safetensors")
-    write_losses("cache_loss", tuned.losses)
+    write_head(tuned.untrained, ARTIFACTS / "bct_untrained.safetensors")
+    write_head(tuned.trained, ARTIFACTS / "bct.safetensors")
+    return write_losses("cache_loss", tuned.losses)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ from stages.stage import run, write_plot
 from traitshot.config.settings import Settings
 from traitshot.core.tensors import snapshot
 from traitshot.encoders.runtime import Runtime
-from traitshot.methods.ecer.checkpoints import History
 from traitshot.methods.ecer.presets import recipe_of
 from traitshot.methods.ecer.training import pretraining
+from traitshot.training.checkpoint import History
 from traitshot.training.process_group import joined
 
 

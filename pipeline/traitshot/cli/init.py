@@ -11,18 +11,24 @@ EXAMPLE = "traitshot init ws --data photos/ && cd ws && dvc repro"
 
 
 def init(
-    folder: Annotated[Path, Argument(help="A new or empty folder.")],
+    folder: Annotated[Path, Argument(help="A new or empty folder, or a workspace for --upgrade and --ecer.")],
     data: Annotated[Path | None, Option(help="Your photos, which stay where they are. Default: the demo.")] = None,
-    upgrade: Annotated[bool, Option("--upgrade", help="Put this release's code into an existing workspace.")] = False,
+    upgrade: Annotated[bool, Option("--upgrade", help="Move an existing workspace over to this release.")] = False,
+    ecer: Annotated[bool, Option("--ecer", help="Add the pipeline that trains ECER-FSL.")] = False,
 ) -> None:
-    """Create a DVC workspace for experiments, with its own copy of the code."""
-    from traitshot.cli.workspace import create_workspace, upgrade_workspace
+    """Create a DVC workspace for experiments."""
+    from traitshot.cli.workspace import ECER, add_ecer, create_workspace
 
-    if upgrade and data:
-        raise TraitshotError("--upgrade keeps the workspace's data. To change it, edit `data` in params.yaml.")
+    exists = (folder / "dvc.yaml").is_file()
+    if data and (upgrade or (ecer and exists)):
+        raise TraitshotError("An existing workspace keeps its data. To change it, edit `data` in params.yaml.")
     if upgrade:
-        upgrade_workspace(folder)
-        print(f"Upgraded {folder}. Read `git diff` there, commit, and run `dvc repro`.")
-    else:
+        from traitshot.cli.upgrade import upgrade_workspace
+
+        print(*upgrade_workspace(folder), sep="\n")
+    elif not (ecer and exists):
         create_workspace(folder, data)
         print(f"Created {folder}. Run `dvc repro` there.")
+    if ecer:
+        add_ecer(folder)
+        print(f"Added ECER-FSL's pipeline. It trains on `ecer.data` in params.yaml: run `dvc repro {ECER}`.")

@@ -1,19 +1,23 @@
-"""A DVC workspace of the checkout's shape, with its own copy of the code."""
+"""A DVC workspace: the user's settings, prompts and methods, and a pipeline that runs the installed package."""
 
+import json
 import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError, first_line
-from traitshot.core.resources import BUNDLED, PACKAGE, PROJECT
+from traitshot.core.resources import PROJECT
+from traitshot.core.store import key_of
 
-# An upgrade replaces the code. The prompts and the settings are the user's, and only gain what is new.
-CODE = {"pipeline/traitshot": PACKAGE, "stages": PROJECT / "stages", "dvc.yaml": PROJECT / "dvc.yaml"}
+FORMAT_VERSION = 2
+RECORD = "workspace.json"
+ECER = "stages/ecer/dvc.yaml"
+PIPELINES = {"dvc.yaml": PROJECT / "dvc.yaml", ECER: PROJECT / "stages/ecer/pipeline.yaml"}
 SCAFFOLD = [".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "artifacts/.gitignore"]
 DEMO = "examples"
 
@@ -29,45 +33,65 @@ def create_workspace(folder: Path, data: Path | None) -> None:
         raise TraitshotError(f"{folder} is not empty. {hint}.")
     if data and folder.resolve().is_relative_to(data.resolve()):
         raise TraitshotError(f"{folder} is inside the data, where it would pass for a class. Put it elsewhere.")
-    copies = {name: PROJECT / name for name in ["prompts", *SCAFFOLD, *([] if data else [DEMO])]}
-    for name, source in (CODE | copies).items():
-        _copy(source, folder / name)
-    params = _default_params()
+    for name in ["prompts", *SCAFFOLD, *([] if data else [DEMO])]:
+        copy(PROJECT / name, folder / name)
+    (folder / "methods").mkdir()
+    (folder / "dvc.yaml").write_text(shipped_pipeline("dvc.yaml"), encoding="utf-8")
+    write_record(folder)
+    params = default_params()
     params.update({"data": str(data.resolve()), "shots": "all"} if data else {})
-    _write_params(params, folder)
+    write_yaml(params, folder / "params.yaml")
     _git(folder, "init")
     _git(folder, "add", ".")
     _commit(folder, "Create a traitshot workspace")
 
 
-def upgrade_workspace(folder: Path) -> None:
-    """Put in the installed release's code, left uncommitted so that `git diff` shows what changed."""
-    if not all((folder / name).exists() for name in [*CODE, "params.yaml", ".git"]):
-        raise TraitshotError(f"{folder} is not a traitshot workspace. Create one without --upgrade.")
-    if PACKAGE.resolve().is_relative_to((folder / "pipeline").resolve()):
-        raise TraitshotError(f"This traitshot runs from {folder} itself. Install the newer release first.")
-    if _git(folder, "status", "--porcelain", "--", *CODE):
-        raise TraitshotError(f"{folder} has uncommitted changes to its code, which would be lost. Commit them.")
-    try:
-        params = _with_missing(YAML().load(folder / "params.yaml") or {}, _default_params())
-    except YAMLError as error:
-        raise TraitshotError(f"{folder / 'params.yaml'} is not valid YAML: {first_line(error)}.") from None
-    for name, source in CODE.items():
-        if source.is_dir():
-            shutil.rmtree(folder / name)
-        _copy(source, folder / name)
-    for prompt in (PROJECT / "prompts").rglob("*"):
-        if prompt.is_file() and not (target := folder / prompt.relative_to(PROJECT)).exists():
-            _copy(prompt, target)
-    _write_params(params, folder)
+def add_ecer(folder: Path) -> None:
+    """DVC's commands fail on a pipeline that has never run, so ECER-FSL's is there only for those who ask."""
+    in_checkout = (folder / "stages/ecer/pipeline.yaml").is_file()
+    if not in_checkout and not (folder / RECORD).is_file():
+        raise TraitshotError(f"{folder} is not a workspace of this release. Create one, or add --upgrade.")
+    if not (target := folder / ECER).exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(PIPELINES[ECER].read_text("utf-8") if in_checkout else shipped_pipeline(ECER), "utf-8")
 
 
-def _default_params() -> Any:
+def shipped_pipeline(name: str) -> str:
+    return as_installed(PIPELINES[name].read_text(encoding="utf-8"))
+
+
+def as_installed(commands: str) -> str:
+    return commands.replace("python -m stages.", "python -m traitshot.stage ")
+
+
+def write_record(folder: Path) -> None:
+    """The marks let the next upgrade tell what this release wrote from what the user changed."""
+    texts = [shipped_pipeline(name) for name in PIPELINES]
+    parts = [part for text in texts for part in parts_of(YAML().load(text))]
+    record = {"format": "traitshot workspace", "format_version": FORMAT_VERSION}
+    marks = sorted(mark_of(part) for part in [*texts, *parts])
+    (folder / RECORD).write_text(json.dumps(record | {"written": marks}, indent=1) + "\n")
+
+
+def parts_of(pipeline: Mapping[str, Any]) -> list[Any]:
+    """Its stages, and the items of its other sections, such as the plots."""
+    return [item for section in pipeline.values() for item in items_of(section)]
+
+
+def items_of(section: Any) -> list[Any]:
+    return list(section.items() if isinstance(section, Mapping) else section or [])
+
+
+def mark_of(content: Any) -> str:
+    return key_of(content)[:12]
+
+
+def default_params() -> Any:
     """`params.yaml` with its comments, but without the values that experiments in a checkout left there."""
 
     def reset(own: Any, defaults: Mapping[str, Any]) -> Any:
         for key, default in defaults.items():
-            if isinstance(default, Mapping):
+            if isinstance(default, Mapping) and default:
                 reset(own[key], default)
             elif own[key] != default:
                 own[key] = default
@@ -76,25 +100,18 @@ def _default_params() -> Any:
     return reset(YAML().load(PROJECT / "params.yaml"), Settings().model_dump(mode="json"))
 
 
-def _write_params(params: Any, folder: Path) -> None:
-    """Write the settings with their comments, and with `null` spelled out."""
+def write_yaml(content: Any, file: Path) -> None:
+    """With its comments, and with `null` spelled out."""
     yaml = YAML()
     yaml.width = 4096
     yaml.representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
-    yaml.dump(params, folder / "params.yaml")
+    yaml.dump(content, file)
 
 
-def _with_missing(own: Any, defaults: Mapping[str, Any]) -> Any:
-    for key, default in defaults.items():
-        if isinstance(own.setdefault(key, default), Mapping) and isinstance(default, Mapping):
-            _with_missing(own[key], default)
-    return own
-
-
-def _copy(source: Path, target: Path) -> None:
+def copy(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
-        shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__", BUNDLED.name))
+        shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))
     else:
         shutil.copyfile(source, target)
 
