@@ -9,6 +9,8 @@ from traitshot.traits.properties import Selection
 from traitshot.traits.summary import Traits
 from traitshot.traits.texts import TextEmbeddings
 
+WORDS = ARTIFACTS / "text_embeddings.parquet"
+
 
 def read_support(*, patches: bool) -> Support:
     labels = read("support")["label"]
@@ -16,12 +18,13 @@ def read_support(*, patches: bool) -> Support:
     return Support.of(features, labels, read("classes")["label"])
 
 
-def read_embeddings() -> dict[str, TextEmbeddings]:
-    return read_words(ARTIFACTS / "text_embeddings.parquet")
+def read_embeddings() -> TextEmbeddings:
+    """The backbone's."""
+    return read_words(WORDS)["embedding"]
 
 
 def read_traits() -> Traits:
-    return Traits(read("classes"), read("descriptions"), read_embeddings(), read("clusters"), read("entities"))
+    return Traits(read("classes"), read("descriptions"), read_words(WORDS), read("clusters"), read("entities"))
 
 
 def read_selection() -> Selection:

@@ -1,25 +1,37 @@
-"""Write the report."""
-
-import json
+"""Write the report, and print each method's accuracy."""
 
 import pandas as pd
 
-from stages.stage import ARTIFACTS, read, run
+from stages.stage import ARTIFACTS, read, read_json, run
 from traitshot.config.settings import Settings
 from traitshot.core.console import logger
 from traitshot.data.reader import DataReader
-from traitshot.report.page import report_page
+from traitshot.evaluation.saved_model import Evaluation
+from traitshot.model.model import Model
+from traitshot.report.page import Extras, report_page
 
-CURVES = {"Multi-Property Generator": "mpg_loss.json", "Caches": "cache_loss.json"}
+TABLES = ("support", "suspects", "skipped", "descriptions", "entities", "clusters", "properties", "cluster_map")
+CURVES = {"Multi-Property Generator": "mpg_loss", "Caches": "cache_loss"}
 
 
 def report(settings: Settings) -> None:
-    metrics = json.loads((ARTIFACTS / "metrics.json").read_bytes())
-    curves = {title: pd.read_json(ARTIFACTS / file) for title, file in CURVES.items()}
-    page = report_page(read, metrics, curves, settings, DataReader(settings.data))
+    metrics, predictions, pooled = read_json("metrics"), read("predictions"), read("unlabelled")
+    extras = Extras(
+        answers=predictions[list(metrics)],
+        unlabelled=None if pooled.empty else pooled,
+        curves={title: pd.DataFrame(rows) for title, name in CURVES.items() if (rows := read_json(name))},
+        settings=settings,
+        **{name: read(name) for name in TABLES},
+    )
+    evaluation = Evaluation.of(read("queries").assign(**predictions[["predicted", "confidence"]]))
+    model, title = Model.load(ARTIFACTS / "model"), settings.data.name
+    page = report_page(model, evaluation, DataReader(settings.data), title, extras)
     (ARTIFACTS / "report.html").write_text(page, encoding="utf-8")
     for method, own in metrics.items():
         logger.info(f"{own['accuracy']:6.1f}% ± {own['ci95']:.1f}  {method}")
+    for row in pooled.to_dict("records"):
+        logger.info(f"\nWith {row['pool']} unlabelled photos too:")
+        logger.info(f"{row['accuracy']:6.1f}% ± {row['ci95']:.1f}  {row['method']}")
 
 
 if __name__ == "__main__":

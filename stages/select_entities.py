@@ -7,7 +7,7 @@ from traitshot.traits import entities
 
 
 def select_entities(settings: Settings) -> None:
-    embeddings, top_k = read_embeddings()["embedding"], settings.traits.top_k
+    embeddings, top_k = read_embeddings(), settings.traits.top_k
     write("entities", entities.select_entities(read("descriptions"), embeddings, read("classes"), top_k))
 
 

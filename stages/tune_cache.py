@@ -18,7 +18,7 @@ def tune_cache(settings: Settings) -> None:
     from traitshot.traits.texts import name_vectors
 
     mpg = MultiPropertyGenerator.from_state(load_file(ARTIFACTS / "mpg.safetensors"))
-    support, names = read_support(patches=True), name_vectors(read("classes"), read_embeddings()["embedding"])
+    support, names = read_support(patches=True), name_vectors(read("classes"), read_embeddings())
     tuned = cache.tune_cache(support, names, mpg, settings.bct.cache, settings.seed, choose_device(settings.device))
     write_head(tuned.untrained, ARTIFACTS / "bct_untrained.safetensors")
     write_head(tuned.trained, ARTIFACTS / "bct.safetensors")

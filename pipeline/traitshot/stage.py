@@ -10,4 +10,4 @@ from traitshot.core.resources import PROJECT
 if __name__ == "__main__":
     sys.path.insert(0, str(PROJECT))
     import_module("stages").__path__.append(str(Path("stages").absolute()))
-    runpy.run_module(f"stages.{sys.argv[1]}", run_name="__main__")
+    runpy.run_module(f"stages.{sys.argv.pop(1)}", run_name="__main__")

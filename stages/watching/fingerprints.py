@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from pathlib import Path
@@ -13,6 +14,8 @@ from stages.watching.code import code_of
 from stages.watching.files import Watched, content_digest
 from traitshot.config.settings import Settings
 from traitshot.core.store import key_of
+
+STAGE_COMMAND = re.compile(r"-m (?:stages\.|traitshot\.stage )([\w.]+)")
 
 
 def write_fingerprints(
@@ -34,7 +37,8 @@ def write_fingerprints(
 
 def _of_stage(stage: Mapping[str, Any], settings: Settings, methods: list[str]) -> dict[str, Any]:
     """`settings` covers the defaults that `params.yaml` leaves out, which DVC cannot see."""
-    code = code_of(f"stages.{stage['cmd'].split()[-1].removeprefix('stages.')}", methods)
+    module = STAGE_COMMAND.search(str(stage["cmd"]))
+    code = code_of(f"stages.{module[1]}" if module else "stages", methods)
     values = settings.model_dump(mode="json")
     keys = [key.split(".") for key in stage.get("params", []) if isinstance(key, str)]
     return {

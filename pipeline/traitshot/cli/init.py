@@ -23,7 +23,7 @@ def init(
     if data and (upgrade or (ecer and exists)):
         raise TraitshotError("An existing workspace keeps its data. To change it, edit `data` in params.yaml.")
     if upgrade:
-        from traitshot.cli.upgrade import upgrade_workspace
+        from traitshot.cli.upgrade.workspace import upgrade_workspace
 
         print(*upgrade_workspace(folder), sep="\n")
     elif not (ecer and exists):

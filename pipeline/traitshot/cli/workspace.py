@@ -65,25 +65,24 @@ def as_installed(commands: str) -> str:
 
 
 def write_record(folder: Path) -> None:
-    """The marks let the next upgrade tell what this release wrote from what the user changed."""
-    texts = [shipped_pipeline(name) for name in PIPELINES]
-    parts = [part for text in texts for part in parts_of(YAML().load(text))]
-    record = {"format": "traitshot workspace", "format_version": FORMAT_VERSION}
-    marks = sorted(mark_of(part) for part in [*texts, *parts])
-    (folder / RECORD).write_text(json.dumps(record | {"written": marks}, indent=1) + "\n")
+    marks = {mark for name in PIPELINES for mark in marks_of(name, shipped_pipeline(name))}
+    record = {"format": "traitshot workspace", "format_version": FORMAT_VERSION, "written": " ".join(sorted(marks))}
+    (folder / RECORD).write_text(json.dumps(record, indent=1) + "\n")
 
 
-def parts_of(pipeline: Mapping[str, Any]) -> list[Any]:
-    """Its stages, and the items of its other sections, such as the plots."""
-    return [item for section in pipeline.values() for item in items_of(section)]
+def mark_of(name: str, content: Any) -> str:
+    """By these, an upgrade tells what a release wrote in the file `name` from what the user changed."""
+    return key_of(name, json.loads(json.dumps(content, default=str)))[:10]
+
+
+def marks_of(name: str, pipeline: str) -> list[str]:
+    """Of a whole `dvc.yaml`, of each stage, and of each item of its other sections, such as the plots."""
+    items = [item for section in YAML().load(pipeline).values() for item in items_of(section)]
+    return [mark_of(name, content) for content in [pipeline, *items]]
 
 
 def items_of(section: Any) -> list[Any]:
     return list(section.items() if isinstance(section, Mapping) else section or [])
-
-
-def mark_of(content: Any) -> str:
-    return key_of(content)[:12]
 
 
 def default_params() -> Any:
