@@ -1,0 +1,33 @@
+"""The table that `predict` writes, and how to tell it from a table that holds someone's work."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from traitshot.data.tables import read_table
+from traitshot.model.model import Model
+
+HEADER = re.compile(r"path,label,confidence(,label_\d+,confidence_\d+)*,name(,unknown)?,error")
+FIRST_ROW = {
+    ".csv": partial(pd.read_csv, nrows=0),
+    ".tsv": partial(pd.read_csv, nrows=0, sep="\t"),
+    ".jsonl": partial(pd.read_json, nrows=1, lines=True),
+    ".parquet": pd.read_parquet,
+}
+
+
+def is_untouched(path: Path, model: Model) -> bool:
+    """Whether the file has exactly `predict`'s columns, and no label that someone has filled in or corrected.
+
+    A corrected label shows because the readable name beside it is still that of the model's answer.
+    """
+    if not HEADER.fullmatch(",".join(map(str, FIRST_ROW[path.suffix.lower()](path).columns))):
+        return False
+    table = read_table(path, dict.fromkeys(["path", "label", "confidence", "name"], ()))
+    names = [entry.name for entry in model.manifest.classes]
+    as_written = pd.MultiIndex.from_frame(table[["label", "name"]]).isin(list(zip(model.labels, names, strict=True)))
+    corrected = table["name"].isin(names) & ~as_written
+    filled_in = (table["label"] != "") & (table["confidence"] == "")
+    return not (corrected | filled_in).any()

@@ -1,0 +1,98 @@
+"""Copying photos into a folder for each class. Nothing that exists is moved, changed or replaced."""
+
+import os
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+
+from traitshot.core.console import logger
+from traitshot.core.errors import TraitshotError
+from traitshot.core.files import replacing
+from traitshot.core.outputs import require_writable
+from traitshot.core.text import folded
+from traitshot.data.images import digest_of, walk_images
+from traitshot.labelling.paths import absolute
+
+UNSORTED = "unsorted"
+"""The folder for "none of these". `fit` takes its photos as unlabelled."""
+
+# What some system forbids or hides in a folder's name, and the device names of Windows.
+UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f]|^[. ]|[. ]$')
+DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+LONGEST_NAME = 200  # in bytes
+
+
+def require_destination(folder: Path, inputs: Iterable[Path]) -> None:
+    require_writable(folder)
+    if any(folder.resolve() == path.resolve() for path in inputs):
+        raise TraitshotError(f"Cannot sort {folder} into itself, because the originals stay. Choose another folder.")
+
+
+def without_copies(photos: Sequence[str], folder: Path, inputs: Iterable[Path]) -> list[str]:
+    """Where the destination lies inside a folder that is searched, an earlier run's copies are not new photos."""
+    folder = folder.resolve()
+    if not any(folder.is_relative_to(path.resolve()) for path in inputs):
+        return list(photos)
+    return [photo for photo in photos if not absolute(photo).is_relative_to(folder)]
+
+
+def sort_photos(photos: Sequence[str], table: pd.DataFrame, labels: Iterable[str], folder: Path) -> None:
+    """Copy each photo into the sub-folder of its answer. `table` is `predict`'s, with a row for each.
+
+    A photo that already has a copy in any sub-folder is left out, so a rerun undoes no correction by hand.
+    """
+    rows = zip(photos, table["label"], table["error"], strict=True)
+    answers = {absolute(path): None if pd.isna(label) else str(label) for path, label, error in rows if not error}
+    names = folder_names(labels)
+    earlier = _files_by_digest(folder, set(answers))
+    copied = elsewhere = 0
+    for photo, label in answers.items():
+        home = folder.resolve() / (UNSORTED if label is None else names[label])
+        copies = earlier.get(digest_of(photo.read_bytes()), []) if earlier else []
+        if copies or photo.parent == home:
+            elsewhere += bool(copies) and not any(file.is_relative_to(home) for file in copies)
+            continue
+        free = (home / f"{stem}{photo.suffix}" for stem in _numbered(photo.stem.lstrip(".")))
+        with replacing(next(file for file in free if not os.path.lexists(file))) as scratch:
+            shutil.copy2(photo, scratch)
+        copied += 1
+    logger.info(f"Copied {copied} photos into {folder}.")
+    if kept := len(answers) - copied:
+        differing = f", {elsewhere} of them under another class than this model's answer" if elsewhere else ""
+        logger.info(f"{kept} were there already{differing}. They stay where they are.")
+    for label in sorted({label for label in answers.values() if label is not None and names[label] != label}):
+        logger.info(f"The folder for {label!r} is {names[label]!r}, which is the label that `fit` will read there.")
+
+
+def folder_names(labels: Iterable[str]) -> dict[str, str]:
+    """For each label a name that is safe on every system, and that `fit` reads as a class of its own."""
+    safe = {label: _safe(label) for label in labels}
+    names, taken = {}, set[str]()
+    for label in sorted(safe, key=lambda label: safe[label] != label):  # a label that needs no change keeps its name
+        names[label] = next(name for name in _numbered(safe[label]) if folded(name) not in taken)
+        taken.add(folded(names[label]))
+    return names
+
+
+def _safe(label: str) -> str:
+    name = UNSAFE.sub("_", label.encode()[:LONGEST_NAME].decode(errors="ignore"))
+    return f"class {name}".strip() if DEVICE.fullmatch(name) or folded(name) in ("", UNSORTED) else name
+
+
+def _numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name} ({number})" for number in count(2))
+
+
+def _files_by_digest(folder: Path, photos: set[Path]) -> dict[str, list[Path]]:
+    """The images in `folder` that may be copies of `photos`. Only those of the right size are read."""
+    files, sizes = defaultdict(list), {photo.stat().st_size for photo in photos}
+    for file in walk_images(folder.resolve()) if folder.is_dir() else ():
+        if file not in photos and file.exists() and file.stat().st_size in sizes:
+            files[digest_of(file.read_bytes())].append(file)
+    return files

@@ -1,0 +1,58 @@
+"""The page on which a person confirms or corrects a model's answers. Its behaviour is in templates/review.js."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from traitshot.core.console import logger
+from traitshot.data.tables import FORMULA
+from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, thumbnails
+from traitshot.encoders.extraction import Reader
+from traitshot.encoders.runtime import Runtime
+from traitshot.evaluation.saved_model import with_predictions
+from traitshot.labelling.suggestions import suggest_rows
+from traitshot.model.model import Model
+from traitshot.model.pool import Pool
+from traitshot.report.html import data_url, render
+
+MAX_PHOTOS = 10_000  # about 50 MB of thumbnails
+
+
+def guessed(model: Model, pool: Pool, runtime: Runtime, suggestions: int) -> pd.DataFrame:
+    """The pool's photos with `predicted` and `confidence`, and the `rank` of each that is suggested, or else NaN."""
+    rank = np.full(len(pool.photos), np.nan)
+    if suggestions and (features := pool.encode(model.extractor(runtime))):
+        rows = suggest_rows(pool.photos, features, suggestions, model).numpy()
+        rank[rows] = np.arange(len(rows))
+    return with_predictions(model, pool.photos, pool.read, runtime).assign(rank=rank)
+
+
+def review_page(model: Model, photos: pd.DataFrame, read: Reader, title: str, table_name: str) -> str:
+    """`photos` is as `guessed` gives them, with absolute paths. The browser saves the labels as `table_name`."""
+    classes = list(zip(model.labels, model.manifest.classes, strict=True))
+    fitted_as = {pixel_hash: label for label, entry in classes for pixel_hash, _ in entry.photos}
+    photos = photos.assign(id=photos["picture"].str[:PIXEL_HASH_DIGITS], seen=model.has_seen(photos))
+    photos = photos.sort_values(["rank", "seen", "confidence", "path"])
+    if len(photos) > MAX_PHOTOS:
+        logger.info(f"A page holds {MAX_PHOTOS:,} photos, so it has the most doubtful of these {len(photos):,}.")
+        photos = photos.head(MAX_PHOTOS)
+    content = {
+        "classes": [{"label": label, "name": entry.name} for label, entry in classes],
+        "photos": [
+            {
+                "id": row["id"],
+                "path": row["path"],
+                "original": Path(row["path"]).as_uri(),
+                "thumbnail": data_url("jpeg", jpeg),
+                "guess": row["predicted"],
+                "percent": round(100 * row["confidence"]),
+                "suggested": pd.notna(row["rank"]),
+                "fittedAs": fitted_as.get(row["id"]),
+            }
+            for row, jpeg in zip(photos.to_dict("records"), thumbnails(photos, read), strict=True)
+        ],
+        "formula": FORMULA.pattern,
+        "tableName": table_name,
+    }
+    return render("review", title=title, content=content)
