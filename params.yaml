@@ -14,8 +14,8 @@ method: fusion                # the model that is saved: fusion, traits, bct, a 
 methods: [fusion, traits, bct]  # a run fits these, the baselines and `method`, and no others
 baselines: [zero_shot, zero_shot_descriptions, prototype, linear_probe, tip_adapter, tip_adapter_f, gda]
 
-backbone: ViT-B-32            # RN50, RN101, ViT-B-32, ViT-B-16 (OpenAI's weights), or open_clip's NAME:TAG
-extra_encoders: [facebook/dinov2-small]  # image-only hub models beside the backbone; [] for none
+backbone: ViT-B-32            # any open_clip, timm or transformers vision model (docs/encoders.md)
+extra_encoders: [ViT-B-16-SigLIP2]  # more such models beside the backbone; [] for none
 crop: whole                   # whole, or centre for the central square that the papers use
 views: 4                      # views of each support photo: the plain one, then random crops
 device: auto                  # auto, cpu, cuda, cuda:N or mps

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,21 +11,24 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from traitshot.config.fields import NO_FILE
 from traitshot.config.reading import make_settings
-from traitshot.config.settings import Settings
-from traitshot.core.console import logger
+from traitshot.config.settings import NOT_RECORDED, Settings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.checks import check_images
-from traitshot.data.images import UnreadableImage
+from traitshot.data.images import SUFFIXES, UnreadableImage
 from traitshot.data.index import index_data, screen
+from traitshot.data.merging import index_sources, unlabelled_photos
 from traitshot.data.reader import DataReader
 from traitshot.data.sources import Sources
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
-from traitshot.evaluation.saved_model import evaluate_model
+from traitshot.evaluation.saved_model import evaluate_model, share_right
 from traitshot.model.explaining import explain
 from traitshot.model.fitting import fit_model
+from traitshot.model.labels import decoded, labelled
 from traitshot.model.model import Model
+from traitshot.model.pool import Pool
 from traitshot.model.prediction import predict, prediction_table, unknown_threshold
 from traitshot.report.explanation import Explanation
 
@@ -33,7 +37,7 @@ Location = str | os.PathLike[str]
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
-    """An image classifier from a few photos a class, with scikit-learn's conventions.
+    """An image classifier from a few photos per class, with scikit-learn's conventions.
 
     Images are paths, PIL images or arrays. The parameters mean what they do in `params.yaml`; `llm` is
     `llm.model`, and `settings` takes any other, as in `{"bct.mpg.epochs": 10}`. With `reject_unknown`,
@@ -72,18 +76,27 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         self.reject_unknown = reject_unknown
         self.settings = settings
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from images `X` with labels `y`, or from the data set at the path `X`."""
-        settings = self._settings()
+    def fit(self, X: Any = None, y: Any = None, *, unlabelled: Any = None) -> Self:
+        """Learn from images `X` with labels `y`, or from the data set at the path `X`, or from several in a list.
+
+        `unlabelled` is more images, or paths of folders or tables. With `descriptions`, they and `X` are optional.
+        """
+        settings = self._settings().anchored()
+        if settings.llm.model and settings.llm.api_base == NOT_RECORDED:
+            raise TraitshotError('A model does not record its LLM\'s server. Set `settings["llm.api_base"]` again.')
+        unlabelled = settings.unlabelled if unlabelled is None else unlabelled
         typed: dict[str, Any] = {}
         read: Reader
         if y is None:
-            data = _data_path(X)
-            index, read = index_data(data), DataReader(data)
+            data, words_only = _data_paths(X), X is None or unlabelled is not None
+            index, read = index_sources(
+                data, layout=settings.layout, exclude=settings.exclude, require_labels=not words_only
+            )
         else:
-            sources, typed, table = _labelled(X, y)
+            sources = Sources(X, folders=False)
+            table, typed = decoded(*labelled(sources.paths, y), settings)
             index, read = screen(table, sources.read), sources.read
-        model = fit_model(index.images, read, settings)
+        model = fit_model(index.images, read, settings, None if unlabelled is None else _pool(unlabelled, settings))
         for entry in model.manifest.classes:
             entry.label = typed.get(str(entry.label), entry.label)
         self.skipped_ = index.skipped
@@ -115,22 +128,20 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         Unreadable photos and photos that the model was fitted on do not count, unless there are no others.
         """
         if y is None:
-            data = _data_path(X)
-            images = index_data(data, for_fitting=False).images
+            settings = self._settings()
+            (data,) = _data_paths(X)
+            images = index_data(data, layout=settings.layout, exclude=settings.exclude, for_fitting=False).images
             return evaluate_model(self._model, images, DataReader(data), self._runtime()).metrics["accuracy"] / 100
-        sources, typed, table = _labelled(X, y)
+        sources = Sources(X, folders=False)
+        table, typed = labelled(sources.paths, y)
         table = table.join(pd.DataFrame(check_images(sources.paths, sources.read)))
         table["weight"] = 1.0 if sample_weight is None else np.asarray(sample_weight)
         table = table[(table["problem"] == "") & (table["label"] != "")]
         if table.empty:
             raise TraitshotError("No labelled image among these can be read. `predict_table` gives the reasons.")
-        if (seen := self._model.has_seen(table)).any():
-            logger.info(f"The model was fitted on {seen.sum()} of these {len(seen)} photos.")
-            table = table if seen.all() else table[~seen]
-        predictions = predict(self._model, table["path"].tolist(), sources.read, self._runtime(), keep=True)
-        pairs = zip(self._labels()[predictions.classes[:, 0]].tolist(), table["label"], strict=True)
-        right = [label == typed[text] or str(label) == text for label, text in pairs]
-        return float(np.average(right, weights=table["weight"]))
+        spelling = {entry.label: str(entry.label) for entry in self._model.manifest.classes}  # 1.0 is the label 1
+        table["label"] = [spelling.get(typed[text], text) for text in table["label"]]
+        return share_right(self._model, table, sources.read, self._runtime())
 
     def explain(self, image: Any) -> Explanation:
         """Why one image gets its label. Print the result, or `save` it as a picture."""
@@ -157,9 +168,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """A fitted classifier from a folder that `save`, `traitshot fit` or the pipeline wrote."""
         model = Model.load(Path(folder).expanduser())
         backbone, *extras = (entry.name for entry in model.manifest.encoders)
-        settings = dict(model.manifest.settings)
+        settings = {
+            key: value for key, value in deepcopy(model.manifest.settings).items() if value != NO_FILE.as_posix()
+        }
         classifier = cls(
             model.manifest.method,
+            descriptions=settings.pop("descriptions", None),
+            llm=settings.get("llm", {}).pop("model", None),
+            class_names=settings.pop("class_names", None),
             shots=settings.pop("shots"),
             seed=settings.pop("seed"),
             backbone=backbone,
@@ -196,18 +212,19 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return Runtime.of(self._settings())
 
 
-def _data_path(X: Any) -> Path:
-    if not isinstance(X, str | os.PathLike):
+def _data_paths(X: Any) -> list[Path]:
+    paths = [] if X is None else list(X) if isinstance(X, list | tuple) else [X]
+    if not _are_data_sets(paths):
         raise TraitshotError("Images need labels: pass y, or give the path of a data set as X.")
-    return Path(X).expanduser()
+    return [Path(path).expanduser() for path in paths]
 
 
-def _labelled(X: Any, y: Any) -> tuple[Sources, dict[str, Any], pd.DataFrame]:
-    """The images, each label's own value by its text, and a table of `path` and `label`."""
-    sources = Sources(X, folders=False)
-    values = [value.item() if isinstance(value, np.generic) else value for value in np.asarray(y, object).ravel()]
-    if len(values) != len(sources.paths):
-        raise TraitshotError(f"There are {len(sources.paths)} images and {len(values)} labels. Give one label each.")
-    labels = ["" if pd.isna(value) else str(value) for value in values]
-    table = pd.DataFrame({"path": sources.paths, "label": labels}, dtype=str)
-    return sources, dict(zip(labels, values, strict=True)), table
+def _are_data_sets(values: Sequence[Any]) -> bool:
+    return all(isinstance(own, str | os.PathLike) and Path(own).suffix.lower() not in SUFFIXES for own in values)
+
+
+def _pool(photos: Any, settings: Settings) -> tuple[pd.DataFrame, Reader]:
+    if _are_data_sets(photos if isinstance(photos, list | tuple) else [photos]):
+        return unlabelled_photos(_data_paths(photos), exclude=settings.exclude)
+    sources = Sources(photos)
+    return Pool.of(sources.paths, sources.read)

@@ -118,9 +118,7 @@ def test_openais_names_get_quick_gelu():
     assert resolve("ViT-B-32:laion2b_s34b_b79k") == ("ViT-B-32", "laion2b_s34b_b79k")
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), [("RN5", "no model"), ("RN50:nobody", "no weights")]
-)
+@pytest.mark.parametrize(("name", "cause"), [("RN5", "no model"), ("RN50:nobody", "no weights")])
 def test_an_unusable_backbone_is_refused_by_name(name, cause):
     with pytest.raises(TraitshotError, match=cause):
         resolve(name)

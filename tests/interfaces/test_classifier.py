@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 from sklearn.base import clone
+from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
+from tests.fake_llm import FakeLLM
 from tests.samples import picture, write_photos
 from traitshot import FewShotClassifier, TraitshotError
 from traitshot.methods.registry import METHODS
@@ -96,3 +98,45 @@ def test_classes_outside_the_training_split_do_not_stop_fitting_or_scoring(class
     model = classifier().fit(tmp_path / "data")
     (tmp_path / "data/test/blue/0.png").write_text("damaged")
     assert model.score(tmp_path / "data/test") == 1
+
+
+def test_a_wrapper_that_recodes_the_labels_does_not_erase_the_names(classifier, photos, tmp_path):
+    paths = sorted(photos.glob("*/[01].png"))
+    labels, images = [path.parent.name for path in paths], [Image.open(path) for path in paths]
+    (names := tmp_path / "names.csv").write_text("label,name\nred,ruby\nblue,sky\ngreen,grass\n")
+
+    def names_after_voting(X, **options):
+        voting = VotingClassifier([("ours", classifier("zero_shot", **options))], voting="soft").fit(X, labels)
+        return {entry.label: entry.name for entry in voting.estimators_[0].model_.manifest.classes}
+
+    assert names_after_voting(paths) == {0: "blue", 1: "green", 2: "red"}
+    assert names_after_voting(images, class_names=names) == {0: "sky", 1: "grass", 2: "ruby"}
+    with pytest.raises(TraitshotError, match="Give class_names"):
+        names_after_voting(images)
+
+
+def test_a_loaded_model_fits_again_with_its_names_and_traits(classifier, photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "names.csv").write_text("label,name\nred,ruby\nblue,sky\ngreen,grass\n")
+    (tmp_path / "traits.csv").write_text("label,text\nred,a glow\nblue,a haze\ngreen,a blade\n")
+    classifier(class_names="names.csv", descriptions="traits.csv").fit(photos).save("model")
+    monkeypatch.chdir(photos)
+    red = FewShotClassifier.load(tmp_path / "model").fit(photos).model_.manifest.classes[2]
+    assert red.name == "ruby"
+    assert "a glow" in [trait.text for trait in red.traits]
+
+
+def test_a_refit_asks_the_same_llm_and_never_another_server(classifier, photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
+    with FakeLLM() as llm:
+        classifier(llm=llm.model, settings={"llm.api_base": llm.api_base}).fit(photos).save(tmp_path)
+    assert llm.api_base not in (tmp_path / "model.json").read_text()
+    assert (loaded := FewShotClassifier.load(tmp_path)).llm == llm.model
+    with pytest.raises(TraitshotError, match="api_base"):
+        loaded.fit(photos)
+
+
+def test_unlabelled_photos_come_as_a_folder_or_as_images(classifier, photos, new_photos):
+    for pile, size in [(new_photos, 9), (unseen(), 3)]:
+        model = classifier(shots=1).fit(photos, unlabelled=pile)
+        assert (model.model_.manifest.unlabelled, model.predict(unseen()).tolist()) == (size, COLOURS)

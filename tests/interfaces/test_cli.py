@@ -37,6 +37,23 @@ def test_fit_reports_its_estimate_and_what_it_skipped(cli, photos, on_tiny, tmp_
     assert pd.read_csv(tmp_path / "model/skipped.csv")["path"].tolist() == ["red/cut.png"]
 
 
+def test_later_labels_correct_earlier_ones_and_a_lost_class_needs_force(cli, photos, on_tiny, tmp_path):
+    model = tmp_path / "model"
+    rows = "".join(f"{photos / f'red/{number}.png'},crimson\n" for number in range(3))
+    (corrections := tmp_path / "corrections.csv").write_text(f"path,label\n{rows}")
+    assert "4 classes, 24 photos" in cli("fit", photos, corrections, "-o", model, *on_tiny).out
+    with pytest.raises(SystemExit, match="'crimson', which this data lacks"):
+        cli("fit", photos, "-o", model, *on_tiny)
+    assert "crimson" in (model / "model.json").read_text()
+    assert "3 classes" in cli("fit", photos, "-o", model, "--force", *on_tiny).out
+
+
+def test_words_and_a_pile_are_enough(cli, photos, on_tiny, tmp_path):
+    (words := tmp_path / "traits.csv").write_text("label,text\nwarm,a glow\ncold,a haze\n")
+    output = cli("fit", "--descriptions", words, "--unlabeled", photos, "-o", tmp_path / "model", *on_tiny).out
+    assert "2 classes, 0 photos and 24 unlabelled" in output
+
+
 def test_an_unreadable_photo_keeps_its_row(cli, model, new_photos, tmp_path):
     (broken := tmp_path / "broken.jpg").write_text("no")
     table = pd.read_csv(io.StringIO(cli("predict", model, broken, new_photos / "red", "--top", 2).out))

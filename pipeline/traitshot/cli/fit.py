@@ -3,42 +3,58 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from traitshot.cli.options import Assignments, Backbone, Data, settings_from
+from traitshot.cli.options import Assignments, Backbone, Exclude, Layout, settings_from
+from traitshot.core.errors import TraitshotError
 
-EXAMPLE = "traitshot fit photos/ -o model --shots 8 -S views=2"
+EXAMPLE = "traitshot fit photos/ corrections.csv --unlabelled pile/ -o model"
 
 
 def fit(
-    data: Data,
     output: Annotated[Path, Option("-o", "--output", help="The model's folder: new, empty or another model.")],
-    shots: Annotated[str, Option(metavar="N|all", help="Photos a class to learn from.")] = "all",
+    data: Annotated[
+        list[Path] | None, Argument(help="Labelled photos, as folders or tables. Later ones correct earlier ones.")
+    ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, Option("--unlabelled", "--unlabeled", help="Unlabelled photos to learn from. Repeatable.")
+    ] = None,
+    shots: Annotated[str, Option(metavar="N|all", help="Photos per class to learn from.")] = "all",
     seed: Annotated[int | None, Option(help="Which photos are drawn. Default: 1.")] = None,
-    method: Annotated[str | None, Option(help="fusion (default), bct, ecer or a baseline such as gda.")] = None,
+    method: Annotated[str | None, Option(help="fusion (default), traits, bct, ecer, a baseline or your own.")] = None,
     backbone: Backbone = None,
     descriptions: Annotated[Path | None, Option(help="A JSON file or table of each class's traits.")] = None,
     llm: Annotated[str | None, Option(help="A litellm model to ask for traits, such as openai/gpt-4o.")] = None,
     class_names: Annotated[Path | None, Option(help="A table of label and readable name.")] = None,
+    layout: Layout = None,
+    exclude: Exclude = None,
+    force: Annotated[bool, Option("--force", help="Replace a model even by one that lacks a class of it.")] = False,
     assignments: Assignments = None,
 ) -> None:
-    """Learn a classifier from labelled photos, and save it."""
+    """Learn a classifier from labelled photos, words and unlabelled photos, and save it."""
     options = {"shots": shots, "seed": seed, "method": method, "backbone": backbone, "llm.model": llm}
-    settings = settings_from(options | {"descriptions": descriptions, "class_names": class_names}, assignments)
+    options |= {"descriptions": descriptions, "class_names": class_names, "layout": layout, "exclude": exclude}
+    settings = settings_from(options, assignments).anchored()
+    pile = [*(unlabelled or []), *filter(None, [settings.unlabelled])]
+    if not (data or settings.descriptions or settings.class_names):
+        raise TraitshotError("Give labelled photos, or name the classes with --descriptions or --class-names.")
 
-    from traitshot.data.index import index_data
-    from traitshot.data.reader import DataReader
+    from traitshot.data.merging import index_sources, unlabelled_photos
     from traitshot.data.tables import write_table
-    from traitshot.model.folder import SKIPPED, require_replaceable
+    from traitshot.model.folder import SKIPPED, require_classes_kept, require_replaceable
 
     require_replaceable(output)
-    images, skipped = index_data(data)
+    labelled = bool(data) and not pile  # words alone can name the classes of a pile
+    index, read = index_sources(data or [], layout=settings.layout, exclude=settings.exclude, require_labels=labelled)
+    pool = unlabelled_photos(pile, exclude=settings.exclude) if pile else None
 
     from traitshot.cli.summaries import fit_summary
     from traitshot.model.fitting import fit_model
 
-    model = fit_model(images, DataReader(data), settings)
+    model = fit_model(index.images, read, settings, pool)
+    if not force:
+        require_classes_kept(output, model.labels)
     model.save(output)
-    if not skipped.empty:
-        write_table(skipped, output / SKIPPED)
-    print(fit_summary(model, output, len(skipped)))
+    if not index.skipped.empty:
+        write_table(index.skipped, output / SKIPPED)
+    print(fit_summary(model, output, index))

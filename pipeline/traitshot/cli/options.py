@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 Data = Annotated[Path, Argument(help="A folder a class, train/ and test/, a table of path and label, or Parquet.")]
 ModelFolder = Annotated[Path, Argument(help="A folder that `fit` wrote, or a pipeline's artifacts/model.")]
-Backbone = Annotated[str | None, Option(help="ViT-B-32 (default), RN50, RN101, ViT-B-16 or another open_clip model.")]
+Backbone = Annotated[str | None, Option(help="ViT-B-32 (default), or any open_clip, timm or transformers model.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 Executor = Annotated[str, Option(help="local, or ray to encode the photos on Ray Data.")]
 Assignments = Annotated[

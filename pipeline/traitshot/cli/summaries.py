@@ -1,22 +1,42 @@
 """What `fit` tells a person."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+from traitshot.core.errors import some
+from traitshot.core.text import printable
+from traitshot.data.index import Index
 from traitshot.model.folder import SKIPPED
-from traitshot.model.model import Model
+from traitshot.model.model import Manifest, Model
 
 
-def fit_summary(model: Model, folder: Path, skipped: int) -> str:
-    manifest, estimate = model.manifest, model.manifest.calibration.estimate
+def fit_summary(model: Model, folder: Path, index: Index) -> str:
+    manifest = model.manifest
     photos = sum(len(entry.photos) for entry in manifest.classes)
-    lines = [f"Saved {folder}: {manifest.method}, {len(manifest.classes)} classes, {photos} photos."]
-    if estimate:
-        lines.append(
-            f"Estimated accuracy: {estimate.accuracy:.1f}% ± {estimate.ci95:.1f} "
-            f"(mean over {estimate.classes} classes, on {estimate.photos} photos held out by cross-validation)."
+    pool = f" and {manifest.unlabelled} unlabelled ones" if manifest.unlabelled else ""
+    lines = [f"Saved {folder}: {manifest.method}, {len(manifest.classes)} classes, {photos} photos{pool}."]
+    lines += [_estimate(manifest), *_words(manifest)]
+    if len(index.skipped):
+        lines.append(f"Skipped {len(index.skipped)} images. The reasons are in {folder / SKIPPED}.")
+    if (unused := (index.unlabelled["split"] != "test").sum()) and not manifest.unlabelled:
+        lines.append(f"{unused} photos have no label. To learn from them too, give their folder as --unlabelled.")
+    return printable("\n".join(lines))
+
+
+def _estimate(manifest: Manifest) -> str:
+    if (estimate := manifest.calibration.estimate) is None:
+        return "Too few photos to estimate accuracy. Confidence follows what is usual for so few."
+    return (
+        f"Estimated accuracy: {estimate.accuracy:.1f}% ± {estimate.ci95:.1f} "
+        f"(mean over {estimate.classes} classes, on {estimate.photos} photos held out by cross-validation)."
+    )
+
+
+def _words(manifest: Manifest) -> Iterator[str]:
+    if (weight := manifest.words.weight) is not None:
+        yield f"The words have {weight:.0%} of the weight in its decisions."
+    if contradicted := manifest.words.contradicted:
+        yield (
+            f"The photos contradict the words for {some(contradicted)}. "
+            "`traitshot inspect traits` has each trait's score."
         )
-    else:
-        lines.append("Too few photos to estimate accuracy or to calibrate confidence.")
-    if skipped:
-        lines.append(f"Skipped {skipped} images. The reasons are in {folder / SKIPPED}.")
-    return "\n".join(lines)

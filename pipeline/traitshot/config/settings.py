@@ -94,7 +94,7 @@ class Settings(Section):
         "gda",
     )
     backbone: str = "ViT-B-32"
-    extra_encoders: Annotated[tuple[str, ...], OneOrMany] = ("facebook/dinov2-small",)
+    extra_encoders: Annotated[tuple[str, ...], OneOrMany] = ("ViT-B-16-SigLIP2",)
     crop: Literal["whole", "centre"] = "whole"
     views: Annotated[int, Field(ge=1, le=64)] = 4
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
@@ -113,6 +113,11 @@ class Settings(Section):
     def all_methods(self) -> tuple[str, ...]:
         """What a pipeline run fits."""
         return tuple(dict.fromkeys([self.method, *self.methods, *self.baselines]))
+
+    def anchored(self) -> "Settings":
+        """With the files of names and traits by their absolute paths, so that a saved model finds them again."""
+        files = {name: getattr(self, name) for name in ("class_names", "descriptions")}
+        return self.model_copy(update={name: file.absolute() for name, file in files.items() if file})
 
     def recorded(self) -> dict[str, JsonValue]:
         """What a saved model keeps of these. A server's address may hold a key, so only its use is noted."""

@@ -17,6 +17,7 @@ class Method(ABC):
     outputs: ClassVar[tuple[str, ...]] = ()
     """The large features that it reads beside the vectors: `patches` or `pixels`."""
 
+    reads_photos: ClassVar[bool] = True
     reads_views: ClassVar[bool] = True
     reads_extra_encoders: ClassVar[bool] = True
     reads_unlabelled: ClassVar[bool] = False

@@ -20,6 +20,7 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     """The tensors need no change. An encoder's record without `preprocessing` stands for that of format 1."""
     if manifest["format_version"] == 1:
         manifest["head_class"] = HEADS_OF_FORMAT_1[manifest["method"]]
+        manifest["patches"] = manifest["head_class"] == "BCTHead"
         manifest["calibration"]["inverse_temperature"] = manifest["calibration"].pop("factor")
         manifest["settings"]["crop"] = "centre"
         for entry in manifest["classes"]:

@@ -33,11 +33,12 @@ class ClassEntry(BaseModel):
 
 
 class Manifest(BaseModel):
-    """`encoders` starts with the backbone. `unlabelled` counts the unlabelled photos that the fit read."""
+    """`encoders` starts with the backbone, whose `patches` the head may read. `unlabelled` is the pool's size."""
 
     method: str
     head_class: str
     encoders: list[EncoderRecord]
+    patches: bool = True
     calibration: Calibration
     words: WordsVerdict = WordsVerdict()
     unlabelled: int = 0

@@ -9,7 +9,7 @@ from traitshot.methods.task import Task
 class ZeroShot(Method):
     """Each class's name in the templates."""
 
-    reads_views = reads_extra_encoders = needs_photos = False
+    reads_photos = reads_views = reads_extra_encoders = needs_photos = False
 
     def fit(self, task: Task) -> Head:
         return TextHead({"texts": task.texts["embedding"].names})

@@ -1,0 +1,65 @@
+"""Labels as a Python caller gives them, which may be numbers, or codes that scikit-learn put in place of names."""
+
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from traitshot.config.settings import Settings
+from traitshot.core.console import logger
+from traitshot.core.errors import TraitshotError, some
+from traitshot.data.classes import COLUMNS
+from traitshot.data.tables import read_table
+from traitshot.methods.registry import method_named
+from traitshot.traits.sources.description_file import read_entries
+
+
+def labelled(paths: list[str], y: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """A table of `path` and `label` as text, and each label's own value by its text."""
+    values = [value.item() if isinstance(value, np.generic) else value for value in np.asarray(y, object).ravel()]
+    if len(values) != len(paths):
+        raise TraitshotError(f"There are {len(paths)} images and {len(values)} labels. Give one label each.")
+    labels = ["" if pd.isna(value) else str(value) for value in values]
+    return pd.DataFrame({"path": paths, "label": labels}, dtype=str), dict(zip(labels, values, strict=True))
+
+
+def decoded(table: pd.DataFrame, typed: dict[str, Any], settings: Settings) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """With the class names back in place, if a scikit-learn wrapper has replaced them by 0, 1, 2."""
+    if not _are_codes(typed):
+        return table, typed
+    listed = [read_table(settings.class_names, COLUMNS)["label"].tolist()] if settings.class_names else []
+    listed += [list(filter(None, read_entries(settings.descriptions)))] if settings.descriptions else []
+    if labels := _labels_behind_codes(table, listed):
+        if labels != list(map(str, range(len(labels)))):
+            logger.info(f"The labels 0, 1, … are read as {some(labels)}. To name them otherwise, give class_names.")
+        return table.assign(label=[labels[int(code)] for code in table["label"]]), {
+            own: n for n, own in enumerate(labels)
+        }
+    remedy = "Give class_names a table of label and name, with a row for each of your own labels"
+    if not method_named(settings.method).reads_photos:
+        raise TraitshotError(f"{settings.method} needs class names, and the labels are 0, 1, … {remedy}.")
+    logger.info(f"The labels are 0, 1, …, so no class names help. {remedy}.")
+    return table, typed
+
+
+def _are_codes(values: dict[str, Any]) -> bool:
+    """Whether the labels are 0, 1, 2 and so on, as `LabelEncoder` and the wrappers that use it leave them."""
+    return {type(value) for value in values.values()} == {int} and set(values.values()) == set(range(len(values)))
+
+
+def _labels_behind_codes(table: pd.DataFrame, listed: list[list[str]]) -> list[str] | None:
+    """The label that each code stands for, if it can be told. `LabelEncoder` numbers labels in sorted order.
+
+    `listed` has the labels of each of the user's files of names and traits. One that has the codes themselves shows
+    that they are the labels. Failing those files, the photos' folders may carry the labels.
+    """
+    codes = [str(code) for code in range(table["label"].nunique())]
+    if any(set(codes) & set(labels) for labels in listed):
+        return codes
+    folders = table["path"].map(lambda path: PurePath(path).parent.name).groupby(table["label"]).unique()[codes]
+    if (by_folder := [name for own in folders for name in own]) == sorted(set(by_folder)) and len(by_folder) == len(
+        codes
+    ):
+        return by_folder
+    return next((sorted(set(labels)) for labels in listed if len(set(labels)) == len(codes)), None)
