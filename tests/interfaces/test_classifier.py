@@ -131,7 +131,8 @@ def test_a_refit_asks_the_same_llm_and_never_another_server(classifier, photos, 
     with FakeLLM() as llm:
         classifier(llm=llm.model, settings={"llm.api_base": llm.api_base}).fit(photos).save(tmp_path)
     assert llm.api_base not in (tmp_path / "model.json").read_text()
-    assert (loaded := FewShotClassifier.load(tmp_path)).llm == llm.model
+    loaded = FewShotClassifier.load(tmp_path)
+    assert loaded.llm == llm.model
     with pytest.raises(TraitshotError, match="api_base"):
         loaded.fit(photos)
 
