@@ -1,4 +1,4 @@
-"""`traitshot inspect`: one of the pipeline's tables, for a terminal or a spreadsheet."""
+"""`traitshot inspect`: a model's traits or one of the pipeline's tables, for a terminal or a spreadsheet."""
 
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,10 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from traitshot.core.errors import TraitshotError, some
-from traitshot.core.text import folded
+from traitshot.core.text import folded, printable, tidy
 from traitshot.report.tables import VIEWS, descriptions
 from traitshot.traits.rows import GENERAL
 
+TRAITS = "traits"
 ROWS_SHOWN = 500
 ITEMS_SHOWN = 8
 WIDEST_LABEL = 22
@@ -26,13 +27,27 @@ def inspected(name: str, artifacts: Path, wanted_class: str | None) -> pd.DataFr
         return pd.read_parquet(path)
 
     if (view := VIEWS.get(name.lower())) is None:
-        raise TraitshotError(f"There is no table {name!r}. Choose one of {some(VIEWS, len(VIEWS))}.")
+        raise TraitshotError(f"There is no table {name!r}. Choose one of {some([TRAITS, *VIEWS], len(VIEWS) + 1)}.")
     table = view.make(read)
     if wanted_class is None:
         return table
+    if view.owner not in table:
+        raise TraitshotError(f"The table {name!r} has no row for a class. Leave out --class.")
     owners = table[view.owner].explode()
     rows = table[owners.isin(_labels_called(wanted_class, read("classes"))).groupby(level=0, sort=False).any()]
     return table[table["label"] == GENERAL] if rows.empty and view.make is descriptions else rows
+
+
+def model_traits(folder: Path, wanted_class: str | None) -> pd.DataFrame:
+    """The traits that a saved model uses, each with its `score` on the training photos."""
+    from traitshot.model.model import Model  # the other tables need no torch
+
+    model = Model.load(folder)
+    entries = dict(zip(model.labels, model.manifest.classes, strict=True))
+    classes = pd.DataFrame({"label": model.labels, "name": [entry.name for entry in entries.values()]})
+    labels = model.labels if wanted_class is None else _labels_called(wanted_class, classes)
+    rows = [(label, trait.text, trait.score) for label in labels for trait in entries[label].traits]
+    return pd.DataFrame(rows, columns=["label", "text", "score"]).astype({"score": float})
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -48,7 +63,7 @@ def show(table: pd.DataFrame) -> None:
         else:
             grid.add_column(str(column), overflow="fold", max_width=WIDEST_LABEL if column == "label" else None)
     for row in table.head(ROWS_SHOWN).itertuples(index=False):
-        grid.add_row(*(Text(_printable(_cell(value))) for value in row))
+        grid.add_row(*(Text(printable(tidy(_cell(value)))) for value in row))
     console = Console()
     console.print(grid if len(table) else "No rows.")
     if len(table) > ROWS_SHOWN:
@@ -70,8 +85,3 @@ def _cell(value: object) -> str:
     if value is pd.NA or value != value:
         return ""
     return f"{value:.3f}" if isinstance(value, float) else str(value)
-
-
-def _printable(text: str) -> str:
-    """An escape sequence in a name must not reach the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from traitshot.core.errors import TraitshotError
 from traitshot.evaluation.mistakes import mistakes
 from traitshot.traits.rows import PROPERTY
 
@@ -72,11 +73,27 @@ def skipped(read: Read) -> pd.DataFrame:
     return read("skipped")
 
 
+def unlabelled(read: Read) -> pd.DataFrame:
+    """The accuracy with unlabelled photos, beside that of the same method without them."""
+    return _of_pool(read("unlabelled"))
+
+
+def pool(read: Read) -> pd.DataFrame:
+    """What the fit took each unlabelled photo for."""
+    return _of_pool(read("pool"))
+
+
+def _of_pool(table: pd.DataFrame) -> pd.DataFrame:
+    if table.empty:
+        raise TraitshotError("This run had no unlabelled photos. Set `unlabelled` in params.yaml to their folder.")
+    return table
+
+
 class View(NamedTuple):
     """`owner` is the column that says which class, or classes, a row belongs to."""
 
     make: Callable[[Read], pd.DataFrame]
-    owner: str = "label"
+    owner: str | None = "label"
 
 
 VIEWS = {
@@ -86,4 +103,6 @@ VIEWS = {
     "entities": View(entities),
     "errors": View(errors),
     "skipped": View(skipped),
+    "unlabelled": View(unlabelled, None),
+    "pool": View(pool, "guess"),
 }
