@@ -120,14 +120,14 @@ def test_an_array_that_is_no_picture_is_refused(pixels):
 
 def test_the_callers_image_is_left_alone():
     image = Image.open(io.BytesIO(saved(COLOUR, "JPEG", exif=orientation(6))))
-    assert load_image(image, at_least=8).size == (48, 64)
+    assert load_image(image).size == (48, 64)
     assert (image.size, image.getexif()[0x0112]) == ((64, 48), 6)
 
 
-def test_a_reduced_jpeg_keeps_both_sides_long_enough():
+def test_a_reduced_image_keeps_both_sides_long_enough():
     assert load_image(saved(COLOUR, "JPEG"), at_least=13).size == (32, 24)
     assert load_image(saved(COLOUR, "JPEG"), at_least=25).size == (64, 48)
-    assert load_image(saved(COLOUR, "PNG"), at_least=8).size == (64, 48)
+    assert load_image(saved(COLOUR, "PNG"), at_least=13).size == (22, 16)
 
 
 @pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF"])

@@ -13,17 +13,20 @@ from PIL import Image
 
 from traitshot.core.console import progress
 from traitshot.core.store import Store, key_of
-from traitshot.data.images import MAX_PIXELS, UnreadableImage, digest_of, load_image, reason_for
+from traitshot.data.colours import backdrop_for, opaque_strips
+from traitshot.data.decoders import MAX_PIXELS
+from traitshot.data.images import UnreadableImage, decoded, digest_of, reason_for
+from traitshot.data.thumbnails import store_thumbnail, thumbnail_of
 
-# What decides a verdict, besides the file. Raise the first number when `load_image` changes its results.
-DECODER = (1, PIL.__version__, pillow_heif.__version__, MAX_PIXELS)
+# What decides a verdict, besides the file. Raise the first number when `decoded` changes its results.
+DECODER = (2, PIL.__version__, pillow_heif.__version__, MAX_PIXELS)
 MAX_THREADS = 8
 BATCH = 1024
-STRIP_ROWS = 512
+SLOW_TO_DECODE = 1_000_000  # pixels; such a photo gets its thumbnail now, and not from a second decoding
 
 
 class Verdict(NamedTuple):
-    """`digest` names the file's bytes and `picture` its decoded pixels. `problem` is "" if it is readable."""
+    """`digest` names the file's bytes and `picture` is its pixel hash. `problem` is "" if it is readable."""
 
     digest: str
     picture: str
@@ -53,16 +56,20 @@ def _check(path: str, read: Callable[[str], bytes], store: Store) -> Verdict:
     if known := store.get(key):
         return Verdict(*json.loads(known))
     try:
-        verdict = Verdict(digest, _pixel_hash(load_image(content)), "")
+        with decoded(content) as image:
+            verdict = Verdict(digest, _pixel_hash(image), "")
+            thumbnail = thumbnail_of(image) if image.width * image.height > SLOW_TO_DECODE else None
     except UnreadableImage as error:
-        verdict = Verdict(digest, "", str(error))
+        verdict, thumbnail = Verdict(digest, "", str(error)), None
+    if thumbnail:
+        store_thumbnail(verdict.picture, thumbnail)
     store.put(key, json.dumps(verdict).encode())
     return verdict
 
 
 def _pixel_hash(image: Image.Image) -> str:
-    """A hash of the size and the pixels, taken in strips so that a large photo is not copied whole."""
+    """A hash of the size and the RGB pixels. It ignores the colour profile, which a copy has often lost."""
     hashed = hashlib.sha256(repr(image.size).encode())
-    for top in range(0, image.height, STRIP_ROWS):
-        hashed.update(image.crop((0, top, image.width, min(top + STRIP_ROWS, image.height))).tobytes())
+    for strip in opaque_strips(image, backdrop_for(image)):
+        hashed.update((strip if strip.mode == "RGB" else strip.convert("RGB")).tobytes())
     return hashed.hexdigest()

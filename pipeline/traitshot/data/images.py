@@ -1,68 +1,93 @@
-"""Finding image files, and the one loader that turns any of them into the RGB picture a viewer shows."""
+"""Finding and reading image files, and the one loader that turns any of them into the RGB pixels a viewer shows."""
 
 import hashlib
-import io
+import stat
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from traitshot.core.errors import TraitshotError, first_line
+from traitshot.data.colours import WHITE, as_shown, backdrop_for
+from traitshot.data.decoders import (
+    FORMATS,
+    MAX_BYTES,
+    MAX_PIXELS,
+    Header,
+    from_pillow,
+    from_samples,
+    read_header,
+    starts_as_image,
+)
+from traitshot.data.memory import MemoryBudget
 
-MAX_PIXELS = 300_000_000
-
-# Only these decoders ever see a file, whatever it is called. Pillow has others, and one runs Ghostscript.
-FORMATS = {
-    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
-    "PNG": (".png",),
-    "WEBP": (".webp",),
-    "TIFF": (".tif", ".tiff"),
-    "BMP": (".bmp",),
-    "GIF": (".gif",),
-    "PPM": (".ppm", ".pgm", ".pbm", ".pnm"),
-    "JPEG2000": (".jp2",),
-    "AVIF": (".avif",),
-    "HEIF": (".heic", ".heif"),
-}
 SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
-
-pillow_heif.register_heif_opener()
+DECODING = MemoryBudget(MAX_BYTES)
+LARGE_FILE = 50_000_000
+TOO_MANY_BYTES = f"larger than the limit of {MAX_BYTES / 10**9} GB"
 
 # From the header, Pillow warns above this figure and refuses above twice it.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+Source = bytes | Path | Image.Image | np.ndarray
 
 
 class UnreadableImage(TraitshotError):
     """An image that cannot be used. The message is only the reason, because the caller knows which image."""
 
 
-def load_image(
-    source: bytes | Path | Image.Image | np.ndarray, at_least: int | None = None, *, decoder: int = 2
-) -> Image.Image:
-    """The picture in 8-bit RGB, upright, with anything transparent on white.
+def load_image(source: Source, at_least: int | None = None, *, decoder: int = 2) -> Image.Image:
+    """The picture in 8-bit sRGB, upright and opaque.
 
-    With `at_least`, a JPEG may be decoded at a reduced scale whose sides are at least that long.
+    With `at_least`, a large one is reduced to sides that are at least that long. Decoder 1 gives the pixels that
+    models of release 0.1.0 were fitted on: without colour profiles, always on white, and only JPEGs reduced.
     """
+    with decoded(source, at_least, decoder=decoder) as image:
+        if decoder == 1:
+            image.info.pop("icc_profile", None)
+            return as_shown(image, WHITE)
+        return as_shown(image, backdrop_for(image), max(1, min(image.size) // at_least) if at_least else 1)
+
+
+@contextmanager
+def decoded(source: Source, at_least: int | None = None, *, decoder: int = 2) -> Iterator[Image.Image]:
+    """The upright 8-bit image, still with its transparency and profile. Its memory is reserved within the block."""
     try:
         if isinstance(source, np.ndarray):
-            return _as_shown(_from_array(source))
-        if isinstance(source, Image.Image):
-            return _as_shown(source.copy())
-        file = io.BytesIO(source) if isinstance(source, bytes) else source
-        with Image.open(file, formats=list(FORMATS)) as image:
-            if at_least and image.format in ("JPEG", "MPO"):
-                image.draft(None, (at_least, at_least))
-            return _as_shown(image)
-    except MemoryError:  # says nothing about the image
+            header = Header(0, partial(from_samples, source, decoder))
+        elif isinstance(source, Image.Image):
+            header = Header(0, partial(from_pillow, source.copy(), decoder))
+        else:
+            header = read_header(read_image_file(source) if isinstance(source, Path) else source, at_least, decoder)
+        if header.memory > MAX_BYTES:
+            raise TraitshotError(f"{TOO_MANY_BYTES} once it is decoded")
+        with DECODING.reserved(header.memory):
+            image = header.decode()
+            with suppress(Exception):  # damaged metadata does not spoil the pixels
+                ImageOps.exif_transpose(image, in_place=True)
+            yield image
+    except (MemoryError, ImportError):  # these say nothing about the image
         raise
     except Exception as error:  # decoders raise nearly every type on damaged input
         raise UnreadableImage(reason_for(error)) from error
+
+
+def read_image_file(path: Path) -> bytes:
+    """A file's bytes. One that is too large, or large and no image, is refused without being read."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise UnreadableImage("not a file")
+    if status.st_size > MAX_BYTES:
+        raise UnreadableImage(TOO_MANY_BYTES)
+    if status.st_size > LARGE_FILE and not starts_as_image(path):
+        raise UnreadableImage(reason_for(UnidentifiedImageError()))
+    return path.read_bytes()
 
 
 def reason_for(error: Exception) -> str:
@@ -112,41 +137,3 @@ def visible_entries(folder: Path) -> list[Path]:
 def sub_folders(folder: Path) -> list[Path]:
     """The visible folders directly inside, sorted."""
     return [entry for entry in visible_entries(folder) if entry.is_dir()]
-
-
-def _as_shown(image: Image.Image) -> Image.Image:
-    image.load()
-    metadata = image.info.copy()
-    if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_to_eight_bits(np.asarray(image)))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image if image.mode == "RGB" else image.convert("RGB")
-    image.info = metadata
-    with suppress(Exception):  # damaged metadata does not spoil the pixels
-        ImageOps.exif_transpose(image, in_place=True)
-    image.info = {}  # without its EXIF, the result is not turned again if it comes back here
-    return image
-
-
-def _from_array(pixels: np.ndarray) -> Image.Image:
-    if pixels.ndim == 3 and pixels.shape[2] == 1:
-        pixels = pixels[..., 0]
-    is_picture = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
-    if not is_picture or pixels.size == 0 or pixels.dtype.kind not in "biuf":
-        raise UnreadableImage(
-            f"an array of {pixels.dtype} with shape {pixels.shape} is not an image; "
-            "give numbers of shape (height, width) or (height, width, channels)"
-        )
-    return Image.fromarray(pixels if pixels.dtype == np.uint8 else _to_eight_bits(pixels))
-
-
-def _to_eight_bits(pixels: np.ndarray) -> np.ndarray:
-    """Scale from the smallest usual range that holds the values, or else stretch their own range."""
-    whites = (255, 4095, 65535) if pixels.dtype.kind in "iu" else (1, 255, 4095, 65535)
-    values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    # The margin allows for resampled floats, which overshoot their range a little.
-    usual = ((0.0, float(white)) for white in whites if -0.1 * high <= low and high <= 1.1 * white)
-    black, white = next(usual, (low, high))
-    return np.rint((values - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""Images as a Python caller gives them: paths, folders, PIL images, arrays or bytes."""
+"""Images as a Python caller gives them: paths, folders, PIL images, arrays, tensors, bytes or streams."""
 
 import io
 import os
@@ -10,16 +10,24 @@ import numpy as np
 from PIL import Image
 
 from traitshot.core.errors import TraitshotError
-from traitshot.data.images import find_images, load_image
+from traitshot.data.colours import opaque_mode
+from traitshot.data.images import decoded, find_images, read_image_file
+
+ONE_IMAGE = str | os.PathLike | bytes | Image.Image
 
 
 class Sources:
-    """Gives each image a `path`, and reads it as a file's bytes. One in memory is called `<image N>`."""
+    """Gives each image a `path`, and reads it as a file's bytes. One in memory is called `<image N>`.
 
-    def __init__(self, images: Any, *, folders: bool = True) -> None:
+    `decoder` is that of the model which will see the images. It decides how arrays of deep samples are scaled.
+    """
+
+    def __init__(self, images: Any, *, folders: bool = True, decoder: int = 2) -> None:
         self.paths: list[str] = []
         self._in_memory: dict[str, Any] = {}
         self._start = Path.cwd()  # another process may read them
+        self._decoder = decoder
+        images = _plain(images)
         for image in [images] if _is_one_image(images) else _many(images):
             if not isinstance(image, str | os.PathLike):
                 self.paths.append(f"<image {len(self.paths)}>")
@@ -30,14 +38,35 @@ class Sources:
                 self.paths.append(os.path.expanduser(image))  # noqa: PTH111 (Path would also tidy the spelling)
 
     def read(self, path: str) -> bytes:
-        image = self._in_memory.get(path)
-        if image is None:
-            return (self._start / path).read_bytes()
-        if isinstance(image, bytes):
-            return image
-        buffer = io.BytesIO()
-        load_image(image).save(buffer, "BMP")
-        return buffer.getvalue()
+        source = self._in_memory.get(path)
+        if source is None:
+            return read_image_file(self._start / path)
+        if isinstance(source, bytes):
+            return source
+        file = io.BytesIO()
+        with decoded(source, decoder=self._decoder) as image:
+            mode = "RGBA" if image.has_transparency_data else opaque_mode(image)
+            image.convert(mode).save(file, "TIFF", compression="raw", icc_profile=image.info.get("icc_profile"))
+        return file.getvalue()
+
+
+def _plain(value: Any) -> Any:
+    """A stream or a buffer as bytes, and a tensor as an array with its channels last."""
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    if hasattr(value, "read"):
+        if isinstance(value, io.TextIOBase):
+            raise TraitshotError("A file that was opened as text is not an image. Open it with the mode 'rb'.")
+        if getattr(value, "closed", False):
+            raise TraitshotError("This file is closed. Give its path, or keep it open during the call.")
+        if hasattr(value, "seekable") and value.seekable():
+            value.seek(0)  # it may just have been written, or read by an earlier call
+        return value.read()
+    if hasattr(value, "detach"):
+        pixels = (value.float() if value.is_floating_point() else value).numpy(force=True)
+        channels_first = pixels.ndim >= 3 and pixels.shape[-3] <= 4 < pixels.shape[-1]
+        return np.moveaxis(pixels, -3, -1) if channels_first else pixels
+    return value
 
 
 def _is_one_image(value: Any) -> bool:
@@ -48,14 +77,16 @@ def _is_one_image(value: Any) -> bool:
                 f"An array of shape {value.shape} may be one image or three. Put channels last, or give a list."
             )
         return is_pixels and (value.ndim == 2 or (value.ndim == 3 and value.shape[-1] <= 4))
-    return isinstance(value, str | os.PathLike | bytes | Image.Image)
+    return isinstance(value, ONE_IMAGE)
 
 
 def _many(values: Any) -> list[Any]:
     if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:  # a column of paths, as scikit-learn passes it
         values = np.asarray(values)[:, 0]
-    items = list(values) if isinstance(values, Iterable) and not hasattr(values, "columns") else [values]
+    items = list(map(_plain, values)) if isinstance(values, Iterable) and not hasattr(values, "columns") else [values]
     for item in items:
-        if not isinstance(item, str | os.PathLike | bytes | Image.Image | np.ndarray):
-            raise TraitshotError(f"A {type(item).__name__} is not an image. Give paths, PIL images or arrays.")
+        if not isinstance(item, ONE_IMAGE | np.ndarray):
+            raise TraitshotError(
+                f"A {type(item).__name__} is not an image. Give paths, PIL images, arrays, tensors, bytes or streams."
+            )
     return items

@@ -1,0 +1,157 @@
+"""Opening an image file: with Pillow, or for deep samples, which Pillow would cut or refuse, with other decoders."""
+
+import io
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageFile, ImageOps
+
+from traitshot.core.errors import TraitshotError
+from traitshot.data.depth import to_eight_bits, to_eight_bits_stepwise
+
+MAX_PIXELS = 300_000_000
+MAX_BYTES = 4 * MAX_PIXELS  # what Pillow needs for them
+
+# Only these decoders ever see a file, whatever it is called. Pillow has others, and one runs Ghostscript.
+FORMATS = {
+    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
+    "PNG": (".png",),
+    "WEBP": (".webp",),
+    "TIFF": (".tif", ".tiff"),
+    "BMP": (".bmp",),
+    "GIF": (".gif",),
+    "PPM": (".ppm", ".pgm", ".pbm", ".pnm"),
+    "JPEG2000": (".jp2",),
+    "AVIF": (".avif",),
+    "HEIF": (".heic", ".heif"),
+}
+TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+PNG_DEPTH_AT = 24
+WHITE_IS_ZERO, BLACK_IS_ZERO, RGB = range(3)  # TIFF's photometric interpretations
+ALPHA_SAMPLES = {1, 2}
+
+pillow_heif.register_heif_opener()
+logging.getLogger("tifffile").disabled = True  # it remarks on every odd tag
+
+
+class Header(NamedTuple):
+    """An image that is not decoded yet. `decode` gives 8-bit pixels, and takes about `memory` bytes."""
+
+    memory: int
+    decode: Callable[[], Image.Image]
+
+
+def starts_as_image(path: Path) -> bool:
+    """Whether the file's first bytes are those of a supported format."""
+    with path.open("rb") as file:
+        start = file.read(32)
+    Image.init()
+    return any(accepts and accepts(start) for name, (_, accepts) in Image.OPEN.items() if name in FORMATS)
+
+
+def read_header(content: bytes, at_least: int | None, decoder: int) -> Header:
+    if decoder > 1 and content.startswith(TIFF_STARTS) and (deep := _deep_tiff(content)):
+        return deep
+    image = Image.open(io.BytesIO(content), formats=list(FORMATS))
+    if at_least and image.format in ("JPEG", "MPO"):
+        image.draft(None, (at_least, at_least))
+    memory, samples = 4 * image.width * image.height, image.width * image.height * len(image.getbands())
+    if decoder > 1 and image.format == "PNG" and content[PNG_DEPTH_AT] == 16:
+        return Header(max(memory, 2 * samples), partial(_deep_png, content, image))
+    if decoder > 1 and image.format == "PPM" and image.tile[0].codec_name == "ppm" and _maximum(image) > 255:
+        return Header(max(memory, 2 * samples), partial(_deep_ppm, content, image))
+    return Header(memory, partial(from_pillow, image, decoder))
+
+
+def from_pillow(image: Image.Image, decoder: int) -> Image.Image:
+    image.load()
+    if not image.mode.startswith(("I", "F")):
+        return image
+    shallow = from_samples(np.asarray(image), decoder)
+    shallow.info = {name: value for name, value in image.info.items() if name != "transparency"}
+    return shallow
+
+
+def from_samples(samples: np.ndarray, decoder: int = 2, **declared: float | None) -> Image.Image:
+    """(height, width), or (height, width, channels) where a second or fourth channel is opacity."""
+    if samples.ndim == 3 and samples.shape[2] == 1:
+        samples = samples[..., 0]
+    if samples.ndim not in (2, 3) or samples.shape[2:] > (4,) or not samples.size or samples.dtype.kind not in "biuf":
+        raise TraitshotError(
+            f"an array of {samples.dtype} with shape {samples.shape} is not an image; "
+            "give numbers of shape (height, width) or (height, width, channels)"
+        )
+    if samples.dtype == np.uint8:
+        return Image.fromarray(samples)
+    if decoder == 1:
+        return Image.fromarray(to_eight_bits_stepwise(samples))
+    if samples.shape[2:] not in ((2,), (4,)):
+        return Image.fromarray(to_eight_bits(samples, **declared))
+    image, alpha = from_samples(samples[..., :-1], decoder, **declared), samples[..., -1]
+    image.putalpha(Image.fromarray(to_eight_bits(alpha, white=float(np.nanmax(alpha)))))
+    return image
+
+
+def _deep_png(content: bytes, opened: Image.Image) -> Image.Image:
+    from imagecodecs import png_decode
+
+    image = from_samples(png_decode(content))
+    image.info = {name: value for name, value in opened.info.items() if name != "transparency"}
+    return image
+
+
+def _deep_ppm(content: bytes, opened: ImageFile.ImageFile) -> Image.Image:
+    shape = opened.height, opened.width, len(opened.getbands())
+    samples = np.ndarray(shape, ">u2", content, opened.tile[0].offset)
+    return from_samples(samples, white=_maximum(opened) if _maximum(opened) < 2**16 - 1 else None)
+
+
+def _maximum(ppm: Any) -> int:
+    return ppm.tile[0].args[1]
+
+
+def _deep_tiff(content: bytes) -> Header | None:
+    from tifffile import TiffFile
+
+    page = TiffFile(io.BytesIO(content)).pages.first
+    if np.max(page.bitspersample) <= 8 or page.photometric > RGB:
+        return None
+    if page.imagewidth * page.imagelength > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    return Header(max(4 * page.imagewidth * page.imagelength, page.nbytes), partial(_tiff_page, page))
+
+
+def _tiff_page(page: Any) -> Image.Image:
+    has_alpha = bool(page.extrasamples) and page.extrasamples[-1] in ALPHA_SAMPLES
+    colours = 3 if page.photometric == RGB else page.samplesperpixel - has_alpha
+    if colours not in (1, 3):
+        raise TraitshotError(f"a TIFF of {colours} bands that does not say which are red, green and blue")
+    separate, _, height, width, together = page.shaped
+    samples = np.moveaxis(page.asarray(squeeze=False, maxworkers=1)[:, 0], 0, -1).reshape(height, width, -1)
+    if separate * together > colours + has_alpha:
+        samples = samples[..., [*range(colours), -1] if has_alpha else slice(colours)]
+    image = from_samples(samples, white=_declared_white(page), no_data=_declared_no_data(page))
+    if page.photometric == WHITE_IS_ZERO and not has_alpha:
+        image = ImageOps.invert(image)
+    image.info["icc_profile"] = page.iccprofile
+    image.getexif()[ExifTags.Base.Orientation] = page.tags.valueof("Orientation", 1)
+    return image
+
+
+def _declared_white(page: Any) -> float | None:
+    """The white of packed samples, or a usual one that the file names. Its container's own limit says nothing."""
+    whites = [2**bits - 1 for bits in range(9, 8 * page.dtype.itemsize)] if page.dtype.kind == "u" else []
+    named = np.max(page.tags.valueof("MaxSampleValue", 0))
+    return next((float(white) for white in (named, 2**page.bitspersample - 1) if white in whites), None)
+
+
+def _declared_no_data(page: Any) -> float | None:
+    with suppress(TypeError, ValueError):
+        return float(page.tags.valueof("GDAL_NODATA"))
+    return None

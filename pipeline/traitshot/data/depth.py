@@ -1,0 +1,59 @@
+"""Bringing samples of more than 8 bits, or floats, to 8 bits."""
+
+import math
+
+import numpy as np
+
+SAMPLES_AT_ONCE = 2**22
+PERCENTILES = (0.1, 99.9)  # a few dead or hot pixels decide nothing
+
+# For each usual range: the least peak that is taken to be in it, and its white.
+INTEGER_RANGES = ((2**7, 2**8 - 1), (2**9, 2**10 - 1), (2**11, 2**12 - 1), (2**16 / 3, 2**16 - 1), (2**31, 2**32 - 1))
+FLOAT_RANGES = ((0.5, 1), *INTEGER_RANGES)
+
+
+def to_eight_bits(samples: np.ndarray, white: float | None = None, no_data: float | None = None) -> np.ndarray:
+    """Scale from 0 to `white`, or from the range that the values suggest. Samples without data become black."""
+    black, white = (0, white) if white else _range_of(samples, no_data)
+    scaled = np.empty(samples.shape, np.uint8)
+    rows = max(1, SAMPLES_AT_ONCE // samples[0].size)
+    for top in range(0, len(samples), rows):
+        strip = samples[top : top + rows]
+        values = np.where(_has_data(strip, no_data), strip, np.float32(black)).clip(black, white)
+        scaled[top : top + rows] = np.rint((values - black) * (255 / (white - black or 1)))
+    return scaled
+
+
+def to_eight_bits_stepwise(samples: np.ndarray) -> np.ndarray:
+    """Decoder 1: scale from the smallest usual range that holds the values, or else stretch their own range."""
+    whites = (255, 4095, 65535) if samples.dtype.kind in "iu" else (1, 255, 4095, 65535)
+    values = np.nan_to_num(samples.astype(np.float32), copy=False, posinf=0, neginf=0)
+    low, high = float(values.min()), float(values.max())
+    usual = ((0.0, float(white)) for white in whites if -0.1 * high <= low and high <= 1.1 * white)
+    black, white = next(usual, (low, high))
+    values -= black
+    values *= 255 / (white - black or 1)
+    return np.rint(values, out=values).clip(0, 255, out=values).astype(np.uint8)
+
+
+def _range_of(samples: np.ndarray, no_data: float | None) -> tuple[float, float]:
+    """Black and white. Both change smoothly with the values, so that similar photos never get different scales."""
+    step = math.ceil(math.sqrt(samples.size / SAMPLES_AT_ONCE))
+    some = samples[::step, ::step]
+    values = some[_has_data(some, no_data)].astype(np.float64)
+    low, peak = map(float, np.percentile(values, PERCENTILES, method="nearest")) if values.size else (0, 0)
+    # Resampled floats dip a little below 0. Data that lie well below it are signed, and keep their own range.
+    signed = float(np.interp(-low / (peak - low or 1), (0.05, 0.15), (0, 1)))
+    return signed * low, signed * peak + (1 - signed) * _white_for(peak, samples.dtype)
+
+
+def _white_for(peak: float, dtype: np.dtype) -> float:
+    """The white of the usual range that the peak lies in, or between two ranges a blend of theirs."""
+    is_integer = dtype.kind in "iu"
+    ranges = np.log2(INTEGER_RANGES if is_integer else FLOAT_RANGES)
+    white = max(peak, 2 ** float(np.interp(math.log2(max(peak, 1)), ranges.ravel(), ranges[:, 1].repeat(2))))
+    return min(white, np.iinfo(dtype).max) if is_integer else white
+
+
+def _has_data(samples: np.ndarray, no_data: float | None) -> np.ndarray:
+    return np.isfinite(samples) if no_data is None else np.isfinite(samples) & (samples != no_data)
