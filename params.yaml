@@ -71,7 +71,7 @@ fusion:
 
 options: {}                   # any settings of your own methods
 
-ecer:                         # the second pipeline: dvc repro stages/ecer/dvc.yaml (docs/ecer.md)
+ecer:                         # the second pipeline: add it with `traitshot init . --ecer` (docs/ecer.md)
   preset: demo                # demo, cpu, clip or paper; it fills in every null from images_per_class on
   model: artifacts/ecer/model # the trained model that `fit --method ecer` uses
   data: examples/fashion-mnist  # the benchmark, in any layout; its classes are split three ways

@@ -1,47 +1,26 @@
-"""What the stages declare and what the source imports."""
+"""What the source imports."""
 
-from pathlib import Path
+import subprocess
+import sys
 
-import pytest
-import yaml
-
-from tests.imports import PACKAGE, ROOT, direct_imports, imported_files
-
-STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_bytes())["stages"]
+from tests.imports import PACKAGE, direct_imports
 
 # Each part may import only those on the lines above its own, and itself.
 LAYERS = [
     "core",
     "config",
     "data",
-    "encoders model_folder workspace metrics",
-    "support",
+    "encoders llm",
     "traits training",
-    "heads report",
-    "bct ecer",
-    "methods comparison",
+    "methods",
     "model",
-    "fitting prediction explaining export summaries",
-    "benchmark",
+    "labelling",
+    "evaluation",
+    "report",
+    "explanation",
     "classifier",
-    "cli __init__",
+    "cli stage __init__",
 ]
-
-
-@pytest.mark.parametrize("name", STAGES)
-def test_a_stage_depends_on_exactly_the_source_that_it_imports(name):
-    imported = imported_files(ROOT / "stages" / f"{name}.py")
-    listed = [ROOT / path for path in STAGES[name]["deps"]]
-    source = [path for path in listed if path.suffix == ".py" or any(path.glob("*.py"))]
-    assert {file for file in imported if not any(file.is_relative_to(path) for path in source)} == set()
-    assert [path for path in source if not any(file.is_relative_to(path) for file in imported)] == []
-
-
-def test_nothing_that_learns_can_see_the_queries():
-    def sees_queries(stage):
-        return any(Path(path).name.startswith("quer") for path in STAGES[stage]["deps"])
-
-    assert set(filter(sees_queries, STAGES)) == {"extract_query", "evaluate", "report"}
 
 
 def test_imports_point_one_way():
@@ -52,3 +31,21 @@ def test_imports_point_one_way():
         assert not {"dvc", "stages"} & {name[0] for name in names}, file
         others = {name[1] for name in names if name[0] == "traitshot" and name[1:]} - {own}
         assert [other for other in others if height[other] >= height[own]] == [], file
+
+
+def test_predicting_imports_no_training_code(classifier, photos, tmp_path):
+    for method in ("fusion", "traits", "bct", "tip_adapter_f"):
+        classifier(method, settings={"bct.mpg.epochs": 1}).fit(photos).save(tmp_path / method)
+    script = f"""
+import pathlib, sys
+from traitshot.cli import app
+for model in pathlib.Path({str(tmp_path)!r}).iterdir():
+    app(["predict", str(model), {str(photos / "red/0.png")!r}], standalone_mode=False)
+print(*sys.modules, file=sys.stderr)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout.count(",red,") >= 3
+    training = ("traitshot.training", "traitshot.model.fitting", "traitshot.llm", "traitshot.traits")
+    assert [name for name in result.stderr.split() if name.startswith(training) or name.endswith(".fit")] == [
+        "traitshot.cli.fit"
+    ]

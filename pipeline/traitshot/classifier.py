@@ -24,13 +24,13 @@ from traitshot.data.sources import Sources
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.saved_model import evaluate_model, share_right
-from traitshot.model.explaining import explain
+from traitshot.explanation.explaining import explain
+from traitshot.explanation.result import Explanation
 from traitshot.model.fitting import fit_model
 from traitshot.model.labels import decoded, labelled
 from traitshot.model.model import Model
 from traitshot.model.pool import Pool
 from traitshot.model.prediction import predict, prediction_table, unknown_threshold
-from traitshot.report.explanation import Explanation
 
 DEFAULTS = Settings()
 Location = str | os.PathLike[str]
@@ -149,7 +149,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         if len(sources.paths) != 1:
             raise TraitshotError(f"explain takes one image, and was given {len(sources.paths)}.")
         try:
-            return explain(self._model, sources.read(sources.paths[0]), self._runtime())
+            return explain(self._model, sources.read(sources.paths[0]), self._runtime(), self.reject_unknown)
         except UnreadableImage as error:
             raise TraitshotError(f"Cannot read {sources.paths[0]}: {error}.") from None
 

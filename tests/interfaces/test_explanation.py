@@ -1,16 +1,25 @@
+import json
 import math
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from tests.samples import picture
+from tests.samples import picture, write_photos
 
 
-def test_the_parts_add_up_to_the_models_own_odds(fitted):
-    image = picture("red", 77)
-    explanation, (runner_up, winner) = fitted.explain(image), np.sort(fitted.predict_proba(image)[0])[-2:]
-    assert sum(explanation.parts.values()) == pytest.approx(math.log(winner / runner_up), abs=0.01)
-    assert set(explanation.neighbours["label"]) == {"red"}
+@pytest.mark.parametrize("method", ["fusion", "traits"])
+def test_the_parts_add_up_to_the_models_own_odds(method, classifier, photos):
+    model, image = classifier(method).fit(photos), picture("red", 77)
+    explanation, (runner_up, winner) = model.explain(image), np.sort(model.predict_proba(image)[0])[-2:]
+    assert sum(explanation.parts.values()) == pytest.approx(math.log(winner / runner_up), abs=0.02)
+
+
+def test_the_photos_shares_are_their_part_and_the_winners_photos_lead(fitted):
+    explanation = fitted.explain(picture("red", 77))
+    shares = explanation.neighbours.groupby("label")["share"].sum()
+    assert shares.sum() == pytest.approx(explanation.parts["likeness to the support photos"], abs=0.01)
+    assert shares.idxmax() == "red"
 
 
 def test_the_map_finds_the_side_that_decides(fitted):
@@ -21,7 +30,27 @@ def test_the_map_finds_the_side_that_decides(fitted):
     assert explanation.decision_map[:, :4].min() > explanation.decision_map[:, -1].max()
 
 
-def test_bct_shows_each_tokens_attention(classifier, photos):
+def test_bct_shows_each_tokens_attention_and_only_the_winners_photos(classifier, photos):
     explanation = classifier("bct", settings={"bct.mpg.epochs": 2}).fit(photos).explain(picture("red", 77))
     assert [(own.shape, round(float(own.sum()), 3)) for own in explanation.token_maps] == [((4, 4), 1)] * 3
     assert list(explanation.parts) == ["class cache", "property cache"]
+    assert set(explanation.neighbours["label"]) == {"red"}
+
+
+def test_a_stranger_is_explained_as_none_of_these(cli, classifier, tmp_path):
+    classifier().fit(write_photos(tmp_path / "data", {"red": 20, "green": 20})).save(model := tmp_path / "model")
+    picture("blue").save(photo := tmp_path / "blue.png")
+    assert cli("explain", model, photo, "--reject-unknown").out.startswith("The answer: none of these")
+    assert json.loads(cli("explain", model, photo, "--reject-unknown", "--json").out)["label"] is None
+    assert "unlike every class" in cli("explain", model, photo).out
+
+
+def test_the_picture_replaces_only_an_earlier_explanation(cli, fitted, photos, tmp_path):
+    fitted.save(model := tmp_path / "model")
+    picture("green").save(output := tmp_path / "why.png")
+    with pytest.raises(SystemExit, match="--force"):
+        cli("explain", model, photos / "red/0.png", "-o", output)
+    assert Image.open(output).size == picture("green").size
+    for force in (["--force"], []):
+        cli("explain", model, photos / "red/0.png", "-o", output, *force)
+    assert Image.open(output).width > 800

@@ -22,19 +22,24 @@ class FusionHead(Head):
     """
 
     def parts(self, features: Features) -> dict[str, Tensor]:
-        likeness = dots(self.similarity(features), self.coefficients) + self.state.get("bias", 0)
-        return {"class names and traits": self.words.scores(features), "likeness to the support photos": likeness}
+        likeness = dots(self._likeness(features), self.coefficients)
+        offsets = KERNEL_OFFSET * self.coefficients.sum(1) + self.state.get("bias", 0)
+        return {
+            "class names and traits": self.words.scores(features),
+            "likeness to the support photos": likeness,
+            "the classes' own offsets": offsets.expand_as(likeness),
+        }
 
     def scores(self, features: Features) -> Tensor:
-        text, photos = self.parts(features).values()
-        return text + photos
+        first, *others = self.parts(features).values()
+        return sum(others, first)
 
     def photo_shares(self, features: Features) -> Tensor | None:
-        """`rows` has the support photo behind each of the first centres, and `photos` their number."""
+        """`rows` has the support photo behind each centre, and `photos` their number. Format 1 has neither."""
         if "rows" not in self.state:
             return None
-        rows, shares = self.state["rows"], self.similarity(features).T * self.state["coefficients"]
-        return shares.new_zeros(int(self.state["photos"]), shares.shape[1]).index_copy_(0, rows, shares[: len(rows)])
+        shares = self._likeness(features).T * self.state["coefficients"]
+        return shares.new_zeros(int(self.state["photos"]), shares.shape[1]).index_copy_(0, self.state["rows"], shares)
 
     def trait_shares(self, features: Features) -> dict[str, Tensor]:
         return self.words.trait_shares(features)
@@ -45,6 +50,10 @@ class FusionHead(Head):
 
     def similarity(self, features: Features) -> Tensor:
         return kernel(dots(self.embed(features), self.centres), self.state["sharpness"])
+
+    def _likeness(self, features: Features) -> Tensor:
+        """Without the kernel's offset, which is the same for every photo."""
+        return self.similarity(features) - KERNEL_OFFSET
 
     @cached_property
     def words(self) -> WordsHead:

@@ -1,0 +1,82 @@
+"""Taking a decision apart into the terms that made it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from traitshot.core.features import Features
+from traitshot.data.images import load_image
+from traitshot.encoders.runtime import Runtime
+from traitshot.explanation.occlusion import falls, hide, windows
+from traitshot.explanation.result import Explanation
+from traitshot.methods.head import Head
+from traitshot.model.model import Model
+from traitshot.model.prediction import unknown_threshold
+
+CLASSES_SHOWN = 5
+TRAITS_MAPPED = 4
+
+Lead = Callable[[Tensor], Tensor]
+"""From scores of (..., classes) to the winner's log-odds over the runner-up."""
+
+
+def explain(model: Model, content: bytes, runtime: Runtime, reject_unknown: bool = False) -> Explanation:
+    extractor, entries, patches = model.extractor(runtime), model.manifest.classes, model.manifest.patches
+    threshold = unknown_threshold(model) if reject_unknown else model.manifest.calibration.unknown_below
+    views = extractor.render(content)
+    whole = extractor.encode([view[None] for view in views], patches)
+    hidden = extractor.encode([hide(view, windows()) for view in views], patches)
+    (probabilities,), (familiarity,) = model.predict_proba(whole)
+    head = model.head.deciding(whole)
+    best = head.scores(whole)[0].topk(min(CLASSES_SHOWN, len(entries))).indices.tolist()
+
+    def lead(scores: Tensor) -> Tensor:
+        return model.manifest.calibration.inverse_temperature * (scores[..., best[0]] - scores[..., best[1]])
+
+    traits = _trait_shares(head, whole, lead).sort_values(ascending=False, kind="stable")
+    mapped = traits[traits > 0].head(TRAITS_MAPPED)
+    images = ({name: value[[row]] for name, value in hidden.items()} for row in range(len(windows())))
+    under_windows = [_trait_shares(head, image, lead) for image in images] if len(mapped) else []
+    width, height = load_image(content, len(views[0])).size
+    return Explanation(
+        pixels=views[0].numpy(),
+        aspect=height / width if extractor.preprocessing.resize_mode == "squash" else 1,
+        classes=pd.DataFrame(
+            [(entries[number].label, entries[number].name, float(probabilities[number])) for number in best],
+            columns=["label", "name", "confidence"],
+        ),
+        familiarity=float(familiarity),
+        unknown_below=threshold,
+        rejects_unknown=reject_unknown,
+        parts={name: float(lead(scores)) for name, scores in head.parts(whole).items()},
+        traits=traits.rename_axis("text").reset_index(name="share"),
+        neighbours=_support_photos(model, head, whole, lead, best[0]),
+        decision_map=falls(lead(head.scores(whole)), lead(head.scores(hidden))),
+        trait_maps=[falls(share, torch.tensor([own[text] for own in under_windows])) for text, share in mapped.items()],
+        token_maps=_token_maps(head, whole),
+    )
+
+
+def _trait_shares(head: Head, image: Features, lead: Lead) -> pd.Series:
+    shares = head.trait_shares(image)
+    return pd.Series(lead(torch.stack(list(shares.values()))).tolist() if shares else [], list(shares), dtype=float)
+
+
+def _support_photos(model: Model, head: Head, image: Features, lead: Lead, winner: int) -> pd.DataFrame:
+    """By their share of the lead. If the head adds no photos up, the winner's own, by their likeness."""
+    entries = model.manifest.classes
+    rows = [(entry.label, file, pixel_hash) for entry in entries for pixel_hash, file in entry.photos]
+    table = pd.DataFrame(rows, columns=["label", "file", "picture"])
+    table["similarity"] = (model.evidence.photos.float() @ image["embedding"][0].float()).double().numpy()
+    if (shares := head.photo_shares(image)) is not None:
+        return table.assign(share=lead(shares).tolist()).sort_values("share", ascending=False, ignore_index=True)
+    return table[table["label"] == entries[winner].label].sort_values("similarity", ascending=False, ignore_index=True)
+
+
+def _token_maps(head: Head, image: Features) -> list[np.ndarray]:
+    if (attention := head.attention(image)) is None:
+        return []
+    return list(attention[0].unflatten(1, (round(attention.shape[2] ** 0.5), -1)).numpy())

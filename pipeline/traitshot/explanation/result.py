@@ -1,0 +1,118 @@
+"""An explanation as data, as text and as JSON."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from traitshot.core.text import printable
+from traitshot.model.prediction import UNKNOWN
+
+MOST_FOR, MOST_AGAINST = 4, 2
+NEGLIGIBLE = 0.005  # in log-odds
+
+
+@dataclass
+class Explanation:
+    """Every `share` and part is in log-odds of the best class over the runner-up.
+
+    pixels: the backbone's view. `aspect` is the height over the width of what it shows.
+    classes: the best ones' `label`, `name` and `confidence`.
+    parts: the terms that the head adds. Their sum is the lead.
+    traits: each trait's `text` and its `share`, if the head reads traits one by one.
+    neighbours: the support photos' `label`, `file`, `picture`, `similarity` and `share`. If the head adds no photos
+        up, there are only the best class's, with no `share`.
+    decision_map: for each cell of a grid over `pixels`, how far the lead falls when the cell is hidden.
+    trait_maps: the same for the share of each of the first traits.
+    token_maps: for BCT-CLIP, each property token's attention over the patches.
+    """
+
+    pixels: np.ndarray
+    aspect: float
+    classes: pd.DataFrame
+    familiarity: float
+    unknown_below: float | None
+    rejects_unknown: bool
+    parts: dict[str, float]
+    traits: pd.DataFrame
+    neighbours: pd.DataFrame
+    decision_map: np.ndarray
+    trait_maps: list[np.ndarray]
+    token_maps: list[np.ndarray]
+
+    @property
+    def unfamiliar(self) -> bool:
+        return self.unknown_below is not None and self.familiarity < self.unknown_below
+
+    @property
+    def unknown(self) -> bool:
+        """Whether the answer is "none of these"."""
+        return self.rejects_unknown and self.unfamiliar
+
+    @property
+    def answer(self) -> str:
+        return UNKNOWN if self.unknown else str(self.classes["name"][0])
+
+    @property
+    def doubt(self) -> str:
+        """A sentence if the photo is of no known class, or else ""."""
+        if not self.unfamiliar:
+            return ""
+        cause = f"It is unlike every class: its familiarity is {self.familiarity:.1f}, under {self.unknown_below:.1f}."
+        return cause if self.unknown else f'{cause} Rejecting unknown photos would give "{UNKNOWN}".'
+
+    def __str__(self) -> str:
+        winner, runner_up = self.classes["name"][:2]
+        lines = [f"The answer: {self.answer}"]
+        lines += [f"  {row.confidence:6.1%}  {row.label}" for row in self.classes.itertuples()]
+        lines += [self.doubt] if self.unfamiliar else []
+        lines += ["", f"Log-odds of {winner!r} over {runner_up!r}: {sum(self.parts.values()):+.2f}"]
+        lines += [f"  {share:+6.2f}  {part}" for part, share in self.parts.items()]
+        if len(self.traits):
+            lines += ["", "Each trait's share", *_largest(self.traits, lambda row: row.text, "traits")]
+        if "share" in self.neighbours and len(self.neighbours):
+            lines += ["", "Each support photo's share"]
+            lines += _largest(self.neighbours, lambda row: f"{row.label}: {row.file}", "photos")
+        elif len(nearest := self.neighbours.head(MOST_FOR)):
+            lines += ["", f"The nearest photos of {winner!r}, by cosine. This method gives photos no shares."]
+            lines += [f"  {row.similarity:6.2f}  {row.file}" for row in nearest.itertuples()]
+        return printable("\n".join(lines))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the pixels, as JSON values."""
+        return {
+            "label": None if self.unknown else self.classes["label"].tolist()[0],
+            "name": self.answer,
+            "unknown": self.unknown,
+            "familiarity": self.familiarity,
+            "unknown_below": self.unknown_below,
+            "classes": self.classes.to_dict("records"),
+            "log_odds": sum(self.parts.values()),
+            "parts": self.parts,
+            "traits": self.traits.to_dict("records"),
+            "photos": self.neighbours.to_dict("records"),
+            "decision_map": self.decision_map.astype(float).round(3).tolist(),
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Draw it as a PNG file."""
+        from traitshot.explanation.figure import save_figure
+
+        save_figure(self, Path(path).expanduser())
+
+
+def strongest(table: pd.DataFrame, most_for: int = MOST_FOR, most_against: int = MOST_AGAINST) -> pd.DataFrame:
+    """The rows that count most for the answer and against it, from a table in the order of its shares."""
+    shares = table["share"]
+    return pd.concat([table[shares > NEGLIGIBLE].head(most_for), table[shares < -NEGLIGIBLE].tail(most_against)])
+
+
+def _largest(table: pd.DataFrame, title: Callable[[Any], str], plural: str) -> Iterator[str]:
+    shown = strongest(table)
+    yield from (f"  {row.share:+6.2f}  {title(row)}" for row in shown.itertuples())
+    if len(rest := table.drop(shown.index)):
+        yield f"  {rest['share'].sum():+6.2f}  the {len(rest)} other {plural}"
