@@ -78,7 +78,7 @@ def test_the_report_shows_the_confused_photos_and_fits_a_dark_phone(cli, awkward
     page.emulate_media(color_scheme="dark")
     page.goto(file.as_uri())
     assert page.inner_text("h1").startswith("81.8% ± ")
-    assert page.locator("#pairs h3").all_inner_texts() == [f"sky_blue was taken for {RED} 2 times"]
+    assert page.locator("#pairs h3").all_inner_texts() == ["sky blue was taken for <script>alert(1) twice"]
     assert page.locator("#pairs img").evaluate_all("all => all.map(img => img.naturalWidth > 0)") == [True, True]
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 28)"
@@ -96,7 +96,7 @@ def test_the_report_judges_the_lead_and_finds_every_phrase(inputs, page, tmp_pat
     (file := tmp_path / "report.html").write_text(report_page(model, evaluation, read, "x", extras), encoding="utf-8")
     page.goto(file.as_uri())
     assert page.inner_text("#lead b") == "fusion leads gda by 54.5 points, which is beyond the noise."
-    assert "The photos contradict the words for sky_blue." in page.inner_text("body")
+    assert "The photos contradict the words for sky blue." in page.inner_text("body")
     for table, wanted, found in [
         ("classes", "TRAIT 8", "-0.30\n<b>trait 8"),
         ("classes", "unused", "unused words"),

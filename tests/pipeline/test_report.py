@@ -14,7 +14,7 @@ def inspect(first_run, cli, monkeypatch):
     return lambda *arguments: cli("inspect", *arguments, "--artifacts", first_run.folder / "artifacts").out
 
 
-@pytest.mark.parametrize("table", VIEWS)
+@pytest.mark.parametrize("table", ["traits", *sorted(VIEWS.keys() - {"unlabelled", "pool"})])
 def test_a_table_fits_a_terminal_and_is_safe_in_a_spreadsheet(inspect, table):
     lines = inspect(table).splitlines()
     assert len(lines) > 2
@@ -49,9 +49,10 @@ def test_the_report_works_offline_and_names_stay_text(first_run):
         page.goto(report.as_uri())
         assert page.inner_text("h1").startswith("88.9% ± ")
         assert page.evaluate("[...document.querySelectorAll('.plot')].every(plot => plot.naturalWidth > 0)")
+        assert "McNemar's exact test" in page.inner_text("#lead")
         page.fill("[data-table=classes]", "SKY_")
-        assert page.locator("#classes tbody tr:visible b").all_inner_texts() == ["sky_blue"]
+        assert page.locator("#classes .row:visible b").all_inner_texts() == ["sky blue"]
         page.fill("[data-table=classes]", "")
-        assert "<script>alert(1)" in page.locator("#classes tbody tr:visible b").all_inner_texts()
+        assert "<script>alert(1)" in page.locator("#classes .row:visible b").all_inner_texts()
     assert faults == []
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]

@@ -1,6 +1,8 @@
 """What the pages share. Each is one HTML file that holds its own pictures and opens offline."""
 
 import base64
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,12 @@ def render(kind: str, **values: Any) -> str:
     )
     environment.filters["counted"] = lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}"
     return environment.get_template(f"{kind}.html").render(kind=kind, **values)
+
+
+def readable_names(labels: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    """What a page calls each label: its name, unless another class has that name too."""
+    uses = Counter(names)
+    return {label: name if uses[name] == 1 else label for label, name in zip(labels, names, strict=True)}
 
 
 def data_url(image_format: str, content: bytes) -> str:

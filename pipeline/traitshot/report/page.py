@@ -15,7 +15,7 @@ from traitshot.evaluation.mistakes import confused_pairs, confusion_matrix, mist
 from traitshot.evaluation.saved_model import Evaluation
 from traitshot.model.model import Model
 from traitshot.report import plots, tables
-from traitshot.report.html import data_url, render
+from traitshot.report.html import data_url, readable_names, render
 
 CLASSES_IN_MATRIX = 24
 PAIRS_SHOWN = 5
@@ -23,6 +23,7 @@ PHOTOS_OF_A_PAIR = 8
 MISTAKES_SHOWN = 24
 SUSPECTS_SHOWN = 12
 PHOTOS_OF_CLASSES = 1200  # in all, and at most four of each
+LOCATIONS = ("data", "class_names", "descriptions", "unlabelled")
 
 Records = list[dict[Any, Any]]
 
@@ -72,6 +73,7 @@ def report_page(
         "report",
         title=title,
         manifest=model.manifest,
+        names=readable_names(model.labels, [entry.name for entry in model.manifest.classes]),
         metrics=evaluation.metrics,
         methods=[] if extras.answers is None else _method_rows(extras.answers, predictions["label"]),
         classes=_class_rows(model, evaluation, extras),
@@ -117,9 +119,9 @@ def _class_rows(model: Model, evaluation: Evaluation, extras: Extras) -> Records
 
 
 def _shareable(model: Model, settings: Settings | None) -> str:
-    """Reports get passed around, so the data's folder and the server's address, which may hold a key, stay out."""
-    values = {"encoders": [Path(encoder.name).name for encoder in model.manifest.encoders]} | model.manifest.settings
+    """Reports get passed around, so the folders of files and the server's address, which may hold a key, stay out."""
+    values = {"encoders": [encoder.name for encoder in model.manifest.encoders]} | model.manifest.settings
     if settings is not None:
-        names = {key: value.name for key, value in settings if isinstance(value, Path)}
-        values = settings.model_dump(mode="json", exclude={"llm": {"api_base"}, "ecer": True}) | names
-    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+        values = settings.model_dump(mode="json", exclude={"llm": {"api_base"}, "ecer": True})
+    names = {key: Path(values[key]).name for key in LOCATIONS if values.get(key)}
+    return yaml.safe_dump(values | names, sort_keys=False, allow_unicode=True)

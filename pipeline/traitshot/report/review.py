@@ -14,7 +14,7 @@ from traitshot.evaluation.saved_model import with_predictions
 from traitshot.labelling.suggestions import suggest_rows
 from traitshot.model.model import Model
 from traitshot.model.pool import Pool
-from traitshot.report.html import data_url, render
+from traitshot.report.html import data_url, readable_names, render
 
 MAX_PHOTOS = 10_000  # about 50 MB of thumbnails
 
@@ -30,15 +30,15 @@ def guessed(model: Model, pool: Pool, runtime: Runtime, suggestions: int) -> pd.
 
 def review_page(model: Model, photos: pd.DataFrame, read: Reader, title: str, table_name: str) -> str:
     """`photos` is as `guessed` gives them, with absolute paths. The browser saves the labels as `table_name`."""
-    classes = list(zip(model.labels, model.manifest.classes, strict=True))
-    fitted_as = {pixel_hash: label for label, entry in classes for pixel_hash, _ in entry.photos}
+    names = readable_names(model.labels, [entry.name for entry in model.manifest.classes])
+    fitted_as = {pixel_hash: str(entry.label) for entry in model.manifest.classes for pixel_hash, _ in entry.photos}
     photos = photos.assign(id=photos["picture"].str[:PIXEL_HASH_DIGITS], seen=model.has_seen(photos))
     photos = photos.sort_values(["rank", "seen", "confidence", "path"])
     if len(photos) > MAX_PHOTOS:
         logger.info(f"A page holds {MAX_PHOTOS:,} photos, so it has the most doubtful of these {len(photos):,}.")
         photos = photos.head(MAX_PHOTOS)
     content = {
-        "classes": [{"label": label, "name": entry.name} for label, entry in classes],
+        "classes": [{"label": label, "name": name} for label, name in names.items()],
         "photos": [
             {
                 "id": row["id"],

@@ -103,6 +103,7 @@ function drawLarge() {
   const image = find("#large img");
   image.onerror = () => Object.assign(image, { onerror: null, src: cursor.thumbnail });
   image.src = cursor.original;
+  find("#large").classList.toggle("left", cursor.card.getBoundingClientRect().right > innerWidth / 2);
   write(find("#large figcaption"), cursor.path);
 }
 
