@@ -75,6 +75,7 @@ def report_page(
         manifest=model.manifest,
         names=readable_names(model.labels, [entry.name for entry in model.manifest.classes]),
         metrics=evaluation.metrics,
+        scored=any(trait.score is not None for entry in model.manifest.classes for trait in entry.traits),
         methods=[] if extras.answers is None else _method_rows(extras.answers, predictions["label"]),
         classes=_class_rows(model, evaluation, extras),
         matrix=confusion_matrix(predictions, CLASSES_IN_MATRIX),
