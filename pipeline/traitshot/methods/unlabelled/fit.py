@@ -1,30 +1,72 @@
 """From a fusion head and a pool of unlabelled photos to a better head."""
 
+from typing import NamedTuple
+
 import torch
+from torch import Tensor
 from torch.nn import functional as F
 
 from traitshot.methods.fusion.head import FusionHead
 from traitshot.methods.task import Task
 from traitshot.methods.unlabelled.head import PooledHead
+from traitshot.methods.unlabelled.soft_labels import soft_labels
+from traitshot.methods.unlabelled.space import Space
+from traitshot.methods.unlabelled.survey import CONSTANTS, Constants, Survey, census_of
 
-STEPS = 15
-STRENGTH = 8.0
+OFFSET = 0.2  # a constant feature, which lets the regression shift a whole class
+MOST_COMPONENTS = 1024
 
 
-def learn_from_pool(head: FusionHead, task: Task) -> FusionHead:
-    """Label the pool softly, and add each class's likeness to its photos there. Without a pool, `head` itself."""
+class Lesson(NamedTuple):
+    """The pool's soft `labels` and their `sample_weight`, and the linear term on the components that they teach."""
+
+    labels: Tensor
+    sample_weight: Tensor
+    weight: Tensor
+    bias: Tensor
+
+
+def learn_from_pool(head: FusionHead, task: Task, space: Space | None = None) -> FusionHead:
+    """Without a pool, `head` itself. Fits that share a pool may share its `space`."""
     if not task.unlabelled:
         return head
-    support = task.support
-    scores, points = head.scores(task.unlabelled), head.embed(task.unlabelled)
-    anchors = F.one_hot(support.labels, support.classes).float().T @ head.embed(
-        support.plain(torch.arange(len(support)))
-    )
-    soft = scores.softmax(1)
-    for _ in range(STEPS):
-        weight = STRENGTH * F.normalize(anchors + soft.T @ points, dim=-1)
-        soft = (scores + points @ weight.T).softmax(1)
-    best = soft.max(1)
-    pool = {"weight": weight, "bias": torch.zeros(support.classes), "classes": best.indices, "confidence": best.values}
-    pool["sample_weight"] = torch.ones(len(soft))
+    space = space or space_of(task)
+    lesson = learn(Survey.of(head, task, space))
+    best = lesson.labels.max(1)
+    pool = space.state | {"weight": lesson.weight @ space.components, "bias": lesson.bias}
+    pool |= {"classes": best.indices.int(), "confidence": best.values, "sample_weight": lesson.sample_weight}
     return PooledHead(head.state | {f"pool.{name}": value for name, value in pool.items()})
+
+
+def space_of(task: Task) -> Space:
+    assert task.unlabelled
+    return Space(task.unlabelled, min(max(256, 4 * task.support.classes), MOST_COMPONENTS))
+
+
+def learn(survey: Survey, constants: Constants = CONSTANTS) -> Lesson:
+    """Ridge regression on the soft labels and the true ones, under weights that lift the small classes.
+
+    It fades outside the span of the pool, where the head keeps its say, and counts less the less even the pool is.
+    """
+    covariates, support = survey.covariates(), survey.support
+    hyper = {name: coefficients @ covariates for name, coefficients in constants.items()}
+    census = census_of(survey, hyper)
+    labels = soft_labels(survey, census, hyper)
+
+    sizes = census.known @ labels + support.counts + 0.5
+    log_sizes = (sizes * sizes.sum() / sizes.square().sum()).log()  # over the size of a usual photo's class
+    lift = (-hyper["fit.balance"].sigmoid() * log_sizes).exp()
+    sample_weight = torch.cat([census.known * (labels @ lift), lift[support.labels]])
+    targets = torch.cat(
+        [labels - hyper["fit.overlap"] * survey.scores / 10, torch.eye(support.classes)[support.labels]]
+    )
+    points = F.pad(survey.points, (0, 1), value=OFFSET)
+    weighted = points.T * sample_weight
+    ridge = hyper["fit.ridge"].exp() * torch.eye(points.shape[1])
+    solution = torch.linalg.solve(weighted @ points + ridge, weighted @ (targets - targets.mean(1, keepdim=True)))
+
+    solution = (
+        solution * (hyper["gain"] + hyper["gain.evenness"] * census.evenness + hyper["gain.size"] * log_sizes).exp()
+    )
+    bias = OFFSET * solution[-1] + hyper["bias.size"] * log_sizes + hyper["bias.expected"] * census.log_sizes
+    return Lesson(labels, census.known, solution[:-1].T, bias - bias.mean())

@@ -7,18 +7,20 @@ from torch import Tensor
 from traitshot.core.features import Features
 from traitshot.core.products import dots
 from traitshot.core.tensors import under
-from traitshot.methods.fusion.head import FusionHead
+from traitshot.methods.fusion.head import FusionHead, directions_of, joined
 
 
 class PooledHead(FusionHead):
     """Fusion's scores plus a linear term. Its size does not follow the pool's, apart from three numbers a photo.
 
-    `pool.weight` (classes, joined dim) and `pool.bias` (classes,) are that term. `pool.classes`, `pool.confidence`
-    and `pool.sample_weight` record what each pool photo was taken for, and how much it counted.
+    Its tensors start with `pool.`. `weight` (classes, joined dim) and `bias` (classes,) act on the layers as the pool
+    standardises them. `classes`, `confidence` and `sample_weight` record what each pool photo was taken for, and how
+    much it counted.
     """
 
     def parts(self, features: Features) -> dict[str, Tensor]:
-        likeness = dots(self.embed(features), self.pool["weight"]) + self.pool["bias"]
+        points = joined(directions_of(features, self.pool), self.pool["shares"])
+        likeness = dots(points, self.pool["weight"]) + self.pool["bias"]
         return super().parts(features) | {"likeness to the unlabelled photos": likeness}
 
     def scores(self, features: Features) -> Tensor:

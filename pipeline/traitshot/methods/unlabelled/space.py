@@ -1,0 +1,123 @@
+"""A space in which a pool's photos fall into groups. It is learned from the pool alone, without labels."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from traitshot.core.features import Features
+from traitshot.core.products import dots
+from traitshot.core.tensors import State
+from traitshot.methods.fusion.head import directions_of, joined
+
+SAMPLE = 2500
+"""How many photos the axes are learned from, and among how many a photo's neighbours are sought."""
+
+LAYER_WEIGHTS = {"embedding": 1.8, "texture": 0.6, "unusual": 0.25}  # any other layer has 1
+EXTRA_WEIGHT = 1.3
+VARIANCE_FLOOR = 0.1
+NEIGHBOURS = 5
+SHRINKAGE = 0.3
+CLOSEST = 3
+
+
+class Space:
+    """The pool's principal components, and among the first half of them the axes along which neighbours agree.
+
+    Time and memory grow linearly with the pool. `points` (photos, dim) has the pool in the components.
+    """
+
+    def __init__(self, pool: Features, dim: int = 256) -> None:
+        count = len(pool["embedding"])
+        self.blocks = torch.randperm(count, generator=torch.Generator().manual_seed(0)).tensor_split(
+            -(-count // SAMPLE)
+        )
+        sample = {name: value[self.blocks[0]] for name, value in pool.items()}
+        self.state = _standardisers(sample)
+        self.sample = self._embed(sample)
+        gram = dots(self.sample, self.sample)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            vectors, variances, _ = torch.svd_lowrank(gram, min(dim, len(gram)))
+        variances = variances.clamp_min(1e-4)
+        self.components = (vectors * variances.rsqrt()).T @ self.sample
+        self.spacing = _distance(gram.fill_diagonal_(-1))[0]
+        self.points = self.project(pool)
+        self.axes = _agreeing_axes(self.points[self.blocks[0], : dim // 2], variances[: dim // 2])
+
+    def project(self, features: Features) -> Tensor:
+        return torch.cat([dots(part, self.components) for part in self._embed_in_parts(features)])
+
+    def directions(self, points: Tensor) -> Tensor:
+        """Unit vectors whose cosines say which photos belong together."""
+        return F.normalize(points[:, : len(self.axes)] @ self.axes, dim=-1)
+
+    def graph(self) -> Tensor:
+        """A sparse matrix that averages over each pool photo's neighbours. A mutual neighbour counts most."""
+        directions, count = self.directions(self.points), len(self.points)
+        nearest = torch.empty(count, min(NEIGHBOURS, count), dtype=torch.long)
+        for rows in self.blocks:
+            nearest[rows] = rows[_neighbours(directions[rows])]
+        own = torch.arange(count)[:, None].expand_as(nearest)
+        weights = (1 + 2 * (nearest[nearest] == own[..., None]).any(-1)).flatten().repeat(2).float()
+        pairs = torch.stack([own.flatten(), nearest.flatten()])
+        pairs = torch.cat([pairs, pairs.flip(0)], 1)
+        weights = weights / pairs[0].bincount(weights)[pairs[0]]
+        return torch.sparse_coo_tensor(pairs, weights, (count, count), check_invariants=True).coalesce()
+
+    def typicality(self, features: Features) -> Tensor:
+        """Whether other photos could be pool photos, as (photos, 2). It is 0 for one that could, and less if not.
+
+        The columns compare a photo's distance from the pool with the spacing of the pool photos that are nearest to
+        it, which gives a local outlier factor, and with the pool's usual spacing. Both are logarithms.
+        """
+        parts = []
+        for part in self._embed_in_parts(features):
+            distance, nearest = _distance(dots(part, self.sample))
+            parts.append(torch.stack([self.spacing[nearest].mean(1), self.spacing.median().expand(len(part))], 1))
+            parts[-1] -= distance[:, None]
+        return torch.cat(parts)
+
+    def _embed(self, features: Features) -> Tensor:
+        return joined(directions_of(features, self.state), self.state["shares"])
+
+    def _embed_in_parts(self, features: Features) -> Iterator[Tensor]:
+        return map(self._embed, parts_of(features))
+
+
+def parts_of(features: Features, rows: int = 512) -> Iterator[Features]:
+    """A few rows at a time, and one empty part if there are none."""
+    for start in range(0, max(1, len(features["embedding"])), rows):
+        yield {name: value[start : start + rows] for name, value in features.items()}
+
+
+def _standardisers(sample: Features) -> State:
+    layers = sorted(sample)
+    shares = torch.tensor(
+        [LAYER_WEIGHTS.get(name.split(".")[-1], 1) * EXTRA_WEIGHT ** ("." in name) for name in layers]
+    )
+    state = {"shares": shares / shares.sum()}
+    for layer in layers:
+        values = sample[layer].float()
+        variance = (values - (mean := values.mean(0))).square().mean(0)
+        floor = (VARIANCE_FLOOR * variance.mean()).clamp_min(1e-12)
+        state |= {f"mean.{layer}": mean, f"scale.{layer}": (variance + floor).rsqrt()}
+    return state
+
+
+def _distance(cosines: Tensor) -> tuple[Tensor, Tensor]:
+    """The logarithm of each row's distance from its closest columns, and those columns."""
+    closest = cosines.topk(min(CLOSEST, cosines.shape[1]))
+    return (1 - closest.values.mean(1)).clamp_min(1e-3).log(), closest.indices
+
+
+def _neighbours(directions: Tensor) -> Tensor:
+    return dots(directions, directions).fill_diagonal_(-2).topk(min(NEIGHBOURS, len(directions))).indices
+
+
+def _agreeing_axes(points: Tensor, variances: Tensor) -> Tensor:
+    """Whitens the differences between neighbours, which stand in for the spread within a class."""
+    differences = (points[:, None] - points[_neighbours(F.normalize(points * variances**-0.25, dim=-1))]).flatten(0, 1)
+    spreads, axes = torch.linalg.eigh(differences.T @ differences)
+    return axes * (spreads + SHRINKAGE * spreads.mean()).clamp_min(1e-12).rsqrt()
