@@ -35,6 +35,9 @@ TOO_MANY_BYTES = f"larger than the limit of {MAX_BYTES / 10**9} GB"
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
+# glibc gives blocks over 32 MB back at once. With smaller ones, every thread would keep its largest photo's memory.
+Image.core.set_block_size(2**26)
+
 Source = bytes | Path | Image.Image | np.ndarray
 
 
