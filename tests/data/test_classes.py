@@ -53,7 +53,8 @@ def test_each_set_is_complete_and_recognised_as_itself(dataset):
 @pytest.mark.parametrize(
     "labels",
     [
-        ["forest", "river"],
+        ["bass", "accordion", "saxophone"],
+        names_in("caltech101")[:80],
         ["forest", "river", "highway", "residential"],
         ["coat", "dress", "shirt", "bag", "sandal"],
         ["pug", "beagle", "my neighbour"],
@@ -66,9 +67,9 @@ def test_a_users_classes_are_not_taken_for_a_public_set(labels):
 
 
 def test_raw_folder_names_get_the_published_names():
-    table = class_table(["SeaLake", "AnnualCrop", "Forest", "Highway", "River", "River"])
+    table = class_table(["SeaLake", "AnnualCrop", "Forest", "Highway", "River", "River"], dataset="eurosat")
     assert table["name"].tolist() == ["Annual Crop Land", "Forest", "Highway or Road", "River", "Sea or Lake"]
-    raw = class_table([*names_in("caltech101")[:60], "Faces", "BACKGROUND_Google"]).set_index("label")
+    raw = class_table([*names_in("caltech101")[:95], "Faces", "BACKGROUND_Google"]).set_index("label")
     assert raw.loc["Faces"].tolist() == ["face", "caltech101"]
 
 
@@ -86,8 +87,18 @@ def test_a_class_table_names_codes_and_reports_those_it_lacks(tmp_path, capsys):
 
 
 def test_a_set_is_recognised_through_the_class_table(tmp_path):
-    (tmp_path / "names.csv").write_text("label,name\n1,pink primrose\n2,sweet pea\n3,moon orchid\n")
-    assert set(class_table("123", tmp_path / "names.csv")["dataset"]) == {"flowers102"}
+    (tmp_path / "names.csv").write_text(
+        "label,name\n" + "".join(f"{n},{name}\n" for n, name in enumerate(names_in("eurosat")))
+    )
+    assert set(class_table("0123456789", tmp_path / "names.csv")["dataset"]) == {"eurosat"}
+
+
+def test_a_guessed_set_is_announced_and_the_setting_overrides_it(capsys):
+    assert set(class_table(names_in("dtd"))["dataset"]) == {"dtd"}
+    assert "classes of dtd" in capsys.readouterr().err
+    assert set(class_table(names_in("dtd"), dataset="none")["dataset"]) == {""}
+    with pytest.raises(TraitshotError, match="no known data set 'mnist'"):
+        class_table("ab", dataset="mnist")
 
 
 @pytest.mark.parametrize(
@@ -110,6 +121,6 @@ def test_templates_and_domains_are_the_published_ones():
 def test_an_edited_template_needs_one_place_for_the_name(tmp_path, monkeypatch, text):
     (tmp_path / "templates").mkdir()
     (tmp_path / "templates/default.txt").write_text(text)
-    monkeypatch.setattr(catalog, "PROMPTS", tmp_path)
+    monkeypatch.setattr(catalog, "prompt_file", tmp_path.joinpath)
     with pytest.raises(TraitshotError, match="one template a line"):
         templates_for("")

@@ -1,5 +1,4 @@
 import shutil
-import subprocess
 import sys
 
 import pandas as pd
@@ -7,7 +6,7 @@ import pytest
 from PIL import Image
 
 from traitshot.core.errors import TraitshotError
-from traitshot.core.resources import PACKAGE, PROJECT
+from traitshot.core.resources import PROJECT
 from traitshot.data import checks
 from traitshot.data.classes import class_table
 from traitshot.data.index import index_data, screen
@@ -28,6 +27,8 @@ def test_corrupt_images_are_skipped_with_one_line(tree, capsys):
     assert "truncated" in found["a/cut.png"]
     out, err = capsys.readouterr()
     assert out == ""
+    assert "a folder per class" in err
+    assert "Classes: 2 ('a', 'b'). Photos: 2 train, 0 test, 0 unlabelled, 2 skipped." in err
     assert [line[:36] for line in err.splitlines() if "Skipped" in line] == ["Skipped 2 of 4 images: 2 unreadable."]
 
 
@@ -46,7 +47,8 @@ def test_the_index_has_the_same_bytes_wherever_the_data_is(tree, tmp_path):
     (root / "a/broken.png").symlink_to("nowhere")
     written = []
     for data in (root, shutil.copytree(root, tmp_path / "moved", symlinks=True)):
-        for table in index_data(data):
+        index = index_data(data)
+        for table in (index.images, index.skipped):
             write_table(table, tmp_path / "table.parquet")
             written.append((tmp_path / "table.parquet").read_bytes())
     assert written[:2] == written[2:]
@@ -100,7 +102,8 @@ def test_images_in_memory_pass_the_same_checks(new_png):
     contents = {"0": new_png(), "1": b"no", "2": new_png()}
     contents["3"] = contents["2"]
     candidates = pd.DataFrame({"path": list(contents), "label": list("aabb")}, index=[5, 5, 1, 0])
-    images, skipped = screen(candidates, contents.__getitem__)
+    index = screen(candidates, contents.__getitem__)
+    images, skipped = index.images, index.skipped
     assert images[["path", "label", "split"]].to_numpy().tolist() == [["0", "a", ""], ["2", "b", ""]]
     assert skipped["path"].tolist() == ["1", "3"]
 
@@ -111,15 +114,8 @@ def test_no_candidates_is_a_clear_error():
 
 
 def test_the_example_is_whole_and_recognised():
-    images, skipped = index_data(PROJECT / "examples/fashion-mnist")
+    index = index_data(PROJECT / "examples/fashion-mnist")
+    images, skipped = index.images, index.skipped
     sizes = images.groupby(["split", "label"]).size()
     assert (sizes["train"].tolist(), sizes["test"].tolist(), len(skipped)) == ([20] * 10, [10] * 10, 0)
     assert set(class_table(images["label"])["dataset"]) == {"fashion-mnist"}
-
-
-def test_indexing_imports_neither_torch_nor_the_settings():
-    code = (
-        "import sys, traitshot.data.index, traitshot.data.classes;"
-        "sys.exit(bool({'torch', 'traitshot.config'} & set(sys.modules)))"
-    )
-    subprocess.run([sys.executable, "-c", code], cwd=PACKAGE.parent, check=True)

@@ -1,10 +1,12 @@
+import io
 import json
+import sys
 
 import pandas as pd
 import pytest
 
 from traitshot.core.errors import TraitshotError
-from traitshot.data.tables import read_table, to_csv, write_table
+from traitshot.data.tables import print_table, read_table, to_csv, write_table
 
 COLUMNS = {"path": ["file", "image"], "label": ["class"], "split": []}
 
@@ -48,7 +50,8 @@ def test_a_doubtful_table_names_the_cause(tmp_path, content, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.xlsx", "CSV UTF-8"), ("a.parquet", "Cannot read"), ("a.jsonl", "Cannot read")]
+    ("name", "message"),
+    [("a.xls", "CSV UTF-8"), ("a.xlsx", "Cannot read"), ("a.parquet", "Cannot read"), ("a.jsonl", "Cannot read")],
 )
 def test_a_file_of_another_kind_is_refused(tmp_path, name, message):
     with pytest.raises(TraitshotError, match=message):
@@ -66,6 +69,13 @@ def test_text_survives_writing_and_reading(tmp_path, suffix):
 def test_formulas_are_escaped_and_numbers_are_not():
     table = pd.DataFrame({"label": ["=A1", "+1", None], "score": [-0.5, 1.0, None]})
     assert to_csv(table) == "label,score\n'=A1,-0.5\n'+1,1.0\n,\n"
+
+
+def test_a_windows_console_gets_utf8_without_doubled_line_ends_or_control_characters(monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\r\n")
+    monkeypatch.setattr(sys, "stdout", console)
+    print_table(pd.DataFrame({"label": ["猫", "\x1b=A1\x9b"], "score": [1, 2]}))
+    assert console.buffer.getvalue() == "label,score\n猫,1\n' =A1 ,2\n".encode()
 
 
 def test_missing_values_are_null_in_json_lines(tmp_path):

@@ -12,7 +12,7 @@ from pydantic import (
 
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError, first_line
-from traitshot.core.parsing import parse_yaml
+from traitshot.core.parsing import MAX_DEPTH, TOO_DEEP, parse_yaml
 
 
 def make_settings(*layers: Mapping[str, Any]) -> Settings:
@@ -21,6 +21,8 @@ def make_settings(*layers: Mapping[str, Any]) -> Settings:
     for layer in layers:
         for key, value in _dotted(layer):
             *sections, name = key.split(".")
+            if len(sections) > MAX_DEPTH:
+                raise TraitshotError(f"There is no setting {key[:40]!r}...: {TOO_DEEP}.")
             place = nested
             for section in sections:
                 if not isinstance(place.get(section), dict):

@@ -1,55 +1,50 @@
 """The public data sets that are known by their class names, with their CLIP templates and domain hints."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from traitshot.core.errors import TraitshotError
-from traitshot.core.resources import PROMPTS
+from traitshot.core.resources import prompt_file
 
 CLASS_LISTS = Path(__file__).parent / "class_lists"
 DEFAULT_DOMAIN = "real-world"
+NEARLY_ALL = 0.9
 
-
-class DataSet(NamedTuple):
-    """`domain` reads well in "<domain> images". Fewer than `min_classes` never pass for the set."""
-
-    domain: str
-    min_classes: int = 3
-
-
+# Each set's domain, which reads well in "<domain> images".
 CATALOG = {
-    "aircraft": DataSet("aircraft"),
-    "caltech101": DataSet(DEFAULT_DOMAIN),
-    "cars": DataSet("car"),
-    "cifar100": DataSet(DEFAULT_DOMAIN, min_classes=16),  # everyday names, but its templates speak of tiny images
-    "dtd": DataSet("texture"),
-    # These two have everyday class names but unusual images, so a false match would do harm.
-    "eurosat": DataSet("satellite", min_classes=5),
-    "fashion-mnist": DataSet("greyscale clothing", min_classes=8),
-    "flowers102": DataSet("flower"),
-    "food101": DataSet("food"),
-    "imagenet": DataSet(DEFAULT_DOMAIN),
-    "pets": DataSet("pet"),
-    "sun397": DataSet("scene"),
-    "ucf101": DataSet("human action"),
+    "aircraft": "aircraft",
+    "caltech101": DEFAULT_DOMAIN,
+    "cars": "car",
+    "cifar100": DEFAULT_DOMAIN,
+    "dtd": "texture",
+    "eurosat": "satellite",
+    "fashion-mnist": "greyscale clothing",
+    "flowers102": "flower",
+    "food101": "food",
+    "imagenet": DEFAULT_DOMAIN,
+    "pets": "pet",
+    "sun397": "scene",
+    "ucf101": "human action",
 }
 
 
 def recognise(labels: Collection[str]) -> str:
-    """The id of the set that these classes are, or are a part of, or "" if there is none.
+    """The id of the set whose classes these are, or "" if there is none.
 
-    Either all the labels are classes of the set, or most of them are and they cover half of the set.
+    A few names prove nothing: a bass may be a fish or a guitar. Only WordNet ids speak for themselves.
     """
-    keys = [_key_of(label) for label in labels]
-    matches = []
-    for dataset, known in CATALOG.items():
-        shared, size = sum(key in _keys_of(dataset) for key in keys), len(_classes_of(dataset))
-        if shared >= known.min_classes and (shared == len(keys) or 2 * shared >= max(size, len(keys) + 1)):
-            matches.append((-shared, size, dataset))
-    return min(matches)[2] if matches else ""
+    if labels and all(label in imagenet_names() for label in labels):
+        return "imagenet"
+    keys = Counter(map(_key_of, labels))
+    for dataset in CATALOG:
+        classes = [keys.keys() & spellings for spellings in _keys_of(dataset)]
+        shared = sum(keys[key] for key in set().union(*classes))
+        if sum(map(bool, classes)) >= NEARLY_ALL * len(classes) and shared >= NEARLY_ALL * len(labels):
+            return dataset
+    return ""
 
 
 def published_name(dataset: str, label: str) -> str | None:
@@ -64,12 +59,12 @@ def imagenet_names() -> dict[str, str]:
 
 def domain_for(dataset: str) -> str:
     """What kind of images the set has, as in "satellite images". "" stands for any other data."""
-    return CATALOG[dataset].domain if dataset else DEFAULT_DOMAIN
+    return CATALOG[dataset] if dataset else DEFAULT_DOMAIN
 
 
 def templates_for(dataset: str) -> list[str]:
     """The set's CLIP templates, each with one `{}` for the class name. "" stands for any other data."""
-    file = PROMPTS / "templates" / f"{dataset or 'default'}.txt"
+    file = prompt_file(f"templates/{dataset or 'default'}.txt")
     lines = file.read_text(encoding="utf-8-sig").splitlines() if file.is_file() else []
     templates = [line.strip() for line in lines if line.strip()]
     if not templates or any(re.findall(r"\{\}|[{}]", template) != ["{}"] for template in templates):
@@ -90,8 +85,8 @@ def _aliases_of(dataset: str) -> dict[str, str]:
 
 
 @cache
-def _keys_of(dataset: str) -> frozenset[str]:
-    return frozenset(_key_of(spelling) for spellings in _classes_of(dataset) for spelling in spellings)
+def _keys_of(dataset: str) -> list[set[str]]:
+    return [set(map(_key_of, spellings)) for spellings in _classes_of(dataset)]
 
 
 def _key_of(name: str) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
-from traitshot.data.tables import plain
+from traitshot.data.names import plain
 
 PARTS = ("base", "val", "test")
 PUBLISHED = Path(__file__).parent / "class_splits"

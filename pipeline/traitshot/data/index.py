@@ -1,32 +1,44 @@
-"""The index: every usable image of a data set, and the reason why each of the others is not."""
+"""The index: every usable photo of a data set, and what became of each of its other files."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from traitshot.core.console import logger
-from traitshot.core.errors import TraitshotError, some
-from traitshot.data.checks import Verdict, check_images
-from traitshot.data.duplicates import duplicate_reasons
-from traitshot.data.layouts import list_entries
+from traitshot.core.errors import TraitshotError
+from traitshot.data.layouts import list_photos
 from traitshot.data.layouts.entry import Entry
+from traitshot.data.layouts.source import Source
+from traitshot.data.names import label_key, refuse_near_twins
 from traitshot.data.reader import DataReader
-from traitshot.data.splits import is_training
+from traitshot.data.screening import corrected, require_every_class, unusable, with_verdicts, without_repeats
+from traitshot.data.summary import brief_summary
+
+
+class Reading(NamedTuple):
+    """How one data path was read. `ignored` has the files that play no part, by kind."""
+
+    path: Path
+    layout: str
+    how: str
+    ignored: dict[str, list[str]]
 
 
 @dataclass(frozen=True)
 class Index:
-    """`images` has `path, label, split, digest, picture`, `skipped` has `path, label, reason`, and
-    `unlabelled` has `path, split`."""
+    """Rows are sorted by label and path. `corrected` counts the labels that a later source changed.
+
+    images: `path, label, split, digest, picture`. skipped: `path, label, reason`. unlabelled: `path, split`.
+    """
 
     images: pd.DataFrame
     skipped: pd.DataFrame
     unlabelled: pd.DataFrame
-
-    def __iter__(self) -> Iterator[pd.DataFrame]:
-        return iter((self.images, self.skipped))
+    corrected: int = 0
+    readings: list[Reading] = field(default_factory=list)
 
 
 def index_data(
@@ -37,83 +49,103 @@ def index_data(
     for_fitting: bool = True,
     require_labels: bool = True,
 ) -> Index:
-    """Recognise the layout of `data`, and check every image that it lists. Fitting needs one of each class."""
-    entries = list_entries(data)
-    if not entries:
-        raise TraitshotError(f"There are no images in {data}. Put them in a sub-folder for each class.")
-    if require_labels and not any(entry.label for entry in entries):
-        raise TraitshotError(
-            f"No image in {data} has a label. Put them in a sub-folder for each class, "
-            "or give a table of path and label as the data."
-        )
-    try:
-        candidates = pd.DataFrame(entries, columns=list(Entry._fields), dtype=str)
-    except UnicodeEncodeError as error:
-        raise TraitshotError(f"The name {error.object!a} in {data} is not UTF-8. Rename it.") from error
-    return screen(candidates, DataReader(data), for_fitting=for_fitting, require_labels=require_labels)
+    """Read `data`, check every labelled photo, and say what was found. Fitting needs a photo of each class."""
+    return announced(build_index([data], layout, exclude, for_fitting=for_fitting, require_labels=require_labels))
 
 
 def screen(
     candidates: pd.DataFrame, read: Callable[[str], bytes], *, for_fitting: bool = True, require_labels: bool = True
 ) -> Index:
-    """Set aside the unlabelled, unreadable and repeated images. Rows come back sorted by label and path.
-
-    `candidates` has the text columns `path`, `label` and, optionally, `split`. `read` gives a path's bytes.
-    Where there is no test split, the validation split takes its place.
-    """
+    """The index of photos that the caller lists, in the text columns `path`, `label` and maybe `split`."""
     rows = candidates.reindex(columns=list(Entry._fields), fill_value="").astype(str).reset_index(drop=True)
-    unlabelled = rows[rows["label"] == ""].assign(reason="no label: not in a class folder, or an empty cell")
-    rows = rows.drop(unlabelled.index).reset_index(drop=True)
-    if not (rows["split"] == "test").any():
-        rows["split"] = rows["split"].replace("val", "test")
+    if require_labels and not (rows["label"] != "").any():
+        raise TraitshotError("There are no labelled images. Give at least one for each class.")
+    return announced(_screened(_with_tests(rows).assign(source=0), read, rows[:0], for_fitting))
 
-    verdicts = pd.DataFrame(check_images(rows["path"].tolist(), read), columns=list(Verdict._fields), dtype=str)
-    rows = rows.join(verdicts.rename(columns={"problem": "reason"}))
-    unreadable = rows[rows["reason"] != ""]
-    readable = rows.drop(unreadable.index)
-    reasons = duplicate_reasons(readable)
-    repeated = readable.loc[list(reasons)].assign(reason=list(reasons.values()))
-    kept = readable.drop(repeated.index)
 
-    if (for_fitting or kept.empty) and (require_labels or not rows.empty):
-        _require_images(kept, pd.concat([unreadable, repeated]))
-    _report({"unreadable": unreadable, "repeated": repeated}, kept)
-    skipped = pd.concat([unreadable, repeated])
+def build_index(
+    paths: Sequence[Path], layout: str, exclude: Sequence[str], *, for_fitting: bool = True, require_labels: bool = True
+) -> Index:
+    """Later paths correct earlier ones. The photos' paths are those that `reader_of(paths)` reads."""
+    tables = [path.resolve() for path in paths if path.is_file()]
+    readings, found, empty, labels = [], [], [], set()
+    for number, path in enumerate(paths):
+        # One setting serves every path, and the table that corrects a folder is still a table.
+        own_layout = "auto" if len(paths) > 1 and path.is_file() else layout
+        source = Source(path, own_layout, exclude, read_apart=tables, known_labels=frozenset(map(label_key, labels)))
+        listing = list_photos(source)
+        if not listing.entries:
+            raise _no_images(source)
+        start = source.root.absolute() if len(paths) > 1 else None
+        found.append(_with_tests(rows_of(listing.entries, path, start)).assign(source=number))
+        empty.append(rows_of(listing.empty_classes, path, start))
+        labels |= set(found[-1]["label"].unique())
+        readings.append(Reading(path, listing.layout, listing.how, source.ignored))
+    origin = " with ".join(map(str, paths))
+    refuse_near_twins(sorted(labels), origin)
+    if require_labels and labels == {""}:
+        raise TraitshotError(
+            f"No image in {origin} has a label. Put them in a sub-folder for each class, "
+            "or give a table of path and label as the data."
+        )
+    index = _screened(pd.concat(found, ignore_index=True), reader_of(paths), pd.concat(empty), for_fitting)
+    return replace(index, readings=readings)
+
+
+def reader_of(paths: Sequence[Path]) -> DataReader:
+    """One data path's photos go by their paths from it, and several paths' photos by absolute paths."""
+    return DataReader(paths[0] if len(paths) == 1 else Path())
+
+
+def announced(index: Index) -> Index:
+    for line in brief_summary(index):
+        logger.info(line)
+    return index
+
+
+def rows_of(entries: Sequence[Entry], data: Path, start: Path | None = None) -> pd.DataFrame:
+    """The entries as a table. With `start`, their paths are made absolute."""
+    if start:
+        entries = [entry._replace(path=str(start / entry.path)) for entry in entries]
+    try:
+        return pd.DataFrame(entries, columns=list(Entry._fields), dtype=str)
+    except UnicodeEncodeError as error:
+        raise TraitshotError(f"The name {error.object!a} in {data} is not UTF-8. Rename it.") from error
+
+
+def _with_tests(rows: pd.DataFrame) -> pd.DataFrame:
+    """Where no test photo has a label, the validation split takes the test split's place."""
+    has_tests = ((rows["split"] == "test") & (rows["label"] != "")).any()
+    return rows if has_tests else rows.assign(split=rows["split"].replace("val", "test"))
+
+
+def _screened(
+    rows: pd.DataFrame, read: Callable[[str], bytes], empty_classes: pd.DataFrame, for_fitting: bool
+) -> Index:
+    is_unlabelled = (rows["label"] == "") & (rows["reason"] == "")
+    checked = with_verdicts(rows[~is_unlabelled], read)
+    readable, changed = corrected(checked[checked["reason"] == ""])
+    kept, repeated = without_repeats(readable)
+    skipped = pd.concat([checked[checked["reason"] != ""], repeated])
+    if kept.empty and (skipped["label"] != "").any():
+        raise unusable("No usable image is left", skipped)
+    if for_fitting and not kept.empty:
+        require_every_class(kept, pd.concat([skipped, empty_classes], ignore_index=True))
+    unlabelled = rows[is_unlabelled & ~rows["path"].isin(checked["path"])].drop_duplicates("path")
     return Index(
-        _tidy(kept, ["path", "label", "split", "digest", "picture"]),
-        _tidy(skipped, ["path", "label", "reason"]),
-        unlabelled[["path", "split"]].reset_index(drop=True),
+        _sorted(kept, ["path", "label", "split", "digest", "picture"]),
+        _sorted(skipped, ["path", "label", "reason"]),
+        unlabelled[["path", "split"]].sort_values("path", ignore_index=True),
+        changed,
     )
 
 
-def _require_images(kept: pd.DataFrame, dropped: pd.DataFrame) -> None:
-    if kept.empty and dropped.empty:
-        raise TraitshotError("There are no labelled images. Give at least one for each class.")
-    lost = dropped[is_training(dropped) & ~dropped["label"].isin(kept.loc[is_training(kept), "label"])]
-    if kept.empty:
-        subject, lost = "No usable image is left", dropped
-    elif not lost.empty:
-        subject = f"No usable training image is left in the class {some(sorted(set(lost['label'])))}"
-    else:
-        return
-    first = lost.iloc[0]
-    raise TraitshotError(f"{subject} ({first['path']!r}: {first['reason']}). Mend or replace the images.")
+def _no_images(source: Source) -> TraitshotError:
+    left_out = f", only {', '.join(source.ignored)}" if source.ignored else ""
+    return TraitshotError(
+        f"There are no images in {source.path}{left_out}. Put JPEG or PNG files in a sub-folder for each class."
+    )
 
 
-def _report(dropped: dict[str, pd.DataFrame], kept: pd.DataFrame) -> None:
-    """One line for what was skipped, and one if the test split repeats itself."""
-    kinds = {kind: rows for kind, rows in dropped.items() if not rows.empty}
-    if kinds:
-        total = sum(map(len, kinds.values()))
-        counts = ", ".join(f"{len(rows)} {kind}" for kind, rows in kinds.items())
-        first = next(iter(kinds.values())).iloc[0]
-        logger.info(
-            f"Skipped {total} of {total + len(kept)} images: {counts}. "
-            f"The first is {first['path']!r}: {first['reason']}."
-        )
-    if twins := kept.loc[kept.duplicated("picture"), "path"].tolist():
-        logger.info(f"The test split is kept whole, but {len(twins)} of its images repeat another: {some(twins, 2)}.")
-
-
-def _tidy(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+def _sorted(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     return rows[columns].astype(str).sort_values(["label", "path", *columns[2:]], ignore_index=True)

@@ -1,46 +1,59 @@
-"""Several data paths read as one."""
+"""Data paths read for other ends than one index: several as one, a pool without labels, and the files behind one."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
-from traitshot.data.checks import Verdict, check_images
-from traitshot.data.index import Index, index_data, screen
-from traitshot.data.layouts import list_entries
-from traitshot.data.layouts.entry import root_of
+from traitshot.core.console import logger
+from traitshot.core.errors import TraitshotError, some
+from traitshot.data.index import Index, announced, build_index, reader_of, rows_of
+from traitshot.data.layouts import list_photos
+from traitshot.data.layouts.source import MASKS, Source
+from traitshot.data.names import HELD_OUT
+from traitshot.data.parquet import file_of
 from traitshot.data.reader import DataReader
+from traitshot.data.screening import with_verdicts
 
 
 def index_sources(
     sources: Sequence[Path], *, layout: str = "auto", exclude: Sequence[str] = (), require_labels: bool = True
 ) -> tuple[Index, DataReader]:
-    """One index of all the sources."""
-    if len(sources) == 1:
-        index = index_data(sources[0], layout=layout, exclude=exclude, require_labels=require_labels)
-        return index, DataReader(sources[0])
-    read = DataReader(Path())
-    return screen(_rows(sources), read, require_labels=require_labels), read
+    """One index of all the sources. A later label corrects an earlier one of the same picture, wherever its file is."""
+    return announced(build_index(sources, layout, exclude, require_labels=require_labels)), reader_of(sources)
 
 
 def unlabelled_photos(sources: Sequence[Path], *, exclude: Sequence[str] = ()) -> tuple[pd.DataFrame, DataReader]:
-    """The readable, distinct photos outside any test split: `path` (absolute), `digest` and `picture`."""
-    rows, read = _rows(sources), DataReader(Path())
-    paths = rows.loc[rows["split"] != "test", "path"].tolist()
-    photos = pd.DataFrame(check_images(paths, read), columns=list(Verdict._fields)).assign(path=paths)
-    photos = photos[photos["problem"] == ""].drop_duplicates("picture", ignore_index=True)
+    """The readable, distinct photos outside any test or validation split: `path` (absolute), `digest` and `picture`."""
+    opened = [Source(path, exclude=exclude, needs_labels=False) for path in sources]
+    listed = [rows_of(list_photos(source).entries, source.path, source.root.absolute()) for source in opened]
+    rows, read = pd.concat(listed, ignore_index=True), DataReader(Path())
+    held_out = set(rows.loc[rows["split"].isin(HELD_OUT), "path"])
+    checked = with_verdicts(rows[~rows["path"].isin(held_out)].drop_duplicates("path"), read)
+    unreadable = checked[checked["reason"] != ""]
+    photos = checked.drop(unreadable.index).drop_duplicates("picture", ignore_index=True)
+    left_out = {
+        "in a test or validation split": len(held_out),
+        "unreadable": len(unreadable),
+        "repeated": len(checked) - len(unreadable) - len(photos),
+        **{kind: len(paths) for source in opened for kind, paths in source.ignored.items() if kind == MASKS},
+    }
+    causes = ", ".join(f"{count} {kind}" for kind, count in left_out.items() if count)
+    if photos.empty:
+        raise TraitshotError(f"There is no usable photo in {some(sources)}{causes and f' ({causes})'}. Give others.")
+    if causes:
+        logger.info(f"Left out of the unlabelled photos: {causes}.")
     return photos[["path", "digest", "picture"]], read
 
 
 def data_files(data: Path, *, layout: str = "auto", exclude: Sequence[str] = ()) -> list[Path]:
-    """Every file that reading `data` depends on, sorted. Some may not exist."""
-    files = {root_of(data) / entry.path.partition("#")[0] for entry in list_entries(data)}
-    return sorted(files | ({data} if data.is_file() else set()))
+    """Every file that reading `data` depends on, sorted. No photo is opened, and some may not exist.
 
-
-def _rows(sources: Sequence[Path]) -> pd.DataFrame:
-    return pd.DataFrame(
-        entry._replace(path=str(root_of(source).absolute() / entry.path))
-        for source in sources
-        for entry in list_entries(source)
-    )
+    A fault in the data is left for the index to report.
+    """
+    source = Source(data, layout, exclude, opens_photos=False)
+    paths = {*source.contents.images, *source.contents.others} if data.is_dir() else {data.name}
+    with suppress(TraitshotError):
+        paths |= {file_of(entry.path) for entry in list_photos(source).entries}
+    return [source.root / path for path in sorted(paths)]

@@ -23,6 +23,11 @@ def row_path(file: str, row: int) -> str:
     return f"{file}#{row}"
 
 
+def file_of(path: str) -> str:
+    """The file that holds the image at this path."""
+    return row[1] if (row := ROW_PATH.fullmatch(path)) else path
+
+
 @contextmanager
 def open_parquet(file: Path) -> Iterator[pq.ParquetFile]:
     """Opening reads only the footer, so damage may also show within the block. The error names the file."""

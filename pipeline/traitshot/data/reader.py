@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from traitshot.data.images import read_image_file
 from traitshot.data.layouts.entry import root_of
 from traitshot.data.parquet import ROW_PATH, ParquetImages
 
@@ -15,7 +16,7 @@ class DataReader:
 
     def __call__(self, path: str) -> bytes:
         row = ROW_PATH.fullmatch(path)
-        return self._rows.read(self.root / row[1], int(row[2])) if row else (self.root / path).read_bytes()
+        return self._rows.read(self.root / row[1], int(row[2])) if row else read_image_file(self.root / path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DataReader, (self.root,)

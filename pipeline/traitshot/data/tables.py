@@ -1,34 +1,25 @@
 """Reading tables as spreadsheets save them, and writing tables that are safe to open in one."""
 
-import csv
-import io
 import json
-import math
-import re
 import sys
-import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from traitshot.core.errors import TraitshotError, first_line, some
+from traitshot.core.errors import TraitshotError, some
 from traitshot.core.files import replacing
 from traitshot.core.text import printable
+from traitshot.data.names import plain
+from traitshot.data.sheets import FORMULA, HEADER_WITHIN_ROWS, Row, rows_of
+from traitshot.data.sheets import cell_text as cell_text
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
-WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
-SEPARATORS = ",\t;|"
-HEADER_WITHIN_ROWS = 50
-
-# A leading apostrophe keeps a formula as text. Cells that already have one get another, so it can be undone.
-FORMULA = re.compile(r"'*\s*[=+\-@]")
+CONTROL_CHARACTERS = r"[\x00-\x1f]"
 
 Columns = Mapping[str, Sequence[str]]
-Row = tuple[int, list[str]]  # its line in the file, and its cells
 
 
 def read_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> pd.DataFrame:
@@ -37,21 +28,47 @@ def read_table(path: Path, columns: Columns, optional: Collection[str] = ()) -> 
     `columns` maps each canonical name to the other headers that may stand for it. Case, spaces and
     punctuation in a header do not matter. An `optional` column that the file lacks comes back as "".
     """
-    required = [name for name in columns if name not in optional]
-    rows = _rows_of(path, columns)
-    header = _find_header(path, rows, columns, required)
-    places = {name: _place_of(path, name, found, header) for name, found in _matches(header, columns).items()}
-    records = []
+    rows = rows_of(path, lambda cells: len(matches(cells, columns)))
+    header = _find_header(path, rows, columns, [name for name in columns if name not in optional])
+    body = table_body(path, header, rows)
+    places = {name: place_of(path, name, found, header) for name, found in matches(header, columns).items()}
+    table = pd.DataFrame({name: body[places[name]] if name in places else "" for name in columns}, body.index)
+    return table[(table != "").any(axis=1)].astype(str).reset_index(drop=True)
+
+
+def table_body(path: Path, header: list[str], rows: Iterator[Row]) -> pd.DataFrame:
+    """The rows below a header, indexed by line. Columns go by their places, because headers may repeat."""
+    width = max(place for place, cell in enumerate(header) if cell) + 1
+    lines, records = [], []
     for line, cells in rows:
-        if any(cells[len(header) :]):
+        if any(cells[width:]):
             raise TraitshotError(
-                f"{path}, line {line}: {some(filter(None, cells[len(header) :]))} has no header. "
+                f"{path}, line {line}: {some(filter(None, cells[width:]))} has no header. "
                 "Put quotes around a value that holds the separator, or name the column."
             )
-        record = {name: cells[place] for name, place in places.items() if place < len(cells)}
-        if any(record.values()) and cells[: len(header)] != header:
-            records.append([record.get(name, "") for name in columns])
-    return pd.DataFrame(records, columns=list(columns), dtype=str)
+        if any(cells) and cells[:width] != header[:width]:
+            lines.append(line)
+            records.append(tuple(cells[:width]) + ("",) * (width - len(cells)))
+    return pd.DataFrame(records, lines, range(width), dtype=str)
+
+
+def matches(cells: list[str], columns: Columns) -> dict[str, list[int]]:
+    """Where each wanted column stands, if these cells are the header. Its own name beats other spellings."""
+    headers = [plain(cell) for cell in cells]
+    found = {}
+    for name, spellings in columns.items():
+        accepted = {plain(name)} if plain(name) in headers else set(map(plain, spellings))
+        if places := [place for place, header in enumerate(headers) if header in accepted]:
+            found[name] = places
+    return found
+
+
+def place_of(path: Path, name: str, places: list[int], header: list[str]) -> int:
+    """The one place of a column. It is an error if there are several."""
+    if len(places) > 1:
+        rivals = some(header[place] for place in places)
+        raise TraitshotError(f"{path}: the columns {rivals} could each be {name!r}. Give only one that name.")
+    return places[0]
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -69,9 +86,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 def print_table(table: pd.DataFrame) -> None:
     """The table as CSV on standard output: UTF-8 with plain line ends, whatever the console's code page."""
-    text = to_csv(table)
+    text = to_csv(table.replace(CONTROL_CHARACTERS, " ", regex=True))  # first, as they may hide a formula
     sys.stdout.flush()
-    sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
+    sys.stdout.buffer.write(printable(text).encode())
     sys.stdout.buffer.flush()
 
 
@@ -83,23 +100,6 @@ def to_csv(table: pd.DataFrame, separator: str = ",") -> str:
     return safe.to_csv(index=False, sep=separator, lineterminator="\n")
 
 
-def plain(text: str) -> str:
-    """Only the letters and digits, in lower case: how headers and keywords are compared."""
-    return "".join(filter(str.isalnum, text.casefold()))
-
-
-def cell_text(value: object) -> str:
-    """A typed cell as text. pandas saves whole numbers as floats if their column has a gap, so 3.0 is "3"."""
-    if isinstance(value, float):
-        return "" if math.isnan(value) else str(value).removesuffix(".0")
-    return "" if value is None else str(value)
-
-
-def composed(text: str) -> str:
-    """macOS writes accents in file names as separate characters, and a keyboard does not."""
-    return unicodedata.normalize("NFC", text)
-
-
 def _to_jsonl(table: pd.DataFrame) -> str:
     records = pa.Table.from_pandas(table, preserve_index=False).to_pylist()
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
@@ -109,84 +109,19 @@ def _escape(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
-def _unescape(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
-
-
-def _rows_of(path: Path, columns: Columns) -> Iterator[Row]:
-    suffix = path.suffix.lower()
-    if suffix in WORKBOOKS:
-        raise TraitshotError(f"{path} is a workbook. Save the sheet as 'CSV UTF-8' and give that file.")
-    try:
-        if suffix == ".parquet":
-            return _record_rows(pq.read_table(path).to_pylist())
-        text = path.read_text(encoding="utf-8-sig")
-        if suffix == ".jsonl":
-            return _record_rows([dict(json.loads(line)) for line in text.split("\n") if line.strip()])
-    except UnicodeDecodeError as error:
-        raise TraitshotError(f"{path} is not UTF-8 text. Save it again as 'CSV UTF-8'.") from error
-    except FileNotFoundError as error:
-        raise TraitshotError(f"{path} does not exist. Check the path.") from error
-    except (OSError, ValueError, TypeError) as error:
-        raise TraitshotError(f"Cannot read {path} as a table: {first_line(error)}. Check the file.") from error
-    return _text_rows(path, text, max(SEPARATORS, key=lambda separator: _fit_of(separator, text, columns)))
-
-
-def _record_rows(records: list[dict[str, object]]) -> Iterator[Row]:
-    header = list(dict.fromkeys(name for record in records for name in record))
-    yield 0, header
-    for line, record in enumerate(records, 1):
-        yield line, [cell_text(record.get(name)).strip() for name in header]
-
-
-def _fit_of(separator: str, text: str, columns: Columns) -> int:
-    """The most wanted headers that this separator finds in one of the first lines."""
-    lines = islice(io.StringIO(text), HEADER_WITHIN_ROWS)
-    return max((len(_matches(line.split(separator), columns)) for line in lines), default=0)
-
-
-def _text_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, [_unescape(cell.strip()).strip() for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise TraitshotError(f"{path}, line {line}: {error}. Look for a quote that is not closed.") from error
-
-
-def _matches(cells: list[str], columns: Columns) -> dict[str, list[int]]:
-    """Where each wanted column stands, if these cells are the header. Its own name beats other spellings."""
-    headers = [plain(cell) for cell in cells]
-    found = {}
-    for name, spellings in columns.items():
-        accepted = {plain(name)} if plain(name) in headers else set(map(plain, spellings))
-        if places := [place for place, header in enumerate(headers) if header in accepted]:
-            found[name] = places
-    return found
-
-
 def _find_header(path: Path, rows: Iterator[Row], columns: Columns, required: list[str]) -> list[str]:
     """Consume `rows` up to the first that holds every required header."""
     seen = []
     for _, cells in islice(rows, HEADER_WITHIN_ROWS):
-        if _matches(cells, columns).keys() >= set(required):
-            return cells[: max(place for place, cell in enumerate(cells) if cell) + 1]
+        if matches(cells, columns).keys() >= set(required):
+            return cells
         if any(cells):
             seen.append(cells)
     if not seen:
         raise TraitshotError(f"{path} is empty. It needs the columns {some(required)}.")
-    closest = max(seen, key=lambda cells: len(_matches(cells, columns)))
-    missing = [name for name in required if name not in _matches(closest, columns)]
+    closest = max(seen, key=lambda cells: len(matches(cells, columns)))
+    missing = [name for name in required if name not in matches(closest, columns)]
     raise TraitshotError(
         f"{path} has no column {some(missing)}; its header seems to be {some(closest)}. "
         f"Give it a header row with {some(required)}."
     )
-
-
-def _place_of(path: Path, name: str, places: list[int], header: list[str]) -> int:
-    if len(places) > 1:
-        rivals = some(header[place] for place in places)
-        raise TraitshotError(f"{path}: the columns {rivals} could each be {name!r}. Give only one that name.")
-    return places[0]

@@ -1,48 +1,62 @@
-"""The ways in which labelled images are laid out. A new layout is one module and one entry in `LAYOUTS`.
+"""The ways in which labelled photos are laid out. A new layout is one module and one entry in `LAYOUTS`.
 
-A layout is a function from the `data` path to its entries, or to None if the data is not laid out that way.
+A layout gives None if the data is not laid out that way. If it is, but has a fault, the layout raises the cause:
+the next one is never tried in its place.
 """
 
+import posixpath
 from collections.abc import Callable
-from pathlib import Path
 
-from traitshot.core.errors import TraitshotError
-from traitshot.data.layouts import (
-    aircraft,
-    class_folders,
-    coop,
-    hugging_face,
-    imagenet,
-    medical,
-    split_folders,
-    split_tables,
-    table,
-)
-from traitshot.data.layouts.entry import Entry
+from traitshot.core.errors import TraitshotError, some
+from traitshot.data.layouts import aircraft, coop, folders, hugging_face, imagenet, medical, table
+from traitshot.data.layouts.entry import Entry, Listing
+from traitshot.data.layouts.source import EXCLUDED, Source, is_image_name
 
-# The most particular first: any folder at all passes for a folder a class.
-LAYOUTS: tuple[Callable[[Path], list[Entry] | None], ...] = (
-    coop.entries,
-    aircraft.entries,
-    medical.isic_entries,
-    medical.chest_entries,
-    split_tables.entries,
-    hugging_face.entries,
-    table.entries,
-    imagenet.entries,
-    split_folders.entries,
-    class_folders.entries,
-)
+# The most particular first: any folder at all passes for a folder per class.
+LAYOUTS: dict[str, Callable[[Source], Listing | None]] = {
+    "coop": coop.read,
+    "aircraft": aircraft.read,
+    "isic": medical.read_isic,
+    "chestx": medical.read_chest,
+    "parquet": hugging_face.read,
+    "table": table.read,
+    "imagenet": imagenet.read,
+    "folders": folders.read,
+    "splits": folders.read,
+}
 
 
-def list_entries(data: Path) -> list[Entry]:
-    """The images of the first layout that recognises `data`. None of them is opened."""
+def list_photos(source: Source) -> Listing:
+    """The photos of the source, in its layout or the first that recognises it."""
+    data = source.path
+    if source.layout not in ("auto", *LAYOUTS):
+        raise TraitshotError(f"There is no layout {source.layout!r}. Use 'auto' or one of {some(LAYOUTS, 20)}.")
     if not data.exists():
         raise TraitshotError(f"The data path {data} does not exist. Give a folder of images or a table of them.")
-    for layout in LAYOUTS:
-        if (found := layout(data)) is not None:
-            return found
+    if data.is_file() and is_image_name(data.name):
+        return Listing("auto", "one photo", [Entry(data.name, "", "")])
+    for read in LAYOUTS.values() if source.layout == "auto" else [LAYOUTS[source.layout]]:
+        if (listing := read(source)) is not None:
+            return _without_excluded(listing, source)
+    if source.layout != "auto":
+        raise TraitshotError(f"{data} does not have the layout {source.layout!r}. Use the layout 'auto'.")
     raise TraitshotError(
         f"{data} is not a data set. Give a folder with a sub-folder for each class, "
-        "a CSV, TSV or Parquet table of path and label, or a CoOp split file."
+        "a table of path and label (CSV, TSV, .xlsx, Parquet or JSON), or a CoOp split file."
     )
+
+
+def _without_excluded(listing: Listing, source: Source) -> Listing:
+    """Published lists name their photos themselves. Note, too, which of the folder's files no layout has read."""
+    entries = [entry for entry in listing.entries if not source.excludes(entry.path)]
+    if source.path.is_file():
+        source.ignore(EXCLUDED, (entry.path for entry in listing.entries if source.excludes(entry.path)))
+        return listing._replace(entries=entries)
+    listed = {entry.path for entry in entries}
+    if listing.layout not in ("folders", "splits", "table"):
+        source.ignore("photos that are not listed", (path for path in source.contents.images if path not in listed))
+    noted = listed.union(source.used, *source.ignored.values())
+    for path in source.contents.others:
+        if path not in noted:
+            source.ignore(f"{posixpath.splitext(path)[1].lower() or 'extensionless'} files", [path])
+    return listing._replace(entries=entries)

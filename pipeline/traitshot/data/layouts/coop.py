@@ -1,38 +1,49 @@
 """CoOp's split file: JSON whose `train`, `val` and `test` list `[path, class number, class name]`."""
 
-import json
 from collections import Counter
 from pathlib import Path
 
 from traitshot.core.errors import TraitshotError, first_line, some
+from traitshot.core.parsing import parse_json
 from traitshot.data.images import sub_folders
-from traitshot.data.layouts.entry import Entry
+from traitshot.data.layouts.entry import Entry, Listing
+from traitshot.data.layouts.source import Source
+from traitshot.data.names import label_of
 
 PROBES = 20
 
 
-def entries(data: Path) -> list[Entry] | None:
-    files = sorted(data.glob("split_zhou_*.json")) if data.is_dir() else [data]
-    if not files or files[0].suffix.lower() != ".json":
+def read(source: Source) -> Listing | None:
+    files = source.files_named("split_zhou_*.json" if source.path.is_dir() else "*.json")
+    if not files or (source.path.is_file() and _is_list(source.path)):
         return None
     if len(files) > 1:
-        raise TraitshotError(f"{data} has the split files {some(f.name for f in files)}. Give one as the data.")
-    listed = _read(files[0])
-    folder = _image_folder(files[0], [entry.path for entry in listed])
-    return [entry._replace(path=(folder / entry.path).as_posix()) for entry in listed]
+        raise TraitshotError(
+            f"{source.path} has the split files {some(map(source.relative, files))}. Give one as the data."
+        )
+    listed = _read(source.use(files[0]))
+    folder = _image_folder(files[0], [entry.path for entry in listed]).relative_to(source.root)
+    entries = [entry._replace(path=(folder / entry.path).as_posix()) for entry in listed]
+    return Listing("coop", f"the CoOp split file {files[0].name!r}", entries)
+
+
+def _is_list(file: Path) -> bool:
+    """A list of records is a table."""
+    with file.open("rb") as opened:
+        return opened.read(1024).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
 
 
 def _read(file: Path) -> list[Entry]:
     try:
-        content = json.loads(file.read_bytes())
+        content = parse_json(file.read_bytes())
         rows = [
-            (path.lstrip("/"), int(number), str(name), split)
+            (path.lstrip("/"), int(number), label_of(str(name)), split)
             for split in ("train", "val", "test")
             for path, number, name in content.get(split, [])
         ]
         if not rows:
             raise ValueError("it lists no images")
-    except (OSError, ValueError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, TypeError, AttributeError, OverflowError) as error:
         raise TraitshotError(
             f"{file} is not a CoOp split file: {first_line(error)}. "
             "It needs 'train' and 'test' lists of [path, class number, class name]."
@@ -51,4 +62,4 @@ def _image_folder(file: Path, paths: list[str]) -> Path:
             f"The images that {file} lists, such as {paths[0]!r}, are not in its folder or one below. "
             "Unpack them beside it."
         )
-    return folders[hits.index(max(hits))].relative_to(file.parent)
+    return folders[hits.index(max(hits))]

@@ -1,0 +1,58 @@
+"""`traitshot check`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from traitshot.cli.options import Assignments, Exclude, Layout, settings_from
+from traitshot.core.errors import some
+from traitshot.core.text import printable
+
+if TYPE_CHECKING:
+    from traitshot.data.index import Index
+
+EXAMPLE = "traitshot check photos/ --exclude '*_thumb.jpg'"
+SKIPPED_SHOWN = 20
+
+
+def check(
+    data: Annotated[list[Path], Argument(help="Folders or tables, as `fit` takes them.")],
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    layout: Layout = None,
+    exclude: Exclude = None,
+    assignments: Assignments = None,
+) -> None:
+    """Show how data is read: its layout, its classes and what is left out. Nothing is encoded."""
+    settings = settings_from({"layout": layout, "exclude": exclude}, assignments)
+
+    from traitshot.data.classes import class_table
+    from traitshot.data.index import build_index
+    from traitshot.data.summary import figures
+
+    index = build_index(data, settings.layout, settings.exclude, require_labels=False)
+    print(json.dumps(figures(index), indent=2) if as_json else printable(full_summary(index)))
+    if index.images["label"].nunique() > 1:  # says whether they are a known data set's
+        class_table(index.images["label"], settings.class_names, settings.dataset)
+
+
+def full_summary(index: "Index") -> str:
+    from traitshot.data.summary import class_counts, ignored, notes
+
+    counts = class_counts(index)
+    lines = [f"Read {reading.path} as {reading.how} (layout: {reading.layout})." for reading in index.readings]
+    lines += ["", " train    test  class"]
+    lines += [f"{own['train']:6}  {own['test']:6}  {label}" for label, own in counts.iterrows()]
+    lines += [f"{counts['train'].sum():6}  {counts['test'].sum():6}  in all", ""]
+    folders = index.unlabelled["path"].map(lambda path: f"{Path(path).parent.as_posix()}/").unique()
+    lines.append(f"Unlabelled: {len(index.unlabelled)}" + (f", in {some(folders, 3)}" if len(folders) else ""))
+    lines.append(f"Skipped: {len(index.skipped)}")
+    lines += [f"  {path!r}: {reason}" for path, _, reason in index.skipped.head(SKIPPED_SHOWN).to_numpy()]
+    if len(index.skipped) > SKIPPED_SHOWN:
+        lines.append(f"  and {len(index.skipped) - SKIPPED_SHOWN} more")
+    lines.append(f"Ignored: {sum(map(len, ignored(index).values()))}")
+    lines += [f"  {kind}: {some(paths, 2)}" for kind, paths in ignored(index).items()]
+    if len(counts) < 2:
+        lines.append("A classifier needs two or more classes. Label more photos, or give `fit` their names.")
+    return "\n".join(lines + notes(index))

@@ -1,0 +1,161 @@
+"""The header of a table of photos, and its columns of paths and splits."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+
+from traitshot.core.errors import TraitshotError, some
+from traitshot.data.layouts.source import is_image_name
+from traitshot.data.layouts.table.label_studio import flattened
+from traitshot.data.names import HELD_OUT, plain, split_named
+from traitshot.data.sheets import HEADER_WITHIN_ROWS, Row, read_records, record_rows, rows_of
+from traitshot.data.tables import matches, place_of, table_body
+
+PATH_WORDS = ("file", "image", "img", "photo", "picture")
+COLUMNS = {
+    "path": ("paths", *(word + end for word in PATH_WORDS for end in ("", "name", "names", "path", "paths", "file"))),
+    "label": ("labels", "class", "class name", "category", "target"),
+    "split": ("set", "subset", "partition"),
+}
+# Competitions list ids, which are the files' names without the extension.
+ID_HEADERS = ("image id", "img id", "photo id", "file id", "id code", "isic id", "id", "uid", "guid", "uuid", "name")
+YES, NO = {"1", "1.0", "true", "yes", "y", "t", "x"}, {"0", "0.0", "false", "no", "n", "f", ""}
+NAME_THEN_LABEL = re.compile(r"(.*?\.\w{3,4})\s+(.*)")
+
+
+@dataclass
+class PhotoTable:
+    """`body` is indexed by line, and its columns by their places in `header`."""
+
+    file: Path
+    header: list[str]
+    body: pd.DataFrame
+
+    @classmethod
+    def read(cls, file: Path) -> "PhotoTable":
+        is_json = file.suffix.lower() == ".json"
+        rows = record_rows(flattened(read_records(file))) if is_json else rows_of(file, _score)
+        start = [row for row in islice(rows, HEADER_WITHIN_ROWS) if any(row[1])]
+        if not start:
+            raise TraitshotError(f"{file} is empty. It needs the columns 'path' and 'label'.")
+        if (at := _header_place(start, file)) is not None:
+            body = table_body(file, start[at][1], chain(start[at + 1 :], rows))
+            return cls(file, start[at][1][: body.shape[1]], body)
+        bare = [(line, _cut_after_name(cells)) for line, cells in chain(start, rows)]
+        header = [f"column {place + 1}" for place in range(max(len(cells) for _, cells in bare))]
+        return cls(file, header if len(header) > 1 else ["path"], table_body(file, header, iter(bare)))
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return self.body[self.path_place].tolist()
+
+    @cached_property
+    def path_place(self) -> int:
+        first = {place: cells.head(HEADER_WITHIN_ROWS).tolist() for place, cells in self.body.items()}
+        with_images = [place for place in range(len(self.header)) if any(map(is_image_name, first[place]))]
+        headed = matches(self.header, COLUMNS).get("path", [])
+        ids = (self.places_of(name) for name in ID_HEADERS)
+        places = (
+            [place for place in headed if place in with_images] or headed or with_images or next(filter(None, ids), [])
+        )
+        if not places:
+            raise self.lacks("path")
+        fullest = max(places, key=lambda place: sum(map(len, first[place])))
+        if all(all(map(str.endswith, first[fullest], first[place])) for place in places):  # a path, and its name
+            return fullest
+        return place_of(self.file, "path", places, self.header)
+
+    @cached_property
+    def label_place(self) -> int | None:
+        places = matches(self.header, COLUMNS).get("label")
+        return place_of(self.file, "label", places, self.header) if places else None
+
+    @cached_property
+    def split_columns(self) -> dict[int, dict[str, str]]:
+        """Each column that tells the split, under whatever header, with the split that each of its values means."""
+        places = set(range(len(self.header))) - {self.path_place, self.label_place}
+        columns = {place: self._flag_meanings(place) or self._word_meanings(place) for place in sorted(places)}
+        return {place: meanings for place, meanings in columns.items() if meanings}
+
+    def splits(self) -> list[str]:
+        """Each row's split, or "". A photo that any column holds out is held out."""
+        headed = matches(self.header, COLUMNS).get("split", [])
+        splits = pd.Series("", self.body.index)
+        columns = {place: self.split_columns[place] for place in headed if place in self.split_columns}
+        for split in ("train", *HELD_OUT):
+            for place, meanings in (columns or self.split_columns).items():
+                splits[self.body[place].isin([value for value in meanings if meanings[value] == split])] = split
+        return splits.tolist()
+
+    def places_of(self, name: str) -> list[int]:
+        return [place for place, header in enumerate(self.header) if plain(header) == plain(name)]
+
+    def is_flag(self, place: int) -> bool:
+        return all(value.lower() in YES | NO for value in self.body[place].unique())
+
+    def lacks(self, column: str) -> TraitshotError:
+        return TraitshotError(
+            f"{self.file} has no column {column!r}; its header seems to be {some(self.header)}. "
+            "Give it a header row with 'path' and 'label'."
+        )
+
+    def _word_meanings(self, place: int) -> dict[str, str]:
+        values = self.body[place].unique()
+        is_headed = place in matches(self.header, COLUMNS).get("split", [])
+        if len(values) > HEADER_WITHIN_ROWS and not is_headed:
+            return {}
+        meanings = {value: split_named(value) for value in values if value}
+        splits = set(meanings.values())
+        # `train` alone may be a vehicle, and `dataset` may name where the photos came from.
+        if not is_headed and not (splits.intersection(HELD_OUT) and ("" not in splits or "train" in splits)):
+            return meanings if splits == {"train"} else {}
+        if unknown := [value for value, split in meanings.items() if not split]:
+            line = self.body.index[self.body[place] == unknown[0]][0]
+            raise TraitshotError(
+                f"{self.file}, line {line}: {self.header[place]!r} has the split {unknown[0]!r}. "
+                "Use 'train', 'val' or 'test'."
+            )
+        return meanings
+
+    def _flag_meanings(self, place: int) -> dict[str, str]:
+        """A column such as `is_valid`. A bare `train` may be one class of a one-hot table."""
+        name = plain(self.header[place])
+        bare = re.sub("^(is|in|for)", "", name)
+        if not (split := split_named(bare)) or not self.is_flag(place):
+            return {}
+        is_set = {value: value.lower() in YES for value in self.body[place].unique()}
+        is_class = self.label_place is None and sum(map(self.is_flag, range(len(self.header)))) > 1
+        if bare == name and (is_class or len(set(is_set.values())) < 2):
+            return {}
+        # What is not for training is a test photo, unless another column says that it is for validation.
+        return {value: split if yes else "val" if split == "train" else "train" for value, yes in is_set.items()}
+
+
+def is_path_header(cell: str) -> bool:
+    return "path" in matches([cell], COLUMNS)
+
+
+def is_id_header(cell: str) -> bool:
+    return plain(cell) in map(plain, ID_HEADERS)
+
+
+def _score(cells: list[str]) -> int:
+    return 2 * len(matches(cells, COLUMNS)) + any(map(is_id_header, cells)) + any(map(is_image_name, cells))
+
+
+def _header_place(start: list[Row], file: Path) -> int | None:
+    """Of the rows above the first photo, the one most like a header. None for a bare list of photos."""
+    photos = [at for at, (_, cells) in enumerate(start) if any(map(is_image_name, _cut_after_name(cells)))]
+    above = range(photos[0] if photos else len(start))
+    best = max(above, key=lambda at: (_score(start[at][1]), at if photos else -at), default=None)
+    return None if best is not None and file.suffix.lower() == ".txt" and not _score(start[best][1]) else best
+
+
+def _cut_after_name(cells: list[str]) -> list[str]:
+    """Lists in text files put a space between a photo and its label."""
+    found = NAME_THEN_LABEL.fullmatch(cells[0]) if len(cells) == 1 else None
+    return list(found.groups()) if found and is_image_name(found[1]) else cells

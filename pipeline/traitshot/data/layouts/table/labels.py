@@ -1,0 +1,145 @@
+"""Which column of a table of photos holds the labels."""
+
+import posixpath
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+import pandas as pd
+
+from traitshot.core.errors import TraitshotError, some
+from traitshot.core.parsing import parse_json
+from traitshot.data.layouts.entry import Entry
+from traitshot.data.layouts.source import Source
+from traitshot.data.layouts.table.columns import YES, PhotoTable, is_id_header, is_path_header
+from traitshot.data.layouts.table.finding import is_named_for_labels
+from traitshot.data.layouts.table.locating import locate
+from traitshot.data.names import is_batch, is_no_label, is_reserved, label_of, plain
+from traitshot.data.sheets import cell_text
+
+LIKELY_HEADERS = (
+    *("choice", "label name", "category name", "ground truth", "class id", "category id", "label id"),
+    *("species", "breed", "diagnosis", "dx"),
+)
+NEVER_LABELS = re.compile(
+    r"|unnamed\d+|index|annotat(or|ionid)|leadtime|(created|updated)at|guess|confidence\d*|error|reason|fold|kfold"
+    r"|author|photographer|licen[cs]e|credit|source|url|date.*|time.*|camera|width|height|size"
+    r"|caption|text|description|notes?|comments?"
+)
+
+
+class Labels(NamedTuple):
+    """`header` says where they come from, and `cells` has one for each row, or none at all."""
+
+    header: str
+    cells: list[str]
+
+
+NO_LABELS = Labels("", [])
+
+
+def labels_of(table: PhotoTable, source: Source, headers_elsewhere: Collection[str]) -> Labels:
+    """The column headed `label` or the like, one-hot columns, or the only column that can be the labels.
+
+    `headers_elsewhere` are those of the folder's other tables: a test table's own columns are not labels.
+    """
+    if table.label_place is not None:
+        return _column(table, table.label_place)
+    others = [
+        place
+        for place, header in enumerate(table.header)
+        if place not in (table.path_place, *table.split_columns)
+        and not (NEVER_LABELS.fullmatch(plain(header)) or is_id_header(header) or is_path_header(header))
+    ]
+    if len(others) > 1 and all(map(table.is_flag, others)):
+        return _one_hot(table, others)
+    if headers_elsewhere:
+        same = [place for place in others if _quoted(table, place) in headers_elsewhere]
+        return _column(table, same[0]) if same else NO_LABELS
+    repeating = [place for place in others if table.body[place].nunique() < len(table.body)]
+    likely = next(filter(None, map(table.places_of, LIKELY_HEADERS)), repeating if len(others) == 1 else [])
+    in_words = [place for place in repeating if _is_text(table, place)]
+    is_meant = source.path.is_file() or is_named_for_labels(table.file)
+    folders = _class_folders(table, source) if source.path.is_dir() and source.layout != "table" else None
+    if folders is not None and not (is_meant and set(likely) & set(in_words)):
+        if any(_is_same_grouping(folders, table.body[place]) for place in others):
+            return NO_LABELS
+        if not is_meant and (rivals := likely if set(likely) - set(repeating) else in_words):
+            raise TraitshotError(
+                f"The labels could be the folders' names, or {some(table.header[place] for place in rivals)} in "
+                f"{table.file}. Head the column 'label', or exclude the table."
+            )
+        if not is_meant:
+            return NO_LABELS
+    if likely:
+        return _column(table, likely[0])
+    if in_words or (is_meant and others):
+        raise table.lacks("label")
+    return NO_LABELS
+
+
+def _quoted(table: PhotoTable, place: int) -> str:
+    return f"the column {table.header[place]!r}"
+
+
+def _is_text(table: PhotoTable, place: int) -> bool:
+    values = table.body[place].unique()
+    return len(values) > 1 and any(re.search(r"[^\W\d_]", value) for value in values)
+
+
+def _column(table: PhotoTable, place: int) -> Labels:
+    cells = table.body[place]
+    label_for = {}
+    for line, cell in cells.drop_duplicates().items():
+        if len(choices := _choices(cell)) > 1:
+            raise _several_labels(table, line, choices)
+        label_for[cell] = _label(choices[0]) if choices else ""
+    return Labels(_quoted(table, place), [label_for[cell] for cell in cells.tolist()])
+
+
+def _choices(cell: str) -> list[str]:
+    """A cell's labels. JSON holds them as a list, and Label Studio as `{"choices": [...]}`."""
+    if cell.startswith(("[", '{"choices"')):
+        with suppress(ValueError):
+            value = parse_json(cell)
+            choices = value["choices"] if isinstance(value, dict) else value
+            return list(map(cell_text, choices if isinstance(choices, list) else [choices]))
+    return [cell]
+
+
+def _one_hot(table: PhotoTable, places: list[int]) -> Labels:
+    """A column per class, with a 1 in the photo's own."""
+    marked = table.body[places].apply(lambda cells: cells.str.lower().isin(YES))
+    if (several := marked.sum(axis=1) > 1).any():
+        line = several.idxmax()
+        raise _several_labels(table, line, [table.header[place] for place in places if marked.loc[line, place]])
+    labels = marked.idxmax(axis=1).map({place: _label(table.header[place]) for place in places})
+    return Labels("a column per class", labels.where(marked.any(axis=1), "").tolist())
+
+
+def _label(text: str) -> str:
+    return "" if is_no_label(text) else label_of(text)
+
+
+def _several_labels(table: PhotoTable, line: object, labels: list[str]) -> TraitshotError:
+    return TraitshotError(f"{table.file}, line {line}: one photo has the labels {some(labels)}. Give each photo one.")
+
+
+def _class_folders(table: PhotoTable, source: Source) -> pd.Series | None:
+    """Each row's outermost folder that could be its class, if the folder's photos have several such."""
+    parts = {folder: folder.split("/") for folder in map(posixpath.dirname, source.photos)}
+    shared = set.intersection(*map(set, parts.values())) if parts else set()
+    names = {
+        folder: next((name for name in own if name not in shared and not (is_reserved(name) or is_batch(name))), "")
+        for folder, own in parts.items()
+    }
+    if len(set(names.values()) - {""}) < 2:
+        return None
+    rows = [Entry(path, "", split) for path, split in zip(table.paths, table.splits(), strict=True)]
+    found = locate(rows, table, source, strict=False)
+    return pd.Series([names.get(posixpath.dirname(entry.path), "") for entry in found])
+
+
+def _is_same_grouping(one: pd.Series, other: pd.Series) -> bool:
+    return len(set(zip(one, other, strict=True))) == one.nunique() == other.nunique()

@@ -1,0 +1,66 @@
+"""From a table's cells to the files that they mean. One way of reading the cells serves the whole table."""
+
+import posixpath
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from traitshot.core.errors import TraitshotError, some
+from traitshot.data.layouts.entry import Entry
+from traitshot.data.layouts.source import Source
+from traitshot.data.layouts.table.columns import PhotoTable
+from traitshot.data.layouts.table.finders import ABSOLUTE, ByName, FromFolder
+from traitshot.data.layouts.table.label_studio import path_in
+
+PROBES = 200
+MISSING = "no such file"
+
+Finder = Callable[[Entry], Sequence[str]]  # the paths, from the data root, that a row may mean
+
+
+def locate(rows: list[Entry], table: PhotoTable, source: Source, *, strict: bool = True) -> list[Entry]:
+    """The rows with their photos' paths from the data root. One whose photo is missing has a `reason`."""
+    probes = [_normal(row) for row in rows[:: -(-len(rows) // PROBES) or 1] if row.path]
+    find = _finder(probes, table, source)
+    entries = []
+    for row in map(_normal, rows):
+        found = find(row) if row.path else []
+        if strict and len(found) > 1:
+            raise TraitshotError(f"{row.path!r} in {table.file} could be {some(found)}. Write the whole path.")
+        if not found and table.file.parent != source.root and not ABSOLUTE.match(row.path):
+            row = row._replace(path=posixpath.join(source.relative(table.file.parent), row.path))
+        entries.append(Entry(found[0], row.label, row.split) if found else row._replace(reason=MISSING))
+    return entries
+
+
+def _normal(row: Entry) -> Entry:
+    return row._replace(path=row.path and posixpath.normpath(path_in(row.path).replace("\\", "/")))
+
+
+def _finder(probes: list[Entry], table: PhotoTable, source: Source) -> Finder:
+    """Paths start at the table's folder. If most do not, they start at another folder, or are only names."""
+
+    def hits(find: Finder) -> int:
+        return sum(bool(find(row)) for row in probes)
+
+    def files(find: Finder) -> list[Path]:
+        return [(source.root / path).resolve() for row in probes for path in find(row)]
+
+    own: Finder = FromFolder(posixpath.dirname(source.relative(table.file)), source.root)
+    # `predict` on standard output, and any of release 0.1.0, starts its paths at the working folder.
+    is_prediction = bool(table.places_of("confidence"))
+    if source.path.is_dir():
+        starts = [""]
+    elif is_prediction or all("/" in row.path for row in probes):
+        starts = [Path.cwd().as_posix(), source.root.resolve().parent.as_posix()]
+    else:
+        starts = []
+    others = [FromFolder(start, source.root) for start in starts]
+    rivals = [own] if 2 * hits(own) > len(probes) else []
+    rivals += [find for find in others[: is_prediction if rivals else None] if 2 * hits(find) > len(probes)]
+    if len({tuple(files(find)) for find in rivals if hits(find) >= hits(rivals[0])}) > 1:
+        raise TraitshotError(
+            f"The paths in {table.file}, such as {probes[0].path!r}, lead to other photos from the working folder "
+            "than from beside the table. Run the command in the table's folder, or write absolute paths."
+        )
+    best = rivals[0] if rivals else max([own, *others, ByName(probes, table.file, source)], key=hits)
+    return best if hits(best) else lambda _: []

@@ -1,0 +1,132 @@
+"""What the name of a folder, a file or a class says: a split, photos without a label, or nothing at all."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+from traitshot.core.errors import TraitshotError
+from traitshot.core.text import printable, tidy
+
+HELD_OUT = ("val", "test")
+SPLIT_WORDS = {
+    "train": "train training trn trainval entrainement apprentissage entrenamiento treino treinamento 训练 训练集 訓練",
+    "val": "val valid validation validate validating dev validacion validacao validierung 验证 验证集 検証",
+    "test": "test tests testing tst eval evaluation holdout heldout prueba pruebas teste 测试 测试集 テスト",
+}
+SPLIT_OF = {word: split for split, words in SPLIT_WORDS.items() for word in words.split()}
+# These name a split only when they stand alone: `support_beam` is a class.
+LONE_SPLIT_OF = SPLIT_OF | {"learn": "train", "learning": "train", "support": "train", "query": "test"}
+# Split words that are also things to photograph.
+EVERYDAY = {"train", "training", "learn", "learning", "support", "query", "dev", "evaluation", "valid", "tests"}
+
+NO_LABEL = "unlabell?ed|nolabel|noneofthese"
+UNSORTED = (
+    f"{NO_LABEL}|un(sorted|classified|categori[sz]ed|tagged|assigned|annotated|reviewed)|not(sorted|labell?ed)"
+    "|(to|needs?)(be)?(do|sort|label|classif|review|predict|annotat)(y|e|l?ed|ied|l?ing|s)?"
+    "|inbox|incoming|(single|seg)?pred(ict|ictions?)?|inference"
+)
+GENERIC = r"(images?|imgs?|photos?|pictures?|pics|files|jpe?gs?|jpegimages|pngs?|data|dataset|classes|all)"
+FILLER = rf"(?:{GENERIC}|sets?|split|folder|dir|samples|public|private|\d)*"
+BATCH = re.compile(
+    r"(19|20)\d\d.*|\d{3}[a-z]{3,5}|front|back|side|top|(in|out)doors?|day|night|old|new|originals?|augmented|more"
+    r"|.*(day|week|batch|part|session|cam|camera|set|fold|run|site|shoot|roll|lot|trip|visit|round|phone)(\d+|[a-c])"
+)
+
+
+def plain(text: str) -> str:
+    """Only the letters and digits, in lower case: how headers and keywords are compared."""
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def composed(text: str) -> str:
+    """macOS writes accents in file names as separate characters, and a keyboard does not."""
+    return unicodedata.normalize("NFC", text)
+
+
+def path_key(path: str) -> str:
+    """A path as Windows and macOS compare it."""
+    return composed(path).casefold()
+
+
+def label_of(text: str) -> str:
+    """A folder's name or a table's cell as a label: one Unicode form, single spaces and no control characters."""
+    return tidy(printable(composed(text)))
+
+
+@lru_cache(maxsize=2**16)
+def label_key(text: str) -> str:
+    """What is left of a label without case, the width of letters and invisible characters."""
+    letters = unicodedata.normalize("NFKC", label_of(text)).casefold()
+    return "".join(letter for letter in letters if unicodedata.category(letter) != "Cf")
+
+
+def refuse_near_twins(labels: Iterable[str], origin: object) -> None:
+    """`Cat` beside `cat` is usually a slip of the hand, which would split a class in two."""
+    first: dict[str, str] = {}
+    for label in labels:
+        if (twin := first.setdefault(label_key(label), label)) != label:
+            raise TraitshotError(
+                f"{origin} has both {twin!r} and {label!r}. Spell them alike if they are one class, "
+                "or make them differ by more than case."
+            )
+
+
+@lru_cache(maxsize=2**16)
+def split_named(name: str) -> str:
+    """The split that a whole name stands for, such as `Testing`, `train_images` or `PublicTest`, or else ""."""
+    found = re.fullmatch(rf"{FILLER}({'|'.join(LONE_SPLIT_OF)}){FILLER}", _keyword(name))
+    return next((LONE_SPLIT_OF[word] for word in found.groups() if word in LONE_SPLIT_OF), "") if found else ""
+
+
+def split_mentioned(name: str) -> tuple[str, str]:
+    """The split that is one word of a name, and the rest of the name: `seg_train` gives `train` and `seg`."""
+    words = [word for word in re.split(r"[\W\d_]+|(?<=[a-z])(?=[A-Z])", composed(name)) if _keyword(word) in SPLIT_OF]
+    splits = {SPLIT_OF[_keyword(word)] for word in words}
+    if not splits or splits >= {"train", "test"}:
+        return split_named(name), ""
+    split = next(split for split in ("train", "test", "val") if split in splits)
+    return split, "".join(composed(name).rsplit(words[-1], 1)).strip(" _-.()")
+
+
+def splits_among(names: Iterable[str]) -> dict[str, str]:
+    """The split of each sibling folder that has one. `cars_train` has one beside `cars_test`, `test_tube` has none."""
+    mentions = {name: split_mentioned(name) for name in names}
+    if "invalid" in map(plain, mentions):  # then `valid` is a verdict
+        mentions = {name: mention for name, mention in mentions.items() if plain(name) != "valid"}
+    uses: dict[str, set[str]] = {}
+    for name, (split, rest) in mentions.items():
+        uses.setdefault(plain(rest if split else name), set()).add(split)
+    return {
+        name: split_named(name) or split
+        for name, (split, rest) in mentions.items()
+        if split_named(name) or (split and len(uses[plain(rest)]) > 1 and uses[plain(rest)].intersection(HELD_OUT))
+    }
+
+
+def is_unsorted(name: str) -> bool:
+    """Whether a folder of this name holds photos that have no label yet."""
+    return bool(re.fullmatch(rf"{FILLER}({UNSORTED}){FILLER}", plain(name)))
+
+
+def is_no_label(cell: str) -> bool:
+    return bool(re.fullmatch(NO_LABEL, plain(cell)))
+
+
+def is_generic(name: str) -> bool:
+    """Whether the name says only that there are photos inside, as `Imgs` does."""
+    return bool(re.fullmatch(f"{GENERIC}+", plain(name)))
+
+
+def is_batch(name: str) -> bool:
+    """Whether the name tells when or how photos were taken, as `day1` and `2024` do, and not what they show."""
+    return bool(BATCH.fullmatch(plain(name)))
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a folder of this name might not be read as a class."""
+    return bool(split_mentioned(name)[0]) or is_unsorted(name) or is_generic(name)
+
+
+def _keyword(name: str) -> str:
+    return plain(unicodedata.normalize("NFKD", name))  # without accents

@@ -1,0 +1,78 @@
+"""What an index holds, in words and figures."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from traitshot.core.errors import some
+
+if TYPE_CHECKING:
+    from traitshot.data.index import Index
+
+KINDS_SHOWN = 4
+
+
+def class_counts(index: "Index") -> pd.DataFrame:
+    """A row per label, with its number of `train`, `test` and `val` photos."""
+    splits = index.images["split"].replace("", "train")
+    return pd.crosstab(index.images["label"], splits).reindex(columns=["train", "test", "val"], fill_value=0)
+
+
+def figures(index: "Index") -> dict[str, Any]:
+    """What `traitshot check --json` prints."""
+    counts = class_counts(index)
+    return {
+        "layout": "+".join(reading.layout for reading in index.readings),
+        "classes": counts[["train", "test"]].to_dict("index"),
+        "unlabelled": len(index.unlabelled),
+        "skipped": len(index.skipped),
+        "validation": int(counts["val"].sum()),
+        "corrected": index.corrected,
+        "ignored": {kind: len(paths) for kind, paths in ignored(index).items()},
+    }
+
+
+def ignored(index: "Index") -> dict[str, list[str]]:
+    """The files of all the sources that play no part, by kind, the commonest first."""
+    kinds: dict[str, list[str]] = {}
+    for reading in index.readings:
+        for kind, paths in reading.ignored.items():
+            kinds.setdefault(kind, []).extend(paths)
+    return dict(sorted(kinds.items(), key=lambda item: -len(item[1])))
+
+
+def brief_summary(index: "Index") -> list[str]:
+    """A few lines. Photos that a caller listed itself get only the notes."""
+    lines = [f"Read {reading.path} as {reading.how}." for reading in index.readings]
+    if lines:
+        counts = class_counts(index)
+        classes = f"Classes: {len(counts)} ({some(counts.index, 4)}). " if len(counts) else ""
+        lines.append(
+            f"{classes}Photos: {counts['train'].sum()} train, {counts['test'].sum()} test, "
+            f"{len(index.unlabelled)} unlabelled, {len(index.skipped)} skipped."
+        )
+    if not index.skipped.empty:
+        repeated = int(index.skipped["reason"].str.startswith("same picture").sum())
+        kinds = {"unreadable": len(index.skipped) - repeated, "repeated": repeated}
+        first = index.skipped.iloc[0]
+        lines.append(
+            f"Skipped {len(index.skipped)} of {len(index.skipped) + len(index.images)} images: "
+            f"{', '.join(f'{count} {kind}' for kind, count in kinds.items() if count)}. "
+            f"The first is {first['path']!r}: {first['reason']}."
+        )
+    if shown := [f"{kind} ({len(paths)})" for kind, paths in ignored(index).items()]:
+        lines.append(f"Ignored: {', '.join(shown[:KINDS_SHOWN])}{' and more' * (len(shown) > KINDS_SHOWN)}.")
+    return lines + notes(index)
+
+
+def notes(index: "Index") -> list[str]:
+    """What a user might not expect of the photos that are kept."""
+    counts, images = class_counts(index), index.images
+    lines = [f"Labels that a later source corrected: {index.corrected}."] if index.corrected else []
+    if counts["val"].any():
+        lines.append(f"Validation photos, which are not used because there is a test split: {counts['val'].sum()}.")
+    if counts["train"].any() and (untrained := counts.index[counts["train"] == 0].tolist()):
+        lines.append(f"There is no training photo of {some(untrained)}.")
+    if twins := images.loc[images.duplicated("picture"), "path"].tolist():
+        lines.append(f"The test split is kept whole, but {len(twins)} of its images repeat another: {some(twins, 2)}.")
+    return lines

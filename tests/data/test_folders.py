@@ -1,0 +1,186 @@
+"""A folder per class, as people really have them."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from traitshot.core.errors import TraitshotError
+from traitshot.data.index import index_data
+
+
+def expand(pattern):
+    """`{a,b}/1.png` as `a/1.png` and `b/1.png`."""
+    start, brace, rest = pattern.partition("{")
+    choices, _, end = rest.partition("}")
+    return [path for choice in choices.split(",") for path in expand(start + choice + end)] if brace else [pattern]
+
+
+def photos_in(*folders):
+    return [f"{folder}/1.png" for pattern in folders for folder in expand(pattern)]
+
+
+# Each folder holds one photo. A number picks the part of its path that is its label, and None means unlabelled.
+READINGS = {
+    "sub-folders": {"cat": (0, ""), "cat/indoor": (0, ""), "猫 dog": (0, ""), ".": None},
+    "batches in classes": {"{cat,dog}/{day1,day2,2024-05}": (0, "")},
+    "one inner folder": {"{cat,dog}/Imgs": (0, "")},
+    "many classes with the same views": {"{a,b,c,d,e}/{leaf,bark}": (0, "")},
+    "numbers": {"{0,1}": (0, "")},
+    "wrapper": {"photos/{cat,dog}": (1, "")},
+    "wrappers and a cover": {"archive/pets/{cat,dog}": (2, ""), "archive": None},
+    "wrapper called a split": {"test_data/train/{a,b}": (2, "train"), "test_data/test/{a,b}": (2, "test")},
+    "three splits": {"train/{a,b}": (1, "train"), "val/{a,b}": (1, "val"), "test/{a,b}": (1, "test")},
+    "val stands in": {"train/{a,b}": (1, "train"), "valid/{a,b}": (1, "test"), "test": None},
+    "only tests": {"test/{a,b}": (1, "test")},
+    "other names": {"training_set/{a,b}": (1, "train"), "TestSet/{a,b}": (1, "test"), "single_prediction": None},
+    "holdout": {"learn/{a,b}": (1, "train"), "hold-out/{a,b}": (1, "test"), "figures": None},
+    "other languages": {"entraînement/{a,b}": (1, "train"), "测试集/{a,b}": (1, "test")},
+    "splits in longer names": {"my train/{a,b}": (1, "train"), "final_test/{a,b}": (1, "test")},
+    "any name beside a test split": {"lab/{a,b}": (1, "train"), "test/{a,b}": (1, "test")},
+    "doubled": {"seg_train/seg_train/{a,b}": (2, "train"), "seg_test/seg_test/{a,b}": (2, "test"), "seg_pred/x": None},
+    "a dummy class": {"train/{a,b}": (1, "train"), "test/unknown": None, "val/images": None},
+    "below": {"{a,b}/train": (0, "train"), "{a,b}/test": (0, "test")},
+    "below, beside the photos": {"{a,b}": (0, ""), "{a,b}/images/val": (0, "test")},
+    "beside": {"{a,b}": (0, ""), "test/{a,b}": (1, "test")},
+    "flat, beside": {"{a,b}": (0, ""), "test": None},
+    "unsorted": {"{a,b}": (0, ""), "{unsorted,_Unlabeled,to sort/x,TODO,unsorted_photos 2}": None},
+    "unsorted beside a wrapper": {"sorted/{a,b}": (1, ""), "unsorted": None},
+    "classes that sound unsorted": {"{unknown,other,new,unsorted waste}": (0, "")},
+    "verdicts": {"{valid,invalid}": (0, "")},
+    "a vehicle": {"{train,bus}": (0, "")},
+    "a vehicle with kinds": {"{train/steam,bus,car}": (0, "")},
+    "a vehicle in splits": {"train/{train,bus}": (1, "train"), "test/{train,bus}": (1, "test")},
+    "a vehicle above splits": {"{train,bus}/train": (0, "train"), "{train,bus}/test": (0, "test")},
+    "a vehicle beside a split": {"{train,bus}": (0, ""), "test/{train,bus}": (1, "test")},
+    "classes that sound like splits": {"{train_station,test_tube,freight,freight_train}": (0, "")},
+}
+
+
+@pytest.mark.parametrize("name", READINGS)
+def test_each_photo_gets_its_label_and_split(tree, listing, name):
+    wanted = {path.removeprefix("./"): own for folder, own in READINGS[name].items() for path in photos_in(folder)}
+    root = tree(*wanted)
+    index = index_data(root)
+    expected = {path: (path.split("/")[own[0]], own[1]) for path, own in wanted.items() if own}
+    assert listing(root, layout=index.readings[0].layout) == listing(root) == expected
+    assert index.unlabelled["path"].tolist() == sorted(path for path, own in wanted.items() if not own)
+
+
+def test_a_split_in_a_class_folders_name_is_no_part_of_the_label(tree, listing):
+    found = listing(tree(*photos_in("{cat,dog}_{train,test}")))
+    assert found == {f"{a}_{split}/1.png": (a, split) for a in ("cat", "dog") for split in ("train", "test")}
+
+
+@pytest.mark.parametrize(
+    ("folders", "message"),
+    [
+        (["{train,test}"], "hold images but no classes"),
+        (["{control,test}"], "use the layout 'folders'"),
+        (["{A,B}/{cat,dog}"], "'A', 'B' in .* could be splits or classes"),
+        (["fold{1,2,3,4,5}/{cat,dog}"], "could be splits or classes"),
+        (["{train,unseen}/{cat,dog}"], "'unseen' in .* could be splits or classes"),
+        (["{cat,dog}", "extra/{cat,dog}"], "'extra' in .* could be splits or classes"),
+        (["images/{cat,dog}", "figures"], "'images' in .* could be splits or classes"),
+        (["pets/{train,test}/{cat,dog}", "figures"], "'pets' in .* could be splits or classes"),
+        (["{cat,Cat}"], "both 'Cat' and 'cat'"),
+        (["train/{cat,dog}", "test/{Cat,dog}"], "both 'Cat' and 'cat'"),
+        (["cat", "cat\u200b"], "Spell them alike"),
+        (["."], "has a label"),
+        (["images"], "has a label"),
+        ([], "does not exist"),
+    ],
+)
+def test_a_doubtful_folder_is_refused_with_the_cause(tree, folders, message):
+    with pytest.raises(TraitshotError, match=message):
+        index_data(tree(*photos_in(*folders)))
+
+
+def test_the_layout_setting_settles_a_doubt(tree, listing):
+    root = tree(*photos_in("{A,B}/{cat,dog}"))
+    assert {label for label, _ in listing(root, layout="folders").values()} == {"A", "B"}
+    assert set(listing(root, layout="splits").values()) == {("cat", "train"), ("dog", "train")}
+    for layout, message in [("table", "does not have the layout"), ("yolo", "no layout 'yolo'")]:
+        with pytest.raises(TraitshotError, match=message):
+            index_data(root, layout=layout)
+
+
+def test_folder_names_are_tidied_as_a_tables_labels_are(tree, listing):
+    found = listing(tree(*photos_in("train/{cafe\u0301,wing  nut ,a\x1b[2J}", "test/{caf\xe9,wing\xa0nut}")))
+    assert {label for label, _ in found.values()} == {"caf\xe9", "wing nut", "a [2J"}
+
+
+@pytest.mark.parametrize("parent", ["", "train/"])
+@pytest.mark.parametrize(("file", "cause"), [("0.dng", "only '.dng'"), (".gitkeep", "empty"), ("", "a broken link")])
+def test_a_class_without_photos_is_an_error_until_it_is_excluded(tree, listing, parent, file, cause):
+    root = tree(*photos_in(parent + "{a,b}"), *([f"{parent}brown/{file}"] if file else []))
+    if not file:
+        (root / parent / "brown").symlink_to("nowhere")
+    with pytest.raises(TraitshotError, match=f"class 'brown' .*{cause}"):
+        index_data(root)
+    assert len(listing(root, exclude=["brown"])) == len(listing(root, for_fitting=False)) == 2
+
+
+def test_a_split_that_is_a_broken_link_is_an_error(tree):
+    root = tree(*photos_in("train/{a,b}"))
+    (root / "test").symlink_to("nowhere")
+    with pytest.raises(TraitshotError, match="test: a broken link"):
+        index_data(root)
+
+
+def test_a_projects_other_folders_are_no_classes(tree, listing):
+    others = ["my model/model.json", "annotations/1.txt", "tools/run.py", "unsorted/.keep", "val/.keep", "a/1.xmp"]
+    assert len(listing(tree(*photos_in("{a,b}"), *others))) == 2
+
+
+def mask(number, kind="PNG"):
+    image, file = Image.new("L", (32, 32)), io.BytesIO()
+    ImageDraw.Draw(image).ellipse((2, 2, 10 + number, 25), 255)
+    image.save(file, kind, quality=95)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("photo", "name"),
+    [
+        ("{}/{}.jpg", "{}/{}.png"),
+        ("{}/Imgs/{}.tif", "{}/Imgs/{}.png"),
+        ("{}/x ({}).png", "{}/x ({})_mask.png"),
+        ("{}/x ({}).png", "{}/x ({})_mask_1.png"),
+        ("{}/img_{}.png", "{}/mask_{}.png"),
+        ("{}/images/{}.jpg", "{}/masks/{}.jpg"),
+        ("images/{}/{}.jpg", "ground_truth/{}/{}.png"),
+        ("{}/{}.jpg", "masks/{}/{}.png"),
+    ],
+)
+def test_masks_are_not_photos(tree, listing, photo, name):
+    photos = {photo.format(label, number): (label, "") for label in "ab" for number in range(2)}
+    masks = [name.format(label, number) for label in "ab" for number in range(2)]
+    root = tree(*photos, *masks)
+    for number, path in enumerate(masks):
+        (root / path).write_bytes(mask(number, "JPEG" if path.endswith("jpg") else "PNG"))
+    assert listing(root) == photos
+    assert index_data(root).readings[0].ignored == {"masks": masks}
+
+
+def test_photos_that_are_only_named_like_masks_are_kept(tree, listing):
+    paths = ["mask/0.png", "no_mask/0.png", "face/0.png", "face/0.jpg", "face/0_mask.png", "gt/7.png", "ink/7.png"]
+    root = tree(*paths)
+    for number, drawing in enumerate(paths[-2:]):
+        (root / drawing).write_bytes(mask(number))
+    Image.fromarray(np.full((8, 8, 3), (200, 40, 40), np.uint8)).save(root / "face/0.png")
+    assert sorted(listing(root)) == sorted(paths)
+
+
+@pytest.mark.parametrize("glob", ["*_small.png", "**/*_SMALL.*", "?/*/*_small.png", "thumbs", "thumbs/", "thumbs/*"])
+def test_exclude_leaves_files_out_at_any_depth(tree, listing, glob):
+    root = tree("a/1.png", "b/1.png", "a/thumbs/1_small.png", "b/thumbs/1_small.png")
+    assert sorted(listing(root, exclude=[glob])) == ["a/1.png", "b/1.png"]
+
+
+def test_exclude_takes_a_path_as_the_shell_completes_it(tree, listing, monkeypatch):
+    root = tree("a/1.png", "b/1.png", "c/1.png", "d/1.png")
+    monkeypatch.chdir(root.parent)
+    found = listing(root.relative_to(root.parent), exclude=["./data/c/", f"{root}/d/*", "*data*"])
+    assert sorted(found) == ["a/1.png", "b/1.png"]
