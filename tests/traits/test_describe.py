@@ -162,7 +162,7 @@ def test_entities_can_be_asked_for_alone(classes):
         ("a.json", '["fur"]', "must map each class"),
         ("a.json", '{"cat": [3]}', "class 'cat' must have a list"),
         ("a.json", '{"cat": {"colours": ["grey"]}}', "kind 'colours'"),
-        pytest.param("a.json", "[" * 100_000 + "]" * 100_000, "nested too deeply", id="deep"),
+        pytest.param("a.json", "[" * 100_000 + "]" * 100_000, "nested more than", id="deep"),
         ("a.json", '{"cat": [{"text": "fur", "wieght": 2}]}', "class 'cat' must have a list"),
         ("a.csv", "label,text,weight\ncat,fur,-1\n", "'fur' has the weight '-1'"),
         ("a.csv", "label,text,weight\ncat,fur,nan\n", "'fur' has the weight 'nan'"),

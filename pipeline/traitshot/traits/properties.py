@@ -7,10 +7,15 @@ import torch
 from torch import Tensor
 
 from traitshot.config.settings import TraitSettings
+from traitshot.core.errors import TraitshotError
 from traitshot.data.support import Support
 from traitshot.encoders.encoder import Encoder
+from traitshot.traits.bank import Offer, offer
 from traitshot.traits.summary import Traits
 from traitshot.traits.texts import TextEmbeddings, name_vectors, with_captions
+
+COLUMNS = ["label", "rank", "cluster", "cluster_score", "text", "score", "source"]
+PINNED_MERIT = 1000.0
 
 
 class Selection(NamedTuple):
@@ -22,11 +27,55 @@ class Selection(NamedTuple):
 
 
 def select(support: Support, traits: Traits, backbone: Encoder, settings: TraitSettings) -> Selection:
-    classes, clusters, embeddings = traits.classes, traits.clusters, traits.embeddings["embedding"]
-    means = support.class_means(support.features["embedding"][:, 0])
-    properties = select_properties(clusters, embeddings, classes, means, settings.top_m, settings.phrases)
-    confusions = confusion_classes(classes, means, name_vectors(classes, embeddings), settings.confusions)
+    classes, means = traits.classes, support.class_means(support.features["embedding"][:, 0])
+    properties = dominant_properties(support, traits, settings)
+    names = name_vectors(classes, traits.embeddings["embedding"])
+    confusions = confusion_classes(classes, means, names, settings.confusions)
     return Selection(properties, confusions, TextEmbeddings.encode(properties["caption"], backbone))
+
+
+def dominant_properties(support: Support, traits: Traits, settings: TraitSettings) -> pd.DataFrame:
+    """Each class's phrases under `traits.selection`. `rank` counts from 1, and pairs them with a property token."""
+    if "embedding" not in traits.embeddings:
+        raise TraitshotError("The backbone reads no text, so it cannot select properties. Choose a CLIP backbone.")
+    classes, embeddings = traits.classes, traits.embeddings["embedding"]
+    if settings.selection == "paper":
+        means = support.class_means(support.features["embedding"][:, 0])
+        return select_properties(traits.clusters, embeddings, classes, means, settings.top_m, settings.phrases)
+    offered = offer(traits.descriptions, {"embedding": embeddings}, support, classes)
+    return discriminative_properties(traits.clusters, offered, classes, settings.top_m, settings.phrases)
+
+
+def discriminative_properties(
+    clusters: pd.DataFrame, offered: Offer, classes: pd.DataFrame, top_m: int, phrases: int
+) -> pd.DataFrame:
+    """The top-M clusters of the phrases on offer to each class, by how well they tell it from the other classes."""
+    pool = offered.phrases.merge(clusters.drop_duplicates("text")[["text", "cluster"]], "left")
+    texts, sources, cluster_of = (pool[column].tolist() for column in ("text", "source", "cluster"))
+    merits = (offered.scores * offered.weights + PINNED_MERIT * offered.pinned).where(offered.weights > 0, -torch.inf)
+    rows = []
+    for label, own_merits, scores in zip(classes["label"], merits, offered.scores, strict=True):
+        count = max(int((own_merits > 0).sum()), min(top_m, int(own_merits.isfinite().sum())))
+        if not count:
+            raise TraitshotError(f"Every trait that class {label!r} could have is banned. Give it one of its own.")
+        best_first = own_merits.argsort(descending=True, stable=True)[:count].tolist()
+        for rank, group in enumerate(_groups(best_first, cluster_of, top_m, phrases), 1):
+            choice = (label, rank, cluster_of[group[0]], float(scores[group].mean()))
+            rows += [(*choice, texts[row], float(scores[row]), sources[row]) for row in group]
+    return with_captions(pd.DataFrame(rows, columns=COLUMNS).round(4), classes)
+
+
+def _groups(best_first: list[int], cluster_of: list[int], count: int, size: int) -> list[list[int]]:
+    """The first rows of the first clusters. With too few clusters the largest is halved, so that tokens differ."""
+    members: dict[int, list[int]] = {}
+    for row in best_first:
+        members.setdefault(cluster_of[row], []).append(row)
+    groups = list(members.values())[:count]
+    while len(groups) < min(count, len(best_first)):
+        largest = max(groups, key=len)
+        groups.append(largest[(half := min(size, (len(largest) + 1) // 2)) :])
+        del largest[half:]
+    return [groups[rank % len(groups)][:size] for rank in range(count)]
 
 
 def cluster_scores(similarity: Tensor, cluster_of: Tensor) -> Tensor:
@@ -46,10 +95,10 @@ def select_properties(
     top_m: int,
     phrases: int,
 ) -> pd.DataFrame:
-    """Each class's top-M clusters and, from each, the `phrases` texts nearest to its photos.
+    """The paper's selection: each class's top-M clusters and, from each, the `phrases` texts nearest to its photos.
 
-    class_means: (classes, dim), the mean unit embedding of each class's photos. `rank` counts from 1 and
-    pairs a cluster with a property token. With fewer than M clusters, the best ones serve again.
+    class_means: (classes, dim), the mean unit embedding of each class's photos. With fewer than M clusters, the
+    best ones serve again.
     """
     pool = clusters.drop_duplicates("text").reset_index(drop=True)
     cluster_of, cluster_ids = pd.factorize(pool["cluster"], sort=True)
@@ -65,8 +114,7 @@ def select_properties(
             nearest = sorted(members[cluster], key=lambda row: -own_similarity[row])[:phrases]
             choice = (label, rank + 1, cluster_ids[cluster], float(own_scores[cluster]))
             rows += [(*choice, texts[row], float(own_similarity[row]), sources[row]) for row in nearest]
-    columns = ["label", "rank", "cluster", "cluster_score", "text", "score", "source"]
-    return with_captions(pd.DataFrame(rows, columns=columns).round(4), classes)
+    return with_captions(pd.DataFrame(rows, columns=COLUMNS).round(4), classes)
 
 
 def confusion_classes(classes: pd.DataFrame, class_means: Tensor, names: Tensor, count: int) -> pd.DataFrame:

@@ -1,6 +1,8 @@
-"""One row of the descriptions table."""
+"""The rows of the descriptions table."""
 
 from typing import NamedTuple
+
+from pandas import DataFrame, Index
 
 PROPERTY = "property"
 ENTITY = "entity"
@@ -24,3 +26,15 @@ class Row(NamedTuple):
     source: str
     weight: float = 1.0
     pinned: bool = False
+
+
+def own_traits(descriptions: DataFrame, classes: DataFrame) -> DataFrame:
+    """The unbanned properties of each class, or its entities if it has none. `owner` is the class's number.
+
+    The index has each row's position in `descriptions`.
+    """
+    table = descriptions.reset_index(drop=True)
+    table = table.assign(owner=Index(classes["label"]).get_indexer(Index(table["label"])))
+    table = table[(table["owner"] >= 0) & (table["weight"] > 0)]
+    properties = table["kind"] == PROPERTY
+    return table[properties | ~table["owner"].isin(table.loc[properties, "owner"])]

@@ -24,6 +24,7 @@ class ClassTexts(NamedTuple):
 
     names, descriptions, entities: (classes, dim), with zeros where a class has no text of that kind.
     traits: (rows of the descriptions table, dim), each phrase without its class's name.
+    An extra encoder reads only the names and the classes' own traits, and has zeros for the rest.
     """
 
     names: Tensor
@@ -39,13 +40,14 @@ class ClassTexts(NamedTuple):
 
 def class_texts(traits: Traits) -> dict[str, ClassTexts]:
     classes, descriptions, entities = traits.classes, traits.descriptions, traits.entities
-    own = with_captions(descriptions[descriptions["kind"] == PROPERTY], classes)
+    own = with_captions(descriptions[(descriptions["kind"] == PROPERTY) & (descriptions["weight"] > 0)], classes)
     return {
         feature: ClassTexts(
             names=name_vectors(classes, embeddings),
             descriptions=embeddings.by_class(own, classes["label"]),
             entities=embeddings.by_class(entities[entities["selected"]], classes["label"]),
-            traits=embeddings.of(descriptions["text"]),
+            traits=embeddings.of_any(descriptions["text"]),
+            logit_scale=embeddings.logit_scale,
         )
         for feature, embeddings in traits.embeddings.items()
     }

@@ -16,16 +16,18 @@ from traitshot.encoders.text_embedding import embed_texts
 
 
 class TextEmbeddings:
-    """Unit vectors, looked up by their text."""
+    """Unit vectors, looked up by their text. `logit_scale` is their encoder's factor from cosines to logits."""
 
-    def __init__(self, texts: Sequence[str], vectors: Tensor) -> None:
+    def __init__(self, texts: Sequence[str], vectors: Tensor, logit_scale: float = 100.0) -> None:
         self.rows = {text: row for row, text in enumerate(texts)}
-        self.vectors = vectors
+        self.vectors, self.logit_scale = vectors, logit_scale
 
     @classmethod
-    def encode(cls, texts: Iterable[str], backbone: Encoder) -> "TextEmbeddings":
+    def encode(cls, texts: Iterable[str], encoder: Encoder) -> "TextEmbeddings":
         distinct = sorted(set(texts))
-        return cls(distinct, embed_texts(backbone, distinct))
+        vectors = embed_texts(encoder, distinct)
+        assert encoder.spec.logit_scale
+        return cls(distinct, vectors, encoder.spec.logit_scale)
 
     @classmethod
     def read(cls, path: Path) -> "TextEmbeddings":
@@ -40,11 +42,16 @@ class TextEmbeddings:
     def of(self, texts: Iterable[str]) -> Tensor:
         return self.vectors[[self.rows[text] for text in texts]]
 
+    def of_any(self, texts: Iterable[str]) -> Tensor:
+        """With zeros for the texts that this encoder has not read."""
+        rows = torch.tensor([self.rows.get(text, -1) for text in texts], dtype=torch.long)
+        return self.vectors[rows] * (rows >= 0)[:, None]
+
     def by_class(self, table: pd.DataFrame, labels: Iterable[str]) -> Tensor:
         """The mean direction of each label's `caption` rows, as (labels, dim). A label with none gets zeros."""
         index = pd.Index(list(labels))
         sums = torch.zeros(len(index), self.vectors.shape[1])
-        sums.index_add_(0, torch.tensor(index.get_indexer(pd.Index(table["label"]))), self.of(table["caption"]))
+        sums.index_add_(0, torch.tensor(index.get_indexer(pd.Index(table["label"]))), self.of_any(table["caption"]))
         return F.normalize(sums, dim=-1)
 
 
@@ -77,9 +84,12 @@ def entity_anchor(name: str) -> str:
     return f"a photo of a {name}"
 
 
-def embed_descriptions(descriptions: pd.DataFrame, classes: pd.DataFrame, backbone: Encoder) -> TextEmbeddings:
+def embed_descriptions(
+    descriptions: pd.DataFrame, classes: pd.DataFrame, backbone: Encoder, more: Iterable[str] = ()
+) -> TextEmbeddings:
     """Every text that is known before a photo is seen: names, traits, and each class's traits with its name."""
     texts = [
+        *more,
         *name_captions(classes)["caption"],
         *map(entity_anchor, classes["name"]),
         *descriptions["text"],

@@ -3,15 +3,29 @@
 from torch import Tensor
 
 from traitshot.core.features import Features
-from traitshot.methods.head import Head
+from traitshot.methods.traits.head import WEIGHT, TraitsHead
 
 
-class WordsHead(Head):
-    """`text_weight` (classes, dim) and `text_bias` (classes,), on the backbone's embedding."""
+class WordsHead(TraitsHead):
+    """The traits' terms plus the class names', less their mean over the classes."""
 
     def scores(self, features: Features) -> Tensor:
-        logits = features["embedding"].float() @ self.state["text_weight"].T + self.state["text_bias"]
-        return logits - logits.mean(1, keepdim=True)
+        return _centred(super().scores(features))
+
+    def parts(self, features: Features) -> dict[str, Tensor]:
+        scores = self.scores(features)
+        if not self.traits:
+            return {"class names": scores}
+        traits = _centred(scores.new_zeros(scores.shape).index_add(1, self.state["text_owners"], self.terms(features)))
+        return {"class names": scores - traits, "traits": traits}
+
+    def trait_shares(self, features: Features) -> dict[str, Tensor]:
+        return {text: _centred(share) for text, share in super().trait_shares(features).items()}
 
     def scaled(self, factor: Tensor) -> "WordsHead":
-        return WordsHead({name: factor * value for name, value in self.state.items()})
+        linear = (WEIGHT, "text_bias", "text_amounts")
+        return WordsHead({name: factor * own if name.startswith(linear) else own for name, own in self.state.items()})
+
+
+def _centred(scores: Tensor) -> Tensor:
+    return scores - scores.mean(-1, keepdim=True)

@@ -17,7 +17,9 @@ def descriptions_for(classes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         return table_of([Row(GENERAL, PROPERTY, "", "none")])
     if settings.traits.use == "bank":
         return describe(classes.assign(dataset=""), file=None, llm=Settings().llm, domain=None)
-    given = describe(classes, file=settings.descriptions, llm=settings.llm, domain=settings.domain)
+    given = describe(
+        classes, file=settings.descriptions, llm=settings.llm, domain=settings.domain, device=settings.device
+    )
     return shuffled(given) if settings.traits.use == "shuffled" else given
 
 

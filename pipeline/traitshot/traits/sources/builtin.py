@@ -1,7 +1,9 @@
 """The descriptions that come with traitshot: some data sets' own, and a bank of general traits."""
 
 import json
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from pandas import DataFrame
 
@@ -28,7 +30,23 @@ def shipped_rows(classes: DataFrame) -> list[Row]:
     return rows
 
 
+class Section(NamedTuple):
+    """Phrases of the bank, with captions of the `kinds` of photo that they suit. Without any, they suit every photo."""
+
+    kinds: list[str]
+    phrases: list[str]
+
+
+@cache
+def bank_sections() -> list[Section]:
+    sections = []
+    for block in (SHIPPED / "bank.txt").read_text(encoding="utf-8").split("\n\n")[1:]:
+        heading, *phrases = block.splitlines()
+        kinds = heading.partition(": ")[2].split(", ")
+        sections.append(Section([f"a photo of {kind}." for kind in kinds if kind], phrases))
+    return sections
+
+
 def bank_rows() -> list[Row]:
     """General visual traits, among which a class's photos choose."""
-    lines = map(tidy, (SHIPPED / "bank.txt").read_text(encoding="utf-8").splitlines())
-    return [Row(GENERAL, PROPERTY, line, BANK) for line in lines if line and not line.startswith("#")]
+    return [Row(GENERAL, PROPERTY, phrase, BANK) for section in bank_sections() for phrase in section.phrases]

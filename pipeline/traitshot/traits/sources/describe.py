@@ -9,6 +9,7 @@ from pandas import DataFrame
 from traitshot.config.settings import LLMSettings
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
+from traitshot.core.text import folded
 from traitshot.traits.rows import ENTITY, GENERAL, KINDS, PROPERTY, Row
 from traitshot.traits.sources.builtin import bank_rows, shipped_rows
 from traitshot.traits.sources.description_file import matching_keys, read_entries
@@ -16,7 +17,13 @@ from traitshot.traits.sources.llm_traits import llm_rows
 
 
 def describe(
-    classes: DataFrame, *, file: Path | None, llm: LLMSettings, domain: str | None, entities_only: bool = False
+    classes: DataFrame,
+    *,
+    file: Path | None,
+    llm: LLMSettings,
+    domain: str | None,
+    device: str = "auto",
+    entities_only: bool = False,
 ) -> DataFrame:
     """Properties and entities as a table with the columns of `Row`.
 
@@ -30,7 +37,7 @@ def describe(
     if file:
         sources[str(file)], unused = _file_rows(file, classes)
     elif llm.model:
-        sources[llm.model] = llm_rows(classes, llm, domain)
+        sources[llm.model] = llm_rows(classes, llm, domain, {"entities": ENTITY} if entities_only else KINDS, device)
     described = {row.label for rows in sources.values() for row in rows if row.weight}
     if GENERAL not in described:
         sources["traitshot's model-written set"] = shipped_rows(classes[~classes["label"].isin(described)])
@@ -45,7 +52,7 @@ def describe(
         notes.append(f"its general traits for {some(bare, 3)}")
     elif bare:
         rows += bank_rows()
-        notes.append(f"the built-in bank of general traits for {some(bare, 3)}")
+        notes.append(f"none for {some(bare, 3)}, so a method that chooses traits uses the built-in bank")
     if unused:
         notes.append(f"not used: {some(unused, 3)}")
     logger.info(f"Descriptions: {'; '.join(notes) or 'none'}.")
@@ -53,11 +60,19 @@ def describe(
 
 
 def table_of(rows: Iterable[Row]) -> DataFrame:
-    """The rows in order and without repeats. Of two rows for one trait, a ban wins, and then any other edit."""
+    """The rows in order and without repeats. Of two rows for one trait, a ban wins, and then any other edit.
+
+    A ban without a label holds for every class to which the trait is not pinned.
+    """
     table = DataFrame(list(rows), columns=list(Row._fields)).astype(Row.__annotations__)
+    spelling = table["text"].map(folded)
+    banned = spelling[(table["label"] == GENERAL) & (table["weight"] == 0)]
+    table.loc[spelling.isin(banned) & ~table["pinned"], "weight"] = 0.0
     plain = (table["weight"] == 1) & ~table["pinned"]
     precedence = (plain.astype(int) - (table["weight"] == 0)).sort_values(kind="stable")
-    table = table.loc[precedence.index].drop_duplicates(["label", "kind", "text"]).sort_index()
+    table = table.loc[
+        table.assign(text=spelling).loc[precedence.index].drop_duplicates(["label", "kind", "text"]).index.sort_values()
+    ]
     table = table[(table["kind"] == PROPERTY) | (table["weight"] > 0)]
     order = table.assign(general=table["label"] == GENERAL, entity=table["kind"] == ENTITY)
     return table.loc[order.sort_values(["general", "label", "entity"], kind="stable").index].reset_index(drop=True)

@@ -1,6 +1,5 @@
 """Descriptions from a user's file: JSON of class to phrases, or a table with a row for each phrase."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from pandas import DataFrame
 
 from traitshot.core.errors import TraitshotError
+from traitshot.core.parsing import parse_json
 from traitshot.core.text import folded, tidy
 from traitshot.data.tables import cell_text, read_table
 from traitshot.traits.rows import FROM_PHOTO, GENERAL, KINDS, PROPERTY, Row
@@ -93,13 +93,11 @@ def _table_cells(path: Path) -> Iterator[Cells]:
 def _json_cells(path: Path) -> Iterator[Cells]:
     try:
         # Objects become tuples of pairs, so that a class that is written twice keeps both entries.
-        pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple)
+        pairs = parse_json(path.read_bytes(), object_pairs_hook=tuple)
     except UnicodeDecodeError:
         raise TraitshotError(f"{path} is not UTF-8 text: save it as UTF-8.") from None
     except ValueError as error:
         raise TraitshotError(f"{path} is not valid JSON: {error}.") from None
-    except RecursionError:
-        raise TraitshotError(f"{path} is nested too deeply: map each class to a list of phrases.") from None
     if not isinstance(pairs, tuple):
         raise TraitshotError(f'{path} must map each class to its sentences: {{"cat": ["long whiskers"]}}.')
     for label, entry in pairs:

@@ -1,0 +1,1 @@
+"""The `traits` method, which decides from a few named traits per class and nothing else."""
