@@ -1,11 +1,12 @@
-import pandas as pd
 import pytest
 import torch
 
 from traitshot.traits.clusters import cluster_count, cluster_properties
 from traitshot.traits.entities import select_entities
 from traitshot.traits.properties import confusion_classes, select_properties
+from traitshot.traits.rows import Row
 from traitshot.traits.sources.ablation import shuffled
+from traitshot.traits.sources.describe import table_of
 from traitshot.traits.texts import TextEmbeddings
 
 VECTORS = {
@@ -20,8 +21,7 @@ EMBEDDINGS = TextEmbeddings(list(VECTORS), torch.tensor(list(VECTORS.values())))
 
 
 def described(kind, **texts):
-    rows = [(label, kind, text, "file") for label, own in texts.items() for text in own]
-    return pd.DataFrame(rows, columns=["label", "kind", "text", "source"])
+    return table_of(Row(label, kind, text, "file") for label, own in texts.items() for text in own)
 
 
 @pytest.fixture

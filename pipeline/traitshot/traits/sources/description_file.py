@@ -11,7 +11,8 @@ from pandas import DataFrame
 from traitshot.core.errors import TraitshotError
 from traitshot.core.parsing import parse_json
 from traitshot.core.text import folded, tidy
-from traitshot.data.tables import cell_text, read_table
+from traitshot.data.sheets import cell_text
+from traitshot.data.tables import read_table
 from traitshot.traits.rows import FROM_PHOTO, GENERAL, KINDS, PROPERTY, Row
 
 COLUMNS = {
