@@ -77,6 +77,7 @@ def test_a_split_in_a_class_folders_name_is_no_part_of_the_label(tree, listing):
     ("folders", "message"),
     [
         (["{train,test}"], "hold images but no classes"),
+        (["{bus,car,train}_photos"], "'train_photos' in .* use the layout 'folders'"),
         (["{control,test}"], "use the layout 'folders'"),
         (["{A,B}/{cat,dog}"], "'A', 'B' in .* could be splits or classes"),
         (["fold{1,2,3,4,5}/{cat,dog}"], "could be splits or classes"),
@@ -122,6 +123,11 @@ def test_a_class_without_photos_is_an_error_until_it_is_excluded(tree, listing, 
     assert len(listing(root, exclude=["brown"])) == len(listing(root, for_fitting=False)) == 2
 
 
+def test_the_only_class_with_photos_is_no_wrapper(tree):
+    with pytest.raises(TraitshotError, match="class 'brown'"):
+        index_data(tree("red/day1/1.png", "red/day2/1.png", "brown/1.dng"))
+
+
 def test_a_split_that_is_a_broken_link_is_an_error(tree):
     root = tree(*photos_in("train/{a,b}"))
     (root / "test").symlink_to("nowhere")
@@ -132,6 +138,10 @@ def test_a_split_that_is_a_broken_link_is_an_error(tree):
 def test_a_projects_other_folders_are_no_classes(tree, listing):
     others = ["my model/model.json", "annotations/1.txt", "tools/run.py", "unsorted/.keep", "val/.keep", "a/1.xmp"]
     assert len(listing(tree(*photos_in("{a,b}"), *others))) == 2
+
+
+def test_a_folder_without_photos_beside_the_splits_is_no_class(tree, listing):
+    assert len(listing(tree(*photos_in("{train,test}/{a,b}"), "papers/1.pdf"))) == 4
 
 
 def mask(number, kind="PNG"):
@@ -152,6 +162,7 @@ def mask(number, kind="PNG"):
         ("{}/images/{}.jpg", "{}/masks/{}.jpg"),
         ("images/{}/{}.jpg", "ground_truth/{}/{}.png"),
         ("{}/{}.jpg", "masks/{}/{}.png"),
+        ("{}/{}.jpg", "{}/masks/m{}.png"),
     ],
 )
 def test_masks_are_not_photos(tree, listing, photo, name):

@@ -36,8 +36,8 @@ def test_a_second_index_decodes_only_what_is_new(tree, monkeypatch):
     root = tree("a/1.png", "b/1.png")
     (root / "b/bad.png").write_text("no")
     first = index_data(root)
-    decoded, load = [], checks.load_image
-    monkeypatch.setattr(checks, "load_image", lambda content: decoded.append(content) or load(content))
+    decoded, load = [], checks.decoded
+    monkeypatch.setattr(checks, "decoded", lambda content: decoded.append(content) or load(content))
     assert index_data(tree("b/2.png")).skipped.equals(first.skipped)
     assert decoded == [(root / "b/2.png").read_bytes()]
 

@@ -107,6 +107,18 @@ def test_a_competition_never_takes_a_test_photo_for_a_training_one(tree, listing
     assert (index.unlabelled["split"].tolist(), index.skipped["path"].tolist()) == (["test"] * 3, ["3"])
 
 
+def test_a_missing_photo_from_another_machine_is_not_replaced_by_a_namesake(tree, listing):
+    rows = [f"/content/{path},{path[0]}" for path in SORTED]
+    assert sorted(listing(write(tree(*SORTED[:3]), "list.csv", "path,label", *rows))) == SORTED[:3]
+
+
+def test_a_test_table_goes_with_numbered_training_folders(tree, listing):
+    root = write(
+        tree("Train/0/1.png", "Train/1/1.png", "Test/1.png"), "Test.csv", "Path,ClassId", "Test/1.png,1"
+    ).parent
+    assert set(listing(root).values()) == {("0", "train"), ("1", "train"), ("1", "test")}
+
+
 def test_a_roboflow_export_may_have_a_class_called_train(tree, listing):
     root = tree("train/1.jpg", "train/2.jpg", "train/3.jpg", "valid/1.jpg")
     header = "filename, Unlabeled, bus, train"

@@ -38,15 +38,16 @@ def check(
 
 
 def full_summary(index: "Index") -> str:
-    from traitshot.data.summary import class_counts, ignored, notes
+    from traitshot.data.summary import class_counts, ignored, notes, unlabelled_folders
 
     counts = class_counts(index)
     lines = [f"Read {reading.path} as {reading.how} (layout: {reading.layout})." for reading in index.readings]
     lines += ["", " train    test  class"]
     lines += [f"{own['train']:6}  {own['test']:6}  {label}" for label, own in counts.iterrows()]
     lines += [f"{counts['train'].sum():6}  {counts['test'].sum():6}  in all", ""]
-    folders = index.unlabelled["path"].map(lambda path: f"{Path(path).parent.as_posix()}/").unique()
-    lines.append(f"Unlabelled: {len(index.unlabelled)}" + (f", in {some(folders, 3)}" if len(folders) else ""))
+    lines.append(
+        f"Unlabelled: {len(index.unlabelled)}" + f", in {unlabelled_folders(index)}" * bool(len(index.unlabelled))
+    )
     lines.append(f"Skipped: {len(index.skipped)}")
     lines += [f"  {path!r}: {reason}" for path, _, reason in index.skipped.head(SKIPPED_SHOWN).to_numpy()]
     if len(index.skipped) > SKIPPED_SHOWN:

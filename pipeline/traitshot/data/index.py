@@ -74,18 +74,20 @@ def build_index(
         own_layout = "auto" if len(paths) > 1 and path.is_file() else layout
         source = Source(path, own_layout, exclude, read_apart=tables, known_labels=frozenset(map(label_key, labels)))
         listing = list_photos(source)
+        readings.append(Reading(path, listing.layout, listing.how, source.ignored))
         if not listing.entries:
-            raise _no_images(source)
+            raise TraitshotError(
+                f"There are no images in {path}{_left_out(readings[-1:])}. Put JPEG or PNG files in a folder per class."
+            )
         start = source.root.absolute() if len(paths) > 1 else None
         found.append(_with_tests(rows_of(listing.entries, path, start)).assign(source=number))
         empty.append(rows_of(listing.empty_classes, path, start))
         labels |= set(found[-1]["label"].unique())
-        readings.append(Reading(path, listing.layout, listing.how, source.ignored))
     origin = " with ".join(map(str, paths))
     refuse_near_twins(sorted(labels), origin)
     if require_labels and labels == {""}:
         raise TraitshotError(
-            f"No image in {origin} has a label. Put them in a sub-folder for each class, "
+            f"No image in {origin} has a label{_left_out(readings)}. Put them in a sub-folder for each class, "
             "or give a table of path and label as the data."
         )
     index = _screened(pd.concat(found, ignore_index=True), reader_of(paths), pd.concat(empty), for_fitting)
@@ -140,11 +142,9 @@ def _screened(
     )
 
 
-def _no_images(source: Source) -> TraitshotError:
-    left_out = f", only {', '.join(source.ignored)}" if source.ignored else ""
-    return TraitshotError(
-        f"There are no images in {source.path}{left_out}. Put JPEG or PNG files in a sub-folder for each class."
-    )
+def _left_out(readings: Sequence[Reading]) -> str:
+    kinds = dict.fromkeys(kind for reading in readings for kind in reading.ignored)
+    return f" (ignored: {', '.join(kinds)})" if kinds else ""
 
 
 def _sorted(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

@@ -26,8 +26,8 @@ UNSORTED = (
     "|(to|needs?)(be)?(do|sort|label|classif|review|predict|annotat)(y|e|l?ed|ied|l?ing|s)?"
     "|inbox|incoming|(single|seg)?pred(ict|ictions?)?|inference"
 )
-GENERIC = r"(images?|imgs?|photos?|pictures?|pics|files|jpe?gs?|jpegimages|pngs?|data|dataset|classes|all)"
-FILLER = rf"(?:{GENERIC}|sets?|split|folder|dir|samples|public|private|\d)*"
+GENERIC = r"(?:images?|imgs?|photos?|pictures?|pics|files|jpe?gs?|pngs?|data|sets?|classes|all)"
+FILLER = rf"(?:{GENERIC}|split|folder|dir|samples|public|private|\d)*"
 BATCH = re.compile(
     r"(19|20)\d\d.*|\d{3}[a-z]{3,5}|front|back|side|top|(in|out)doors?|day|night|old|new|originals?|augmented|more"
     r"|.*(day|week|batch|part|session|cam|camera|set|fold|run|site|shoot|roll|lot|trip|visit|round|phone)(\d+|[a-c])"
@@ -76,7 +76,7 @@ def refuse_near_twins(labels: Iterable[str], origin: object) -> None:
 def split_named(name: str) -> str:
     """The split that a whole name stands for, such as `Testing`, `train_images` or `PublicTest`, or else ""."""
     found = re.fullmatch(rf"{FILLER}({'|'.join(LONE_SPLIT_OF)}){FILLER}", _keyword(name))
-    return next((LONE_SPLIT_OF[word] for word in found.groups() if word in LONE_SPLIT_OF), "") if found else ""
+    return LONE_SPLIT_OF[found[1]] if found else ""
 
 
 def split_mentioned(name: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """What an index holds, in words and figures."""
 
+import posixpath
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -41,6 +42,10 @@ def ignored(index: "Index") -> dict[str, list[str]]:
     return dict(sorted(kinds.items(), key=lambda item: -len(item[1])))
 
 
+def unlabelled_folders(index: "Index") -> str:
+    return some(dict.fromkeys(f"{posixpath.dirname(path) or '.'}/" for path in index.unlabelled["path"]), 3)
+
+
 def brief_summary(index: "Index") -> list[str]:
     """A few lines. Photos that a caller listed itself get only the notes."""
     lines = [f"Read {reading.path} as {reading.how}." for reading in index.readings]
@@ -51,6 +56,8 @@ def brief_summary(index: "Index") -> list[str]:
             f"{classes}Photos: {counts['train'].sum()} train, {counts['test'].sum()} test, "
             f"{len(index.unlabelled)} unlabelled, {len(index.skipped)} skipped."
         )
+    if lines and not index.unlabelled.empty and not index.images.empty:
+        lines.append(f"The photos without a label are in {unlabelled_folders(index)}.")
     if not index.skipped.empty:
         repeated = int(index.skipped["reason"].str.startswith("same picture").sum())
         kinds = {"unreadable": len(index.skipped) - repeated, "repeated": repeated}

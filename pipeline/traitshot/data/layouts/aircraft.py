@@ -2,6 +2,7 @@
 
 from traitshot.data.layouts.entry import Entry, Listing
 from traitshot.data.layouts.source import Source
+from traitshot.data.names import label_of
 
 
 def read(source: Source) -> Listing | None:
@@ -10,7 +11,7 @@ def read(source: Source) -> Listing | None:
     lists = {split: found[0].with_name(f"images_variant_{split}.txt") for split in ("train", "val", "test")}
     images = source.relative(found[0].with_name("images"))
     entries = [
-        Entry(f"{images}/{image}.jpg", variant, split)
+        Entry(f"{images}/{image}.jpg", label_of(variant), split)
         for split, file in lists.items()
         if file.is_file()
         for line in source.use(file).read_text("utf-8-sig", "replace").splitlines()

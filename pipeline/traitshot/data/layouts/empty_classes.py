@@ -10,7 +10,7 @@ from traitshot.data.layouts.entry import Entry
 from traitshot.data.layouts.masks import MASK_WORD
 from traitshot.data.layouts.source import EXCLUDED, MASKS, Source
 from traitshot.data.layouts.tree import Folder
-from traitshot.data.names import EVERYDAY, is_generic, is_unsorted, label_of, plain, split_named
+from traitshot.data.names import EVERYDAY, is_batch, is_generic, is_unsorted, label_of, plain, split_named
 
 # A folder with such a name, or with only such files, belongs to the project around the photos.
 PROJECT_FOLDER = re.compile(
@@ -23,25 +23,26 @@ NOTES = {".txt", ".md"}
 
 def empty_classes(source: Source, top: Folder, classes: Mapping[Folder, str]) -> list[Entry]:
     """An entry for each, which says what the folder holds instead. `classes` has each class folder's split."""
-    split_in = {top.path: "", **{posixpath.dirname(folder.path): split for folder, split in classes.items()}}
-    beside_classes = {posixpath.dirname(folder.path) for folder in classes} or {top.path}
-    held = _suffixes_under([*source.contents.others, *source.photos])
+    split_in = {posixpath.dirname(folder.path): split for folder, split in classes.items()}
+    if top.path and classes and all(is_batch(folder.name) for folder in classes):  # no wrapper, but the only class left
+        split_in[posixpath.dirname(top.path)] = ""
+    held = _suffixes_under(source.contents.others)
     emptied = _suffixes_under([*source.ignored.get(EXCLUDED, []), *source.ignored.get(MASKS, [])])
     has_photos = _suffixes_under(source.photos)
     entries = []
     for path, fault in source.contents.folders.items():
         parent, name = posixpath.split(path)
-        is_split = split_named(name) and not (plain(name) in EVERYDAY and parent in beside_classes)
-        if fault and (is_split or not (parent in beside_classes or is_unsorted(name))) and source.needs_labels:
-            if plain(name) != "lostfound":
-                raise TraitshotError(f"Cannot list {source.root / path}: {fault}. Mend it, or exclude it.")
-        elif path not in has_photos and path not in emptied and parent in split_in:
-            suffixes = held.get(path, set())
-            if is_split or _is_no_class(name, suffixes) or (parent not in beside_classes and not suffixes - NOTES):
-                source.ignore("folders without photos", [path])
-            else:
-                reason = fault or (f"it holds only {some(sorted(suffixes))} files" if suffixes else "it is empty")
-                entries.append(Entry(path, label_of(name), split_in[parent], reason))
+        is_class = parent in split_in and not (split_named(name) and plain(name) not in EVERYDAY)
+        suffixes = held.get(path, set())
+        if fault and not is_class and source.needs_labels and not PROJECT_FOLDER.fullmatch(plain(name)):
+            raise TraitshotError(f"Cannot list {source.root / path}: {fault}. Mend it, or exclude it.")
+        if path in has_photos or path in emptied or not (is_class or fault):
+            continue
+        if is_class and not _is_no_class(name, suffixes):
+            reason = fault or (f"it holds only {some(sorted(suffixes))} files" if suffixes else "it is empty")
+            entries.append(Entry(path, label_of(name), split_in[parent], reason))
+        else:
+            source.ignore("folders without photos", [path])
     return entries
 
 

@@ -65,7 +65,7 @@ def _classes(top: Folder, source: Source) -> Classes:
     if not any(folder.holds_classes for folder in splits):
         if not any(map(split_named, (folder.name for folder in splits))) and len(set(rests.values())) > 1:
             return {f: (rests.get(f, f.name), splits.get(f, "train")) for f in top.inner}  # `cat_train`, `cat_test`
-        if len(top.inner) > 1 and len(top.inner) - len(splits) < 2:
+        if len(top.inner) > 1 and (len(top.inner) - len(splits) < 2 or "train" in splits.values()):
             raise TraitshotError(
                 f"{some(folder.name for folder in splits)} in {source.root / top.path} hold images but no classes. "
                 "Put the images in a sub-folder for each class, or give a table of path and label. "

@@ -55,6 +55,8 @@ def _suspects(images: Sequence[str]) -> list[list[tuple[str, str]]]:
                 photo = plainest.get(subject.rpartition(" ")[0], path)
             if _marks(photo) < _marks(path):
                 photo_of[path] = photo
+            elif re.search("(?<![a-z])masks?(?![a-z])", path.lower()) and not _marks(by_marks[-1]):
+                photo_of.setdefault(path, by_marks[-1])  # any photo will do for comparison
     groups = defaultdict(list)
     for path, photo in sorted(photo_of.items()):
         groups[posixpath.dirname(path), posixpath.splitext(path)[1], _marks(path)].append((path, photo))
@@ -73,16 +75,17 @@ def _subject(path: str) -> str:
 def _is_mask(root: Path, mask: str, photo: str) -> bool:
     """Line drawings are as flat as masks, so the photo must look different, unless the file's own name tells."""
     is_named = _marks(posixpath.basename(mask)) > _marks(posixpath.basename(photo))
-    return _is_flat(root / mask) and (is_named or not _is_flat(root / photo))
+    return _is_flat(root / mask, tolerance=16) and (is_named or not _is_flat(root / photo, tolerance=2))
 
 
-def _is_flat(file: Path) -> bool:
-    """Whether it is nearly all black and white, or a few colours among which are black or only greys."""
+def _is_flat(file: Path, tolerance: int) -> bool:
+    """Whether it is grey and nearly all black or white, or a few colours among which are black or only greys."""
     try:
         image = load_image(file, at_least=8 * SIDE)
     except UnreadableImage:
         return False
     pixels = np.asarray(image.resize((SIDE, SIDE), Image.Resampling.NEAREST)).reshape(-1, 3)
-    black, white = pixels.max(1) <= 16, pixels.min(1) >= 240
-    is_few = len(np.unique(pixels, axis=0)) <= MAX_COLOURS and (black.any() or not np.ptp(pixels, axis=1).any())
-    return bool(is_few or (black | white).mean() >= 0.9)
+    black, white = pixels.max(1) <= tolerance, pixels.min(1) >= 255 - tolerance
+    is_grey = np.ptp(pixels, axis=1).max() <= tolerance
+    is_few = len(np.unique(pixels, axis=0)) <= MAX_COLOURS
+    return bool((is_few and (is_grey or black.any())) or (is_grey and (black | white).mean() >= 0.85))

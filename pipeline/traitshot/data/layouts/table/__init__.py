@@ -34,6 +34,7 @@ def read(source: Source) -> Listing | None:
     names = some(map(source.relative, sorted(listed)), 3)
     how = "a table" if source.path.is_file() else f"the {'tables' if len(listed) > 1 else 'table'} {names}"
     how += f", with labels from {' and '.join(headers)}" * bool(headers)
+    how += ", and photos found by name" * any(table.lists_names for table in tables if table.file in listed)
     split_of = splits_in_paths(source.photos if source.path.is_dir() else (entry.path for entry in entries))
     listing = Listing("table", how, _with_splits(entries, split_of))
     if source.path.is_file():
@@ -49,6 +50,7 @@ def _entries_of(table: PhotoTable, labels: Labels, source: Source) -> list[Entry
     rows = [
         Entry(path, label, split or named)
         for path, label, split in zip(table.paths, cells, table.splits(), strict=True)
+        if path or label
     ]
     if source.path.is_dir() and not any(row.label or row.split for row in rows):
         return []

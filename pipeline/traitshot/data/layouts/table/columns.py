@@ -29,11 +29,15 @@ NAME_THEN_LABEL = re.compile(r"(.*?\.\w{3,4})\s+(.*)")
 
 @dataclass
 class PhotoTable:
-    """`body` is indexed by line, and its columns by their places in `header`."""
+    """`body` is indexed by line, and its columns by their places in `header`.
+
+    `lists_names` is set once the rows turn out to hold the photos' names, and not their paths.
+    """
 
     file: Path
     header: list[str]
     body: pd.DataFrame
+    lists_names: bool = False
 
     @classmethod
     def read(cls, file: Path) -> "PhotoTable":
@@ -100,13 +104,13 @@ class PhotoTable:
     def lacks(self, column: str) -> TraitshotError:
         return TraitshotError(
             f"{self.file} has no column {column!r}; its header seems to be {some(self.header)}. "
-            "Give it a header row with 'path' and 'label'."
+            "Give it a header row with 'path' and 'label', or exclude it if it holds no labels."
         )
 
     def _word_meanings(self, place: int) -> dict[str, str]:
         values = self.body[place].unique()
         is_headed = place in matches(self.header, COLUMNS).get("split", [])
-        if len(values) > HEADER_WITHIN_ROWS and not is_headed:
+        if not is_headed and (len(values) > HEADER_WITHIN_ROWS or list(map(plain, values)) == ["valid"]):
             return {}
         meanings = {value: split_named(value) for value in values if value}
         splits = set(meanings.values())
@@ -131,7 +135,6 @@ class PhotoTable:
         is_class = self.label_place is None and sum(map(self.is_flag, range(len(self.header)))) > 1
         if bare == name and (is_class or len(set(is_set.values())) < 2):
             return {}
-        # What is not for training is a test photo, unless another column says that it is for validation.
         return {value: split if yes else "val" if split == "train" else "train" for value, yes in is_set.items()}
 
 

@@ -56,6 +56,10 @@ class ByName:
             name = posixpath.basename(photo)
             for spelling in {name, posixpath.splitext(name)[0], as_uploaded(name) if self._is_upload else name}:
                 self._photos_called[path_key(spelling)].append(photo)
+        # Where most paths from another machine end in a folder that is here too, all must.
+        self._least_shared = 0
+        folders = [_shared(row.path, photo) for row in probes for photo in self._namesakes(row.path)]
+        self._least_shared = int(2 * sum(map(bool, folders)) > len(folders))
         # If there is both a `train/1.jpg` and a `test/1.jpg`, a missing one must not be taken for the other.
         self._is_numbered_twice = any(len(set(map(self._is_test, self._namesakes(row.path)))) > 1 for row in probes)
 
@@ -81,11 +85,15 @@ class ByName:
         photos = next(filter(None, (self._photos_called.get(path_key(spelling)) for spelling in spellings)), [])
         if not photos or name == path:
             return photos
-        wanted = _folders_upwards(path)
-        shared = {photo: len(posixpath.commonprefix([wanted, _folders_upwards(photo)])) for photo in photos}
+        shared = {photo: _shared(path, photo) for photo in photos}
         if ABSOLUTE.match(path):
-            return [photo for photo in photos if shared[photo] == max(shared.values())]
-        return [photo for photo in photos if shared[photo] == min(len(wanted), photo.count("/"))]
+            return [photo for photo in photos if shared[photo] == max(self._least_shared, *shared.values())]
+        return [photo for photo in photos if shared[photo] == min(path.count("/"), photo.count("/"))]
+
+
+def _shared(path: str, other: str) -> int:
+    """How many of the last folders of two paths are the same."""
+    return len(posixpath.commonprefix([_folders_upwards(path), _folders_upwards(other)]))
 
 
 def _folders_upwards(path: str) -> list[str]:

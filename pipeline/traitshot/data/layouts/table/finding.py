@@ -29,7 +29,7 @@ def find_tables(source: Source) -> list[Path]:
         cells = _first_cells(file)
         if "submission" in file.stem.lower() or ({"confidence", "error"} <= set(cells) and file.stem != "labels"):
             source.ignore("tables of predictions", [source.relative(file)])
-        elif _lists_photos(file, cells, stems, len(folder_names)):
+        elif _lists_photos(file, cells, stems - folder_names, len(folder_names)):
             tables.append(file)
     return tables
 
@@ -49,7 +49,8 @@ def _lists_photos(file: Path, cells: list[str], stems: set[str], folders: int) -
     if not cells or suffix in OTHER_WORKBOOKS:
         return names_images or is_named_for_labels(file)
     # A table of the classes' names has ids too, which may equal numbered photos' names. It has one per folder.
-    has_ids = any(map(is_id_header, cells)) and len(ids) > (0 if is_split else folders)
+    is_numbered = all(map(str.isdigit, ids)) and not is_split
+    has_ids = any(map(is_id_header, cells)) and len(ids) > (folders if is_numbered else 0)
     has_paths = any(map(is_path_header, cells[:HEADER_WITHIN_ROWS])) and (bool(ids) or is_named_for_labels(file))
     return names_images or has_ids or has_paths
 

@@ -142,4 +142,4 @@ def _class_folders(table: PhotoTable, source: Source) -> pd.Series | None:
 
 
 def _is_same_grouping(one: pd.Series, other: pd.Series) -> bool:
-    return len(set(zip(one, other, strict=True))) == one.nunique() == other.nunique()
+    return len(set(zip(one, other, strict=True))) == one.nunique() == other.nunique() > 1

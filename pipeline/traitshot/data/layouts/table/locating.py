@@ -38,29 +38,28 @@ def _normal(row: Entry) -> Entry:
 
 def _finder(probes: list[Entry], table: PhotoTable, source: Source) -> Finder:
     """Paths start at the table's folder. If most do not, they start at another folder, or are only names."""
-
-    def hits(find: Finder) -> int:
-        return sum(bool(find(row)) for row in probes)
-
-    def files(find: Finder) -> list[Path]:
-        return [(source.root / path).resolve() for row in probes for path in find(row)]
-
-    own: Finder = FromFolder(posixpath.dirname(source.relative(table.file)), source.root)
     # `predict` on standard output, and any of release 0.1.0, starts its paths at the working folder.
     is_prediction = bool(table.places_of("confidence"))
+    starts = [posixpath.dirname(source.relative(table.file))]
     if source.path.is_dir():
-        starts = [""]
+        starts.append("")
     elif is_prediction or all("/" in row.path for row in probes):
-        starts = [Path.cwd().as_posix(), source.root.resolve().parent.as_posix()]
+        starts += [Path.cwd().as_posix(), source.root.resolve().parent.as_posix()]
+    finders = [FromFolder(start, source.root) for start in starts]
+    files = [[(source.root / path).resolve() for row in probes for path in find(row)] for find in finders]
+    if 2 * len(files[0]) > len(probes):
+        chosen, rivals = 0, files[1:2] if is_prediction else []
     else:
-        starts = []
-    others = [FromFolder(start, source.root) for start in starts]
-    rivals = [own] if 2 * hits(own) > len(probes) else []
-    rivals += [find for find in others[: is_prediction if rivals else None] if 2 * hits(find) > len(probes)]
-    if len({tuple(files(find)) for find in rivals if hits(find) >= hits(rivals[0])}) > 1:
+        chosen, rivals = files.index(max(files, key=len)), files[1:]
+    if source.path.is_file() and any(len(other) >= len(files[chosen]) and other != files[chosen] for other in rivals):
         raise TraitshotError(
             f"The paths in {table.file}, such as {probes[0].path!r}, lead to other photos from the working folder "
             "than from beside the table. Run the command in the table's folder, or write absolute paths."
         )
-    best = rivals[0] if rivals else max([own, *others, ByName(probes, table.file, source)], key=hits)
-    return best if hits(best) else lambda _: []
+    if 2 * len(files[chosen]) > len(probes):
+        return finders[chosen]
+    by_name = ByName(probes, table.file, source)
+    if files[chosen] and sum(bool(by_name(row)) for row in probes) <= len(files[chosen]):
+        return finders[chosen]
+    table.lists_names = True
+    return by_name if source.photos else lambda _: []

@@ -25,7 +25,8 @@ def with_unlisted(listing: Listing, source: Source, split_of: dict[str, str], na
     spelling = {label_key(entry.label): entry.label for entry in labelled}
     names = {name for entry in unlisted for name in _folders_of(entry) if not is_unsorted(name)}
     # Numbered folders may be shards, whose names equal numbered labels by chance.
-    are_classes = 2 * len(agreeing) > len(labelled) or any(not name.isdigit() for name in names & spelling.keys())
+    has_shards = any(name.isdigit() for entry in labelled for name in _folders_of(entry))
+    are_classes = 2 * len(agreeing) > len(labelled) or (bool(names & spelling.keys()) and not has_shards)
     if not source.needs_labels or (labelled and not (names and are_classes)):
         return whole
 
