@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from traitshot.cli.options import Assignments, Backbone, settings_from
+from traitshot.cli.options import Assignments, Backbone, Force, settings_from
 from traitshot.core.errors import TraitshotError, some
 
 EXAMPLE = "traitshot benchmark eurosat/ pets/ --shots 1,4 --methods fusion,linear_probe"
@@ -17,6 +17,17 @@ def benchmark(
     seeds: Annotated[str, Option(help="Seeds, separated by commas.")] = "1,2,3",
     methods: Annotated[str | None, Option(help="Methods, separated by commas. Default: all but ecer.")] = None,
     output: Annotated[Path, Option("-o", "--output", help="The folder for the results.")] = Path("benchmark"),
+    unlabelled: Annotated[
+        int,
+        Option(
+            "--unlabelled",
+            "--unlabeled",
+            min=0,
+            metavar="N",
+            help="Also run with up to N more training photos per class, their labels hidden.",
+        ),
+    ] = 0,
+    force: Force = False,
     backbone: Backbone = None,
     assignments: Assignments = None,
 ) -> None:
@@ -28,14 +39,17 @@ def benchmark(
     if "all" in counts:
         raise TraitshotError("--shots takes numbers here, so that the runs can be compared.")
     seed_list = _each("seed", seeds)
-    output.mkdir(parents=True, exist_ok=True)
+    if unlabelled and settings.unlabelled:
+        raise TraitshotError("--unlabelled and -S unlabelled each give a pool. Choose one.")
 
     import pandas as pd
 
     from traitshot.evaluation.benchmark import run_grid
-    from traitshot.report.benchmark import write_results
+    from traitshot.report.benchmark import require_results_folder, write_results
 
-    print(write_results(pd.DataFrame(run_grid(data, sorted(counts), seed_list, names, settings)), output), end="")
+    require_results_folder(output, force)
+    runs = pd.DataFrame(run_grid(data, sorted(counts), seed_list, names, settings, unlabelled))
+    print(write_results(runs, output), end="")
 
 
 def _each(key: str, values: str) -> list[Any]:

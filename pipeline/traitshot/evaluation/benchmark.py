@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from traitshot.config.settings import Settings
 from traitshot.core.console import logger
@@ -14,38 +17,54 @@ from traitshot.core.features import Features
 from traitshot.core.resources import files_digest, source_digest
 from traitshot.core.store import Store, key_of
 from traitshot.data.index import index_data
+from traitshot.data.merging import unlabelled_photos
 from traitshot.data.reader import DataReader
-from traitshot.data.splits import labels_in_use, query_set, support_set
+from traitshot.data.splits import is_training, labels_in_use, query_set, support_set
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.shards import rebatched
 from traitshot.evaluation.comparison import metrics_of, predict_with
 from traitshot.methods.needs import needed_by
-from traitshot.methods.registry import own_methods
+from traitshot.methods.registry import method_named, own_methods
 from traitshot.model.fitting import encode_support, fit_head, task_of
+from traitshot.model.pool import Pool
 from traitshot.traits.classes import classes_of
 from traitshot.traits.preparing import prepare_traits
 from traitshot.traits.sources.ablation import descriptions_for
 from traitshot.traits.summary import Traits
 from traitshot.traits.texts import name_captions
 
-PATHS = {"data", "class_names", "descriptions"}
+PATHS = {"data", "class_names", "descriptions", "unlabelled"}
 NOT_OF_A_RUN = {"shots", "seed", "method", "methods", "baselines", "llm", "ecer", "executor"}
 
 
 def run_grid(
-    datasets: Sequence[Path], shots: Sequence[int], seeds: Sequence[int], methods: Sequence[str], settings: Settings
+    datasets: Sequence[Path],
+    shots: Sequence[int],
+    seeds: Sequence[int],
+    methods: Sequence[str],
+    settings: Settings,
+    pool_per_class: int = 0,
 ) -> Iterator[dict[str, Any]]:
-    """One row a run. Data that cannot give some shot count is refused before anything is encoded."""
+    """One row a run, whose `unlabelled` is its pool's size. Data that cannot give some shot count is refused at once.
+
+    A method that reads unlabelled photos runs again with a pool: `settings.unlabelled`, or else `pool_per_class` of
+    the training photos, without their labels.
+    """
     names = [path.resolve().name for path in datasets]
     if len(set(names)) < len(names):
         names = list(map(str, datasets))
-    trials = [Trial(path, max(shots), methods, settings) for path in datasets]
+    if (pool_per_class or settings.unlabelled) and not any(method_named(name).reads_unlabelled for name in methods):
+        raise TraitshotError(f"None of {some(methods)} can learn from unlabelled photos. Add fusion to the methods.")
+    trials = [Trial(path, max(shots), methods, settings, pool_per_class) for path in datasets]
     for (name, trial), count, seed in product(zip(names, trials, strict=True), shots, seeds):
         results = trial.run(count, seed)
-        accuracies = ", ".join(f"{method} {metrics['accuracy']:.1f}" for method, metrics in results.items())
+        accuracies = ", ".join(
+            f"{method}{f' with {pool} unlabelled photos' if pool else ''} {metrics['accuracy']:.1f}"
+            for (method, pool), metrics in results.items()
+        )
         logger.info(f"{name}, {count}-shot, seed {seed}: {accuracies}")
-        for method, metrics in results.items():
-            yield {"data": name, "method": method, "shots": count, "seed": seed, **metrics}
+        for (method, pool), metrics in results.items():
+            yield {"data": name, "method": method, "shots": count, "seed": seed, "unlabelled": pool, **metrics}
         if (count, seed) == (shots[-1], seeds[-1]):
             trial.forget_queries()
 
@@ -53,7 +72,9 @@ def run_grid(
 class Trial:
     """One data set, with what all its runs share."""
 
-    def __init__(self, data: Path, most_shots: int, methods: Sequence[str], settings: Settings) -> None:
+    def __init__(
+        self, data: Path, most_shots: int, methods: Sequence[str], settings: Settings, pool_per_class: int
+    ) -> None:
         self.images = index_data(data, layout=settings.layout, exclude=settings.exclude).images
         self.read, self.methods, self.needs = DataReader(data), methods, needed_by(settings, *methods)
         self.settings, self.extractor = self.needs.settings, Extractor.of(self.needs.settings)
@@ -61,25 +82,41 @@ class Trial:
             support_set(self.images, most_shots, seed=0)
         except TraitshotError as error:
             raise TraitshotError(f"{data}: {error}") from None
-        self.classes = classes_of(labels_in_use(self.images), settings)
+        needs_photos = any(method_named(name).needs_photos for name in methods)
+        self.classes = classes_of(labels_in_use(self.images), settings, needs_photos)
         self.queries = query_set(self.images)
         if self.queries.empty:
             raise TraitshotError(f"{data} has no photos to evaluate on. Add some to {some(self.classes['label'])}.")
+        self.pool_per_class = pool_per_class
+        self.given = Pool(*unlabelled_photos([settings.unlabelled])) if settings.unlabelled else None
 
-    def run(self, shots: int, seed: int) -> dict[str, dict[str, float]]:
-        store = Store("benchmark")
-        keys = {method: key_of(self._setup, method, shots, seed) for method in self.methods}
-        stored = {method: store.get(key) for method, key in keys.items()}
-        if missing := [method for method, entry in stored.items() if entry is None]:
-            support = encode_support(support_set(self.images, shots, seed), self.read, self.classes, self.needs)
+    def run(self, shots: int, seed: int) -> dict[tuple[str, int], dict[str, float]]:
+        """The metrics by the method and its pool's size."""
+        store, photos = Store("benchmark"), support_set(self.images, shots, seed)
+        pool = self._pool(photos)
+        runs = [(method, 0) for method in self.methods]
+        if size := len(pool.photos):
+            runs += [(method, size) for method in self.methods if method_named(method).reads_unlabelled]
+        keys = {run: key_of(self._setup, run[0], shots, seed, pool.photos["digest"][: run[1]].tolist()) for run in runs}
+        stored = {run: store.get(key) for run, key in keys.items()}
+        if missing := [run for run, entry in stored.items() if entry is None]:
+            support = encode_support(photos, self.read, self.classes, self.needs)
             task = task_of(support, self._traits, self.settings.model_copy(update={"seed": seed}))
-            for method in missing:
-                predictions = predict_with(
-                    {method: fit_head(method, task)}, self._query_features, self.classes["label"]
-                )
-                stored[method] = entry = json.dumps(metrics_of(predictions[method], self.queries["label"])).encode()
-                store.put(keys[method], entry)
-        return {method: json.loads(entry) for method, entry in stored.items() if entry}
+            for run in missing:
+                method, pooled = run
+                head = fit_head(method, replace(task, unlabelled=pool.encode(self.extractor) if pooled else None))
+                predictions = predict_with({method: head}, self._query_features, self.classes["label"])
+                stored[run] = entry = json.dumps(metrics_of(predictions[method], self.queries["label"])).encode()
+                store.put(keys[run], entry)
+        return {run: json.loads(entry) for run, entry in stored.items() if entry}
+
+    def _pool(self, support: pd.DataFrame) -> Pool:
+        """It holds no copy of a support, query, test or validation photo."""
+        held = support, self.queries, self.images[~is_training(self.images)]
+        if self.given:
+            return self.given.without(*held)
+        rest = Pool(self.images, self.read).without(*held).photos
+        return Pool(rest.groupby("label").head(self.pool_per_class).drop(columns="label"), self.read)
 
     def forget_queries(self) -> None:
         self.__dict__.pop("_query_features", None)

@@ -1,16 +1,22 @@
 """Which photos to label next."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.core.features import Features
+from traitshot.core.features import Features, gathered, plain_view
 from traitshot.core.products import dots
+from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.shards import rebatched
 from traitshot.labelling.coverage import cover
 from traitshot.methods.needs import LARGE_OUTPUTS
-from traitshot.methods.unlabelled.space import Space, parts_of
+from traitshot.methods.unlabelled.space import Space
 from traitshot.model.model import Model
+from traitshot.model.piles import remember_pile
+from traitshot.model.pool import Pool
 
 LEAST_WEIGHT = 0.4
 """What a photo counts of which the model is sure. The most doubtful count 1 more."""
@@ -18,25 +24,36 @@ LEAST_WEIGHT = 0.4
 RARITY = 0.0
 
 
-def suggest_rows(
-    photos: pd.DataFrame,
-    features: Features,
-    count: int,
-    model: Model | None = None,
-    probabilities: Tensor | None = None,
-) -> Tensor:
-    """Up to `count` row numbers, best first, and none of a photo that the model was fitted on.
+def suggestions(pool: Pool, extractor: Extractor, count: int, model: Model | None = None) -> pd.DataFrame:
+    """Up to `count` rows of `pool.photos`, best first, with the model's `guess`. None is a photo that it was fitted on.
 
-    `photos` has each one's `picture`, and `features` has (photos, ...) from every encoder of the model.
-    A model that reads patches must be given its `probabilities`.
+    The store keeps the features, and what the suggested photos stand for.
     """
-    fresh = ~photos["picture"].duplicated()
+    photos, chances = pool.photos, []
+
+    def vectors() -> Iterator[Features]:
+        patches = model is not None and model.manifest.patches
+        for batch in rebatched(extractor.features(photos["path"].tolist(), pool.read, patches=patches)):
+            if model:
+                chances.append(model.predict_proba(plain_view(batch))[0])
+            yield {name: value for name, value in plain_view(batch).items() if name not in LARGE_OUTPUTS}
+
+    features = gathered(vectors(), len(photos))
     if model is None:
-        return choose(features, torch.tensor(fresh.to_numpy()), count)
-    if probabilities is None:
-        probabilities = torch.cat([model.predict_proba(part)[0] for part in parts_of(features)])
-    fresh &= ~model.has_seen(photos)
-    return choose(features, torch.tensor(fresh.to_numpy()), count, probabilities, model.evidence.photos)
+        chosen = photos.iloc[choose(features, torch.ones(len(photos), dtype=torch.bool), count).tolist()].assign(
+            guess=""
+        )
+    else:
+        probabilities, offered = torch.cat(chances), torch.tensor(~model.has_seen(photos).to_numpy())
+        rows = choose(features, offered, count, probabilities, model.evidence.photos)
+        chosen = photos.iloc[rows.tolist()].assign(guess=pd.Index(model.labels)[probabilities[rows].argmax(1).numpy()])
+    remember_pile(photos["picture"], features, chosen["picture"], extractor)
+    return chosen
+
+
+def suggest_rows(photos: pd.DataFrame, features: Features, count: int, model: Model) -> Tensor:
+    offered = torch.tensor(~model.has_seen(photos).to_numpy())
+    return choose(features, offered, count, model.predict_proba(features)[0], model.evidence.photos)
 
 
 def choose(
@@ -47,14 +64,14 @@ def choose(
     A group of confident mistakes lies far from every label, so it is found although the model has no doubt.
     `labelled` has the backbone's embeddings of the labelled photos. The most similar photo here stands for each.
     """
-    space = Space({name: value for name, value in features.items() if name not in LARGE_OUTPUTS})
+    space = Space(features)
     graph, points = space.graph(), space.directions(space.points)
     points, weights = F.normalize(points + graph @ points, dim=-1), torch.ones(len(points))
     if probabilities is not None:
         best = ((probabilities + graph @ probabilities) / 2).topk(2).values
         weights += LEAST_WEIGHT - (best[:, 0] - best[:, 1])
     known = points[:0]
-    if labelled is not None:
+    if labelled is not None and len(labelled):
         embeddings = features["embedding"].float()
         known = points[torch.cat([dots(part.float(), embeddings).argmax(1) for part in labelled.split(512)])]
     if RARITY:

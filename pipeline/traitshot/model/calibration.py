@@ -1,23 +1,20 @@
-"""Confidence and "none of these", learned from support photos that a fit has not seen."""
+"""Confidence, the estimate of accuracy and "none of these", learned from photos that a fit has not seen."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import torch
 from pydantic import BaseModel
 from torch import Tensor
-from torch.nn import functional as F
 
-from traitshot.core.features import Features
 from traitshot.core.metrics import interval
-from traitshot.data.support import Support
-from traitshot.methods.head import Head, joint_embedding
+from traitshot.methods.head import Head
 from traitshot.methods.task import Task
-from traitshot.methods.tuning import fit_temperature
+from traitshot.model.held_out import HeldOut, hold_out, ood_scores, prototypes_of
+from traitshot.model.piles import Pile
+from traitshot.model.temperature import PRIORS, covariates, doubt_of, inverse_temperature, kind_of, usual_lead
 
 FALSE_ALARMS = 0.05
 FEWEST_FOR_ESTIMATE = 10
-PHOTOS_FOR_SCALE = 256
 
 # When the support photos are nearly alike, a slight difference must not make a photo unknown.
 LEAST_SPREADS = (0.1, 0.01)  # of the usual best score, and in cosine
@@ -25,80 +22,84 @@ LEAST_GAP = 2.0
 
 
 class Estimate(BaseModel):
-    """Accuracy in percent on held-out `photos` of so many `classes`, each of which counts the same."""
+    """Accuracy in percent on held-out `photos` of so many `classes`, each of which counts the same.
+
+    With suggested photos it is instead the mean confidence on `pile` photos of the pile that they came from.
+    """
 
     accuracy: float
     ci95: float
     photos: int
     classes: int
+    pile: int = 0
 
 
 class Calibration(BaseModel):
     """A photo whose familiarity is under `unknown_below` is of no known class.
 
     Familiarity is the sum of a photo's two `ood_scores`, each divided by its entry in `spreads`.
+    `doubt` is the share of the probability that is spread evenly over the classes.
     """
 
     inverse_temperature: float = 1.0
+    doubt: float = 0.0
     spreads: tuple[float, float] = (1.0, 1.0)
     unknown_below: float | None = None
     estimate: Estimate | None = None
 
     def probabilities(self, scores: Tensor) -> Tensor:
-        return (self.inverse_temperature * scores).softmax(-1)
+        return (1 - self.doubt) * (self.inverse_temperature * scores).softmax(-1) + self.doubt / scores.shape[-1]
 
     def familiarity(self, ood_scores: Tensor) -> Tensor:
         return (ood_scores / torch.tensor(self.spreads)).sum(1)
 
 
-def joint_prototypes(support: Support) -> Tensor:
-    """The direction of each class's plain views, as (classes, joint dim)."""
-    return F.normalize(support.class_means(joint_embedding(support.features)[:, 0]), dim=-1)
-
-
-def ood_scores(scores: Tensor, features: Features, prototypes: Tensor) -> Tensor:
-    """The best score's lead over the mean, and the cosine with the nearest class's mean, as (images, 2).
-
-    Scores only compare the known classes with each other, which tells little when there are few.
-    """
-    return torch.stack([_best(scores), (joint_embedding(features) @ prototypes.T).amax(1)], 1)
-
-
-def calibrate(head: Head, fit: Callable[[Task], Head], task: Task) -> Calibration:
-    """Repeat the whole fit that gave `head`, its tuning included, without each fold, and judge it on that fold."""
-    support = task.support
-    if not len(support):
-        return Calibration()
-    folds, scale = [], _scale_of(head, support)
-    for part, rows in support.folds():
-        own, queries = fit(replace(task, support=part)), support.plain(rows)
-        scores = own.scores(queries) * scale / _scale_of(own, part)
-        folds.append((scores, ood_scores(scores, queries, joint_prototypes(part)), support.labels[rows]))
-    if not folds:
-        return Calibration()
-    scores, held_out, labels = (torch.cat(column) for column in zip(*folds, strict=True))
-    least = torch.tensor([LEAST_SPREADS[0] * scale, LEAST_SPREADS[1]])
-    calibration = Calibration(spreads=tuple(held_out.std(0).maximum(least).tolist()))
-    familiarity = calibration.familiarity(held_out)
-    calibration.unknown_below = float(min(familiarity.quantile(FALSE_ALARMS), familiarity.median() - LEAST_GAP))
-    if len(labels) >= FEWEST_FOR_ESTIMATE and len(labels.unique()) > 1:
-        calibration.estimate = _estimate(scores.argmax(1) == labels, labels)
-        calibration.inverse_temperature = fit_temperature(scores, labels)[0]
+def calibrate(head: Head, fit: Callable[[Task], Head], task: Task, pile: Pile | None = None) -> Calibration:
+    """`fit` is what gave `head`. A support set that was suggested from a `pile` is judged by that pile."""
+    held_out, known, doubt = (
+        hold_out(head, fit, task),
+        covariates(head, task, pile.chosen if pile else 0),
+        doubt_of(task),
+    )
+    factor = inverse_temperature(PRIORS[kind_of(head)], known, held_out.trials if held_out else None, doubt)
+    calibration = Calibration(inverse_temperature=float(factor), doubt=doubt)
+    samples = [held_out.ood_scores] if held_out else []
+    if pile:
+        scores = head.scores(pile.features)
+        samples.append(ood_scores(scores, pile.features, prototypes_of(head, task.support)))
+        calibration.estimate = _expected(calibration.probabilities(scores), task)
+    elif held_out:
+        calibration.estimate = _counted(held_out, task)
+    if samples:
+        least = torch.tensor([LEAST_SPREADS[0] * usual_lead(head, task), LEAST_SPREADS[1]])
+        calibration.spreads = tuple(samples[-1].std(0).maximum(least).tolist())
+        # Hard photos among the chosen and strangers in the pile both lower a threshold, so the higher one holds.
+        calibration.unknown_below = max(_threshold(calibration.familiarity(sample)) for sample in samples)
     return calibration
 
 
-def _estimate(right: Tensor, labels: Tensor) -> Estimate:
-    weights = 1 / labels.bincount()[labels]
-    accuracy = round(100 * float(weights[right].sum() / weights.sum()), 2)
-    worth = float(weights.sum() ** 2 / weights.square().sum())  # in photos: a small class makes the mean unsure
-    return Estimate(accuracy=accuracy, ci95=interval(accuracy, worth), photos=len(labels), classes=len(labels.unique()))
+def _threshold(familiarity: Tensor) -> float:
+    return float(min(familiarity.quantile(FALSE_ALARMS), familiarity.median() - LEAST_GAP))
 
 
-def _scale_of(head: Head, support: Support) -> float:
-    """The usual best score on the head's own photos. Tuning moves it, so each fold is brought to the same one."""
-    rows = torch.arange(0, len(support), 1 + len(support) // PHOTOS_FOR_SCALE)
-    return float(_best(head.scores(support.plain(rows))).mean().clamp_min(1e-6))
+def _counted(held_out: HeldOut, task: Task) -> Estimate | None:
+    labels, weights = held_out.labels[~held_out.stand_in], held_out.weights
+    if len(labels) < FEWEST_FOR_ESTIMATE or len(labels.unique()) < 2:
+        return None
+    accuracy = round(100 * float(weights[held_out.scores.argmax(1) == held_out.labels].sum() / weights.sum()), 2)
+    classes = len(labels.unique()) + int((task.support.counts == 0).sum())
+    return Estimate(
+        accuracy=accuracy, ci95=interval(accuracy, float(weights.sum())), photos=len(labels), classes=classes
+    )
 
 
-def _best(scores: Tensor) -> Tensor:
-    return scores.amax(1) - scores.mean(1)
+def _expected(probabilities: Tensor, task: Task) -> Estimate:
+    """The mean confidence on the pile. Only the labelled photos bear it out, so their number sets its margin."""
+    accuracy, photos = round(100 * float(probabilities.amax(1).mean()), 2), len(task.support)
+    return Estimate(
+        accuracy=accuracy,
+        ci95=interval(accuracy, photos),
+        photos=photos,
+        classes=task.support.classes,
+        pile=len(probabilities),
+    )

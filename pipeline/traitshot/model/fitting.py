@@ -17,9 +17,11 @@ from traitshot.methods.head import Head
 from traitshot.methods.needs import Needs, narrowed, needed_by
 from traitshot.methods.registry import head_name, method_named
 from traitshot.methods.task import Task
-from traitshot.model.calibration import calibrate, joint_prototypes
+from traitshot.model.calibration import calibrate
 from traitshot.model.evidence import Evidence
+from traitshot.model.held_out import prototypes_of
 from traitshot.model.model import ClassEntry, Manifest, Model
+from traitshot.model.piles import Pile, recall_pile
 from traitshot.model.pool import Pool, require_pool_reader
 from traitshot.model.wording import judge_words
 from traitshot.traits.classes import classes_of
@@ -38,15 +40,16 @@ def fit_model(
     if unlabelled is not None:
         require_pool_reader(settings)
     photos = images if images.empty else support_set(images, settings.shots, settings.seed, hold_out=False)
-    needs = needed_by(settings, settings.method)
-    classes = classes_of(photos["label"], settings, method_named(settings.method).needs_photos)
+    needs, method = needed_by(settings, settings.method), method_named(settings.method)
+    classes = classes_of(photos["label"], settings, method.needs_photos)
     traits = prepare_traits(classes, descriptions_for(classes, settings), needs.settings)
     support, features = encode_support(photos, read, classes, needs), None
     if unlabelled is not None:
         features = encode_pool(Pool(*unlabelled).without(photos, images[~is_training(images)]), needs)
     task = task_of(support, traits, settings, features)
     thumbnails(photos, read)  # for explanations
-    return finish_model(fit_head(settings.method, task), task, photos)
+    pile = None if method.outputs else recall_pile(photos["picture"], Extractor.of(needs.settings))
+    return finish_model(fit_head(settings.method, task), task, photos, pile)
 
 
 def encode_support(photos: pd.DataFrame, read: Reader, classes: pd.DataFrame, needs: Needs) -> Support:
@@ -73,9 +76,9 @@ def fit_head(method: str, task: Task) -> Head:
     return method_named(method).fit(narrowed(task, method))
 
 
-def finish_model(head: Head, task: Task, photos: pd.DataFrame) -> Model:
+def finish_model(head: Head, task: Task, photos: pd.DataFrame, pile: Pile | None = None) -> Model:
     """Calibrate the head of `task.settings.method`, and add its evidence. `photos` has the support set's rows."""
-    settings = task.settings
+    settings, needs = task.settings, needed_by(task.settings, task.settings.method)
     task = narrowed(task, settings.method)
     assert task.traits is not None
     classes, (shown, words) = task.traits.classes, judge_words(head, task)
@@ -85,8 +88,9 @@ def finish_model(head: Head, task: Task, photos: pd.DataFrame) -> Model:
     manifest = Manifest(
         method=settings.method,
         head_class=head_name(head),
-        encoders=records_of(Extractor.of(needed_by(settings, settings.method).settings)),
-        calibration=calibrate(head, method_named(settings.method).fit_fold, task),
+        encoders=records_of(Extractor.of(needs.settings)),
+        patches=needs.patches,
+        calibration=calibrate(head, method_named(settings.method).fit_fold, task, pile),
         words=words,
         unlabelled=len(task.unlabelled["embedding"]) if task.unlabelled else 0,
         settings=settings.recorded(),
@@ -97,7 +101,7 @@ def finish_model(head: Head, task: Task, photos: pd.DataFrame) -> Model:
     )
     texts = (trait.text for entry in manifest.classes for trait in entry.traits)
     vectors = task.traits.embeddings["embedding"].of(texts).half()
-    evidence = Evidence(joint_prototypes(task.support), task.support.features["embedding"][:, 0], vectors)
+    evidence = Evidence(prototypes_of(head, task.support), task.support.features["embedding"][:, 0], vectors)
     return Model(manifest, head, evidence)
 
 

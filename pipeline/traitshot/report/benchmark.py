@@ -8,16 +8,41 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from traitshot.core.files import replacing
+from traitshot.core.outputs import require_output
 from traitshot.data.tables import write_table
 
-PANELS_A_ROW = 3
+PANELS_PER_ROW = 3
+RUN = ["data", "method", "shots", "seed"]
+OPENING = "Accuracy in percent"
+
+
+def require_results_folder(folder: Path, force: bool) -> None:
+    """Refuse a folder in which one of the results' names belongs to some other file."""
+
+    def starts(name: str, opening: str) -> bool:
+        return (folder / name).read_text(encoding="utf-8").startswith(opening)
+
+    for name in ("results.csv", "unlabelled.csv"):
+        require_output(folder / name, [".csv"], lambda file: starts(file.name, ",".join(RUN)), force=force)
+    for name in ("summary.md", "accuracy.png"):
+        require_output(folder / name, [".md", ".png"], lambda _: starts("summary.md", OPENING), force=force)
 
 
 def write_results(runs: pd.DataFrame, folder: Path) -> str:
-    """Write `results.csv`, `summary.md` and `accuracy.png`, and return the summary."""
+    """Write `results.csv`, `summary.md` and `accuracy.png`, and return the summary.
+
+    Runs with unlabelled photos are not few-shot results, so they go to `unlabelled.csv` and a section of their own.
+    """
+    pooled, runs = runs[runs["unlabelled"] > 0], runs[runs["unlabelled"] == 0].drop(columns="unlabelled")
     write_table(runs, folder / "results.csv")
     panels = accuracy_by_shots(runs)
     summary = markdown(panels, runs["seed"].nunique())
+    if pooled.empty:
+        (folder / "unlabelled.csv").unlink(missing_ok=True)
+    else:
+        pooled = pooled.merge(runs[[*RUN, "accuracy"]].rename(columns={"accuracy": "without_pool"}))
+        write_table(pooled, folder / "unlabelled.csv")
+        summary += pooled_markdown(pooled)
     with replacing(folder / "summary.md") as scratch:
         scratch.write_text(summary, encoding="utf-8")
     with replacing(folder / "accuracy.png") as scratch:
@@ -39,19 +64,31 @@ def accuracy_by_shots(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def markdown(panels: dict[str, pd.DataFrame], seeds: int) -> str:
     spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
-    lines = [f"Accuracy in percent, {spread}. The best of each column is in bold."]
+    lines = [f"{OPENING}, {spread}. The best of each column is in bold."]
     for name, table in panels.items():
         cells = table["mean"].map("{:.1f}".format) + (table["std"].map(" ± {:.1f}".format) if seeds > 1 else "")
         cells = cells.mask(table["mean"] == table.groupby("shots")["mean"].transform("max"), "**" + cells + "**")
         shots = table["shots"].unique()
-        lines += ["", "## " + re.sub(r"([\\`*_\[\]<>#|&])", r"\\\1", name), ""]
+        lines += ["", f"## {_escaped(name)}", ""]
         lines += [_row("method", *(f"{count}-shot" for count in shots)), _row("---", *["---:"] * len(shots))]
         lines += [_row(f"`{method}`", *own) for method, own in cells.groupby(table["method"], sort=False)]
     return "\n".join(lines) + "\n"
 
 
+def pooled_markdown(pooled: pd.DataFrame) -> str:
+    means = pooled.groupby(RUN[:3], sort=False)[["unlabelled", "without_pool", "accuracy"]].mean().reset_index()
+    lines = ["", "## With unlabelled photos", "", "Means over the seeds. No test photo is among the unlabelled.", ""]
+    lines += [_row("data", "method", "shots", "unlabelled photos", "without them", "with them")]
+    lines += [_row("---", "---", *["---:"] * 4)]
+    lines += [
+        _row(_escaped(data), f"`{method}`", str(shots), f"{size:.0f}", f"{before:.1f}", f"{after:.1f}")
+        for data, method, shots, size, before, after in means.itertuples(index=False)
+    ]
+    return "\n".join(lines) + "\n"
+
+
 def plot(panels: dict[str, pd.DataFrame]) -> Figure:
-    columns = min(PANELS_A_ROW, len(panels))
+    columns = min(PANELS_PER_ROW, len(panels))
     rows = math.ceil(len(panels) / columns)
     figure = Figure((4.2 * columns + 2.2, 3.6 * rows), layout="constrained")
     for number, (name, table) in enumerate(panels.items(), 1):
@@ -65,11 +102,15 @@ def plot(panels: dict[str, pd.DataFrame]) -> Figure:
         axes.set_title(name, parse_math=False)
         axes.set_xscale("log", base=2)
         axes.set_xticks(shots := table["shots"].unique(), map(str, shots))
-        axes.set(xlabel="photos a class", ylabel="accuracy (%)")
+        axes.set(xlabel="photos per class", ylabel="accuracy (%)")
         axes.minorticks_off()
         axes.grid(alpha=0.3)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>#|&])", r"\\\1", text)
 
 
 def _row(*cells: str) -> str:

@@ -23,10 +23,6 @@ class PooledHead(FusionHead):
         likeness = dots(points, self.pool["weight"]) + self.pool["bias"]
         return super().parts(features) | {"likeness to the unlabelled photos": likeness}
 
-    def scores(self, features: Features) -> Tensor:
-        first, *others = self.parts(features).values()
-        return sum(others, first)
-
     @cached_property
     def pool(self) -> dict[str, Tensor]:
         return under("pool.", self.state)

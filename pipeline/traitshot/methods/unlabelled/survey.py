@@ -49,7 +49,7 @@ class Survey(NamedTuple):
         )
 
     def covariates(self) -> Tensor:
-        """1, the share of classes without photos, and the shots, the pool's size and the ways, within the fitted range."""
+        """1, the share of classes without photos, the shots, the pool's size and the ways, within the fitted range."""
         counts = self.support.counts
         shots = min(float(counts.clamp_min(1).log().mean()), math.log(16))
         size = min(max(len(self.scores) / len(counts), 1), 60)

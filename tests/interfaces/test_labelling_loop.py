@@ -1,0 +1,112 @@
+"""From a pile to a model: `suggest`, `fit --unlabelled`, and the benchmark's rows with a pool."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from torch.nn import functional as F
+
+from tests.samples import Blobs, write_photos
+from traitshot.data.index import index_data
+from traitshot.data.splits import query_set
+from traitshot.labelling import coverage
+from traitshot.labelling.suggestions import choose
+from traitshot.model.model import Model
+
+
+@pytest.fixture
+def on_tiny(tiny):
+    return ["--backbone", tiny, "-S", "extra_encoders=[]"]
+
+
+@pytest.fixture(scope="module")
+def pile(tmp_path_factory):
+    """The folders are only there for the tests to label by."""
+    return write_photos(tmp_path_factory.mktemp("pile"), {"red": 20, "green": 16, "blue": 4}, seed=2)
+
+
+def fill_in(file):
+    table = pd.read_csv(file)
+    table.assign(label=[Path(path).parent.name for path in table["path"]]).to_csv(file, index=False)
+    return pd.read_csv(file)
+
+
+def test_two_rounds_of_suggestions_encode_once_and_give_an_estimate(cli, pile, on_tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(pile)
+    cli("suggest", ".", "-n", 6, "-o", tmp_path / "one.csv", *on_tiny)
+    assert pd.read_csv(tmp_path / "one.csv")[["label", "guess"]].isna().all(axis=None)
+    first = fill_in(tmp_path / "one.csv")
+    assert set(first["label"]) == {"red", "green", "blue"}
+
+    monkeypatch.chdir(tmp_path)
+    cli("fit", "one.csv", "-o", "model", *on_tiny)
+    estimate = Model.load(tmp_path / "model").manifest.calibration.estimate
+    assert (estimate.pile, estimate.photos) == (34, 6)
+    assert "Encoded 0 image views" in cli("suggest", pile, "-n", 99, "--model", "model", "-o", "two.csv").err
+    second = fill_in(tmp_path / "two.csv")
+    assert len(second) == 34
+    assert not set(first["path"]) & set(second["path"])
+    assert (second["guess"] == second["label"]).all()
+
+
+def test_suggest_replaces_its_own_table_but_not_one_with_a_label(cli, pile, on_tiny, tmp_path):
+    arguments = ["suggest", pile, "-n", 3, "-o", file := tmp_path / "next.csv", *on_tiny]
+    cli(*arguments)
+    cli(*arguments)
+    file.write_text(filled := file.read_text().replace(",,", ",red,", 1))
+    with pytest.raises(SystemExit, match="may hold your own work"):
+        cli(*arguments)
+    assert file.read_text() == filled
+
+
+def test_suggestions_find_a_rare_class():
+    support = Blobs(5).support([150, 150, 150, 150, 8])
+    assert 4 in support.labels[choose(support.plain(slice(None)), torch.ones(608, dtype=torch.bool), 6)]
+
+
+def test_suggestions_find_a_group_that_the_model_is_sure_of_and_has_no_label_in():
+    pile = Blobs(3).support([60] * 3)
+    features, doubtful = pile.plain(slice(None)), torch.arange(180) % 60 < 10
+    probabilities = (
+        F.one_hot(pile.labels.clamp_max(1)).float().where(~doubtful[:, None] | (pile.labels == 2)[:, None], 0.5)
+    )
+    rows = choose(features, torch.ones(180, dtype=torch.bool), 1, probabilities, features["embedding"][[20, 80]])
+    assert pile.labels[rows].tolist() == [2]
+
+
+def test_a_pile_past_the_sample_gives_as_many_distinct_photos_as_asked(monkeypatch):
+    monkeypatch.setattr(coverage, "CANDIDATES", 40)
+    points = F.normalize(torch.randn(100, 8, generator=torch.Generator().manual_seed(0)), dim=-1)
+    assert len(coverage.cover(points, torch.ones(100), points[:0], 90).unique()) == 90
+
+
+def test_the_pool_has_no_labelled_test_or_broken_photo(cli, pile, on_tiny, tmp_path):
+    write_photos(tmp_path / "data/train", {"red": 2, "green": 2, "blue": 2})
+    write_photos(tmp_path / "data/test", {"red": 1, "green": 1, "blue": 1}, seed=1)
+    shutil.copytree(pile, tmp_path / "pool")
+    shutil.copy(tmp_path / "data/train/red/0.png", tmp_path / "pool/support.png")
+    shutil.copy(tmp_path / "data/test/red/0.png", tmp_path / "pool/query.png")
+    (tmp_path / "pool/broken.png").write_text("not a photo")
+    arguments = ["fit", tmp_path / "data", "--unlabelled", tmp_path / "pool", "-o", tmp_path / "model", *on_tiny]
+    cli(*arguments)
+    assert Model.load(tmp_path / "model").manifest.unlabelled == 40
+    assert cli("predict", tmp_path / "model", tmp_path / "pool/query.png").out.splitlines()[1].split(",")[1] == "red"
+    with pytest.raises(SystemExit, match="'gda' cannot learn from unlabelled photos"):
+        cli(*arguments, "--method", "gda")
+
+
+def test_the_benchmark_reports_runs_with_a_pool_apart(cli, photos, on_tiny, tmp_path):
+    options = ["--shots", 1, "--seeds", 1, "--methods", "fusion,zero_shot", "-o", tmp_path, *on_tiny]
+    assert "## With unlabelled photos" in cli("benchmark", photos, "--unlabelled", 2, *options).out
+    assert pd.read_csv(tmp_path / "results.csv")["method"].tolist() == ["fusion", "zero_shot"]
+    assert pd.read_csv(tmp_path / "unlabelled.csv")[["method", "unlabelled"]].to_numpy().tolist() == [["fusion", 6]]
+
+    cli("benchmark", photos, "-S", f"unlabelled={photos}", *options)
+    queries = len(query_set(index_data(photos).images))
+    assert pd.read_csv(tmp_path / "unlabelled.csv")["unlabelled"].tolist() == [24 - 3 - queries]
+
+    (tmp_path / "results.csv").write_text("sample,weight\n")
+    with pytest.raises(SystemExit, match="may hold your own work"):
+        cli("benchmark", photos, *options)
