@@ -14,8 +14,8 @@ from torch.nn import functional as F
 from benchmarks.speed.timing import timed
 from traitshot.config.settings import FusionSettings
 from traitshot.data.episodes import draw_episodes
+from traitshot.data.support import Support
 from traitshot.encoders.runtime import Runtime
-from traitshot.methods.ecer.data.image_set import ImageSet
 from traitshot.methods.ecer.evaluation.episodes import evaluate_episodes
 from traitshot.methods.ecer.evaluation.scoring import cosine_scores
 from traitshot.methods.ecer.network.backbones import ResNet12, build_backbone
@@ -75,7 +75,7 @@ def _steps(phase: Phase, group: ProcessGroup, repeats: int) -> tuple[float, floa
 
 
 @torch.no_grad()
-def _fixed_backbone(phase: FinetuningPhase, images: ImageSet) -> tuple[float, float]:
+def _fixed_backbone(phase: FinetuningPhase, images: Support) -> tuple[float, float]:
     """What the backbone adds to a step of fine-tuning.
 
     The baseline encodes the step's own images. traitshot is charged a step's share of encoding every base image once.
@@ -83,7 +83,7 @@ def _fixed_backbone(phase: FinetuningPhase, images: ImageSet) -> tuple[float, fl
     network, tasks = phase.network.eval(), next(phase.batches(0, torch.Generator())).tasks
     plain, rows = _plain_copy(network), torch.cat([tasks.support.flatten(), tasks.queries.flatten()])
     baseline, ours = _in_turns(
-        lambda: [plain.backbone(pixels) for pixels in images.inputs["pixels"][rows].split(BATCH)],
+        lambda: [plain.backbone(pixels) for pixels in images.features["pixels"][rows].split(BATCH)],
         lambda: network.encode(images, phase.group.runtime),
         repeats=3,
     )
@@ -99,7 +99,7 @@ def _evaluation(network: ECER, runtime: Runtime) -> tuple[float, float]:
 
     def plain_episode(number: int) -> Tensor:
         classes, support, queries = (part[number].flatten() for part in episodes.tasks)
-        pixels = images.inputs["pixels"]
+        pixels = images.features["pixels"]
         features = block_features(plain.backbone, pixels[support], architecture.grid)
         semantic = plain.semantic_term(features, semantics[classes])
         prototypes = plain.prototypes(plain.space(features["embedding"]), semantic, 1)
@@ -129,7 +129,7 @@ def _plain_copy(module: nn.Module) -> Any:
     return plain
 
 
-def _random_classes(classes: int, images: int, size: int) -> tuple[ImageSet, Tensor]:
+def _random_classes(classes: int, images: int, size: int) -> tuple[Support, Tensor]:
     pixels = torch.randint(256, (classes * images, size, size, 3), dtype=torch.uint8)
     semantics = F.normalize(torch.randn(classes, BRANCHES, TEXT_DIM), dim=-1)
-    return ImageSet({"pixels": pixels}, torch.arange(classes).repeat_interleave(images)), semantics
+    return Support({"pixels": pixels}, torch.arange(classes).repeat_interleave(images)), semantics

@@ -20,7 +20,7 @@ def draw(labels=LABELS, count=200, ways=3, shots=2, queries=4, seed=0):
 @pytest.fixture
 def novel(trained):
     images, semantics = toy_classes(3, 12)
-    return encoded(images, trained.backbone, 2, RUNTIME).inputs, semantics, draw(images.labels, 100, 5, 1)
+    return encoded(images, trained.backbone, 2, RUNTIME).features, semantics, draw(images.labels, 100, 5, 1)
 
 
 def test_an_episode_holds_distinct_images_of_its_own_classes():

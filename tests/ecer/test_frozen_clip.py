@@ -10,11 +10,11 @@ from traitshot.core.features import gathered
 from traitshot.data.classes import class_table
 from traitshot.data.episodes import draw_episodes
 from traitshot.data.reader import DataReader
+from traitshot.data.support import Support
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.runtime import Runtime
 from traitshot.methods.ecer.data.frozen_clip import BlockEncoder, clip_features
-from traitshot.methods.ecer.data.image_set import ImageSet
 from traitshot.methods.ecer.data.semantics import clip_of, embed_classes
 from traitshot.methods.ecer.evaluation.episodes import evaluate_episodes
 from traitshot.methods.ecer.presets import PRESETS
@@ -32,7 +32,7 @@ def part(labels, clip):
     paths = photos(labels, 4)
     features = gathered(clip_features(paths, DataReader(DATA), clip, 2), len(paths))
     _, semantics = embed_classes(class_table(labels), NO_ENTITIES, clip, 10)
-    return ImageSet(features, torch.arange(len(paths)) // 4), semantics
+    return Support(features, torch.arange(len(paths)) // 4), semantics
 
 
 def test_block_maps_are_stored_apart_from_clip_s_usual_features():
@@ -62,7 +62,7 @@ def test_pvsa_trains_on_frozen_clip_and_is_compared_with_clip_s_own_methods():
     sets, semantics = map(list, zip(*(part(labels, clip_of(settings)) for labels in classes), strict=True))
     network, history = finetune({}, sets[:2], semantics[:2], "ViT-B-32", recipe, ALONE, 1)
     episodes = draw_episodes(sets[2].labels, 10, 2, 1, 3, torch.Generator().manual_seed(0))
-    metrics = evaluate_episodes(network, sets[2].inputs, semantics[2], episodes, settings.fusion)
+    metrics = evaluate_episodes(network, sets[2].features, semantics[2], episodes, settings.fusion)
     assert history[-1]["loss"] < history[0]["loss"]
     assert list(metrics) == ["ecer", "prototype", "zero_shot", "fusion"]
     assert all(own["accuracy"] > 70 for own in metrics.values())

@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import safetensors.torch
 import torch
 from safetensors.torch import load_file
 
@@ -19,7 +20,7 @@ from traitshot.methods.ecer.network.folder import write_network
 from traitshot.methods.ecer.network.model import ECER
 
 IMAGES, SEMANTICS = toy_classes(3, 4)
-PIXELS = IMAGES.inputs["pixels"]
+PIXELS = IMAGES.features["pixels"]
 ROWS = torch.tensor([[0, 1], [8, 9], [16, 17], [24, 25]])
 SUPPORT = Support({"pixels": PIXELS[ROWS.flatten(), None]}, IMAGES.labels[ROWS.flatten()])
 
@@ -35,10 +36,10 @@ def head(folder):
     return ecer_head(folder, SUPPORT, SEMANTICS[:, 0], list(SEMANTICS[:, 1:]))
 
 
-def test_a_saved_head_predicts_what_the_same_episode_does(trained, head, tmp_path):
-    head.write(tmp_path / "head.safetensors")
-    scores = ECERHead.read(tmp_path / "head.safetensors").scores({"pixels": PIXELS.double()})
-    features = encoded(IMAGES, trained.backbone, 2, RUNTIME).inputs
+def test_a_saved_head_predicts_what_the_same_episode_does(trained, head):
+    saved = ECERHead(safetensors.torch.load(bytes(head)))
+    scores = saved.scores({"pixels": PIXELS.double()})
+    features = encoded(IMAGES, trained.backbone, 2, RUNTIME).features
     tasks = Tasks(torch.arange(4)[None], ROWS[None], torch.arange(32)[None])
     assert torch.equal(
         scores.argmax(1), predict_episodes(trained, features, SEMANTICS, tasks, FusionSettings())["ecer"][0]
@@ -56,7 +57,7 @@ def test_a_class_s_prototype_ignores_how_many_entities_the_others_have(folder, h
 
 def test_a_model_that_never_saw_an_entity_ignores_them(trained):
     blueprint = trained.blueprint._replace(aggregation=replace(trained.blueprint.aggregation, shortcut=False))
-    network, features = ECER(blueprint, None).eval(), encoded(IMAGES, trained.backbone, 2, RUNTIME).inputs
+    network, features = ECER(blueprint, None).eval(), encoded(IMAGES, trained.backbone, 2, RUNTIME).features
     network.fit_statistics(features["embedding"], IMAGES.labels, SEMANTICS[:, :1])
     with_entities, without = (network.semantic_term(features, SEMANTICS[IMAGES.labels, :n]) for n in (3, 1))
     assert torch.allclose(with_entities, without, atol=1e-6)

@@ -13,8 +13,8 @@ import torch
 from safetensors.torch import save_file
 
 from traitshot.core.tensors import snapshot
+from traitshot.data.support import Support
 from traitshot.encoders.runtime import Runtime
-from traitshot.methods.ecer.data.image_set import ImageSet
 from traitshot.methods.ecer.presets import PRESETS, Architecture, Finetuning, Pretraining
 from traitshot.methods.ecer.training.finetuning import finetune
 from traitshot.methods.ecer.training.pretraining import Captions, pretrain
@@ -48,7 +48,7 @@ def toy_classes(seed, classes, images=8, size=16):
     shown = colours[labels] + 0.25 * torch.randn(len(labels), 3, generator=random)
     pixels = 128 + 90 * shown[:, None, None] + 10 * torch.randn(len(labels), size, size, 3, generator=random)
     semantics = (colours @ WORDS)[:, None] + 0.1 * torch.randn(classes, 3, 12, generator=random)
-    return ImageSet({"pixels": pixels.clamp(0, 255).byte()}, labels), torch.nn.functional.normalize(semantics, dim=-1)
+    return Support({"pixels": pixels.clamp(0, 255).byte()}, labels), torch.nn.functional.normalize(semantics, dim=-1)
 
 
 def toy_training(recipe=TOY, group=ALONE, classes=24, images=8, val_classes=12):

@@ -15,8 +15,7 @@ from traitshot.data.support import Support
 from traitshot.encoders.encoder import backbone_of
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.towers.pixels import PIXELS
-from traitshot.methods.ecer.data.image_set import ImageSet, stack_semantics
-from traitshot.methods.ecer.data.semantics import entity_vectors
+from traitshot.methods.ecer.data.semantics import entity_vectors, stack_semantics
 from traitshot.methods.ecer.head import ECERHead
 from traitshot.methods.ecer.network.folder import read_blueprint, read_network
 from traitshot.methods.head import Head
@@ -74,9 +73,7 @@ def ecer_head(folder: Path, support: Support, names: Tensor, entities: Sequence[
 
     terms = []
     for rows in torch.arange(len(support)).split(PHOTOS_AT_ONCE):
-        views = ImageSet(
-            {"pixels": pixels[rows].flatten(0, 1)}, support.labels[rows].repeat_interleave(pixels.shape[1])
-        )
+        views = Support({"pixels": pixels[rows].flatten(0, 1)}, support.labels[rows].repeat_interleave(pixels.shape[1]))
         features = network.encode(views, runtime)
         semantic = network.semantic_terms(features, torch.arange(len(views.labels)), views.labels, semantics)
         both = torch.stack([network.space(features["embedding"]), semantic], 1)

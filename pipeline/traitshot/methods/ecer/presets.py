@@ -30,6 +30,7 @@ class Pretraining:
     global_weight: float = 1
     local_weight: float = 1
     adapter: bool = True
+    compile: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """The classes in words: their entities, and the embeddings that PVSA starts from."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from traitshot.config.settings import Settings
 from traitshot.core.console import logger
 from traitshot.core.errors import some
 from traitshot.encoders.encoder import Encoder, backbone_of
-from traitshot.methods.ecer.data.image_set import stack_semantics
 from traitshot.traits.entities import select_entities
 from traitshot.traits.texts import TextEmbeddings, embed_descriptions, name_vectors
 
@@ -37,6 +39,12 @@ def entity_vectors(classes: pd.DataFrame, entities: pd.DataFrame, embeddings: Te
     """For each class, its selected entities as (entities, dim), best first."""
     selected = entities[entities["selected"].astype(bool)]
     return [embeddings.of(selected.loc[selected["label"] == label, "caption"]) for label in classes["label"]]
+
+
+def stack_semantics(names: Tensor, entities: Sequence[Tensor]) -> Tensor:
+    """Each class's name and then its entities, as (classes, branches, dim). Zeros fill up the shorter lists."""
+    branches = [torch.cat([name[None], own.view(-1, len(name))]) for name, own in zip(names, entities, strict=True)]
+    return pad_sequence(branches, batch_first=True).float()
 
 
 def embed_captions(captions: pd.Series, clip: Encoder) -> dict[str, Tensor]:

@@ -14,9 +14,9 @@ from torch.nn import functional as F
 from traitshot.core.features import Features
 from traitshot.data.episodes import Episodes, Tasks
 from traitshot.data.images import load_image
+from traitshot.data.support import Support
 from traitshot.data.views import Preprocessing, render_view
 from traitshot.encoders.runtime import Runtime
-from traitshot.methods.ecer.data.image_set import ImageSet
 from traitshot.methods.ecer.evaluation.prediction import prototype_terms
 from traitshot.methods.ecer.network.backbones import MAPS
 from traitshot.methods.ecer.network.model import ECER
@@ -36,11 +36,10 @@ class Scene(NamedTuple):
     episode: Episodes
 
 
-def first_episode(network: ECER, images: ImageSet, semantics: Tensor, episodes: Episodes) -> Scene:
+def first_episode(network: ECER, images: Support, semantics: Tensor, episodes: Episodes) -> Scene:
     classes, support, queries = (part[:1] for part in episodes.tasks)
     rows = torch.cat([support.flatten(), queries[0]])
-    own, runtime = ImageSet(images.take(rows), images.labels[rows]), Runtime.choose("cpu", "fp32")
-    features = network.encode(own, runtime)
+    features = network.encode(images.subset(rows), Runtime.choose("cpu", "fp32"))
     places = torch.arange(len(rows))
     tasks = Tasks(classes, places[: support.numel()].view_as(support), places[None, support.numel() :])
     return Scene(network, rows.tolist(), features, semantics, Episodes(tasks, episodes.answers[:1]))

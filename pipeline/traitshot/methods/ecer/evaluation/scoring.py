@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from traitshot.core.metrics import Z95
 from traitshot.data.episodes import Episodes, Tasks, draw_fitting
+from traitshot.data.support import Support
 
 VALIDATION_IMAGES = 100
 VALIDATION_EPISODES = 1000
@@ -24,7 +25,7 @@ def cosine_scores(queries: Tensor, prototypes: Tensor) -> Tensor:
 def nearest(embeddings: Tensor, prototypes: Tensor, tasks: Tasks) -> Tensor:
     """Each query's nearest of (episodes, ways, dim) prototypes, as (episodes, queries)."""
     parts = zip(tasks.queries.split(100), prototypes.split(100), strict=True)
-    return torch.cat([cosine_scores(embeddings[rows], own).argmax(-1) for rows, own in parts])
+    return torch.cat([cosine_scores(embeddings[rows], own).argmax(-1) for rows, own in parts]).cpu()
 
 
 def prototype_predictions(embeddings: Tensor, tasks: Tasks) -> Tensor:
@@ -36,6 +37,11 @@ def episode_accuracy(predicted: Tensor, answers: Tensor) -> dict[str, float]:
     """The mean `accuracy` over episodes in percent, and half the width of its 95% interval."""
     each = 100 * (predicted == answers).double().mean(1)
     return {"accuracy": round(float(each.mean()), 2), "ci95": round(Z95 * float(each.std()) / len(each) ** 0.5, 2)}
+
+
+def thinned(images: Support) -> Support:
+    """The first images of each class, which are enough to validate on."""
+    return images.subset(images.ranks() < VALIDATION_IMAGES)
 
 
 def validation_episodes(labels: Tensor) -> Episodes:

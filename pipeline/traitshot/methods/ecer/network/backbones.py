@@ -8,26 +8,31 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.core.features import Features
-from traitshot.encoders.towers.base import Tower
 from traitshot.methods.ecer.presets import Architecture
 
 MAPS = ("map1", "map2", "map3", "map4")
 SLOPE = 0.1
 
 
-class Backbone(Tower):
+class Backbone(nn.Module):
     """Maps (images, size, size, 3) bytes to `embedding` and to `MAPS`, each (images, width, side, side)."""
 
+    mean: Tensor
+    std: Tensor
+
     def __init__(self, widths: Sequence[int]) -> None:
-        super().__init__(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+        super().__init__()
+        self.register_buffer("mean", 255 * torch.tensor([0.485, 0.456, 0.406]))
+        self.register_buffer("std", 255 * torch.tensor([0.229, 0.224, 0.225]))
         self.widths = tuple(widths)
 
     def maps(self, images: Tensor) -> list[Tensor]:
         raise NotImplementedError
 
-    def features(self, images: Tensor) -> Features:
-        maps = self.maps(images)
-        return dict(zip(MAPS, maps, strict=True)) | {"embedding": maps[-1].float().mean((2, 3))}
+    def forward(self, pixels: Tensor) -> Features:
+        maps = self.maps(((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2))
+        embedding = F.normalize(maps[-1].float().mean((2, 3)), dim=-1)
+        return dict(zip(MAPS, maps, strict=True)) | {"embedding": embedding}
 
 
 class ResNet12(Backbone):
@@ -80,8 +85,12 @@ def build_backbone(architecture: Architecture) -> Backbone:
 
 def positions(feature_map: Tensor, grid: int) -> Tensor:
     """(images, width, side, side) -> (images, positions, width), averaged down to at most `grid` a side."""
-    if feature_map.shape[-1] > grid:
-        feature_map = F.adaptive_avg_pool2d(feature_map, grid)
+    side = feature_map.shape[-1]
+    if side > grid and side % grid:  # MPS pools only to a size that divides, so this is done as two products
+        shares = F.adaptive_avg_pool1d(torch.eye(side), grid).to(feature_map)
+        feature_map = shares.T @ feature_map @ shares
+    elif side > grid:
+        feature_map = F.avg_pool2d(feature_map, side // grid)
     return feature_map.flatten(2).mT
 
 

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.core.features import Features
+from traitshot.data.support import Support
 from traitshot.encoders.runtime import Runtime
-from traitshot.methods.ecer.data.image_set import ImageSet
 from traitshot.methods.ecer.network.backbones import MAPS, Backbone
 from traitshot.methods.ecer.network.encoding import encoded
 from traitshot.methods.ecer.network.pvsa import PVSA, calibrated, silence
@@ -46,9 +46,9 @@ class ECER(nn.Module):
         self.register_buffer("alpha", torch.tensor(float(blueprint.aggregation.alpha)))
         self.register_buffer("text_centre", torch.zeros(blueprint.text_dim))
 
-    def encode(self, images: ImageSet, runtime: Runtime) -> Features:
-        """What PVSA and the space read of each image, on the CPU."""
-        return encoded(images, self.backbone, self.blueprint.architecture.grid, runtime).inputs
+    def encode(self, images: Support, runtime: Runtime) -> Features:
+        """What PVSA and the space read of each image."""
+        return encoded(images, self.backbone, self.blueprint.architecture.grid, runtime).features
 
     def fit_statistics(self, embeddings: Tensor, labels: Tensor, semantics: Tensor) -> None:
         """Set what needs no gradient, from the base classes."""
@@ -70,13 +70,13 @@ class ECER(nn.Module):
 
     @torch.no_grad()
     def semantic_terms(self, features: Features, rows: Tensor, classes: Tensor, semantics: Tensor) -> Tensor:
-        """`semantic_term` for many rows of `features` and the class given for each, on the CPU."""
+        """`semantic_term` for many rows of `features` and the class given for each."""
         device = self.alpha.device
         terms = [
-            self.semantic_term({n: v[own].to(device) for n, v in features.items()}, semantics[of].to(device)).cpu()
+            self.semantic_term({n: v[own].to(device) for n, v in features.items()}, semantics[of].to(device))
             for own, of in zip(rows.split(SUPPORT_BATCH), classes.split(SUPPORT_BATCH), strict=True)
         ]
-        return torch.cat(terms)
+        return torch.cat(terms).to(features["embedding"].device)
 
     def prototypes(self, visual: Tensor, semantic: Tensor, shots: Tensor | int) -> Tensor:
         return calibrated(visual, semantic, shots, self.alpha.to(visual.device))

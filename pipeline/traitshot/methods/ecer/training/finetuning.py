@@ -9,17 +9,17 @@ from torch.nn import functional as F
 from traitshot.core.features import Features
 from traitshot.core.tensors import State
 from traitshot.data.episodes import Episodes, draw_fitting
+from traitshot.data.support import Support
 from traitshot.methods.ecer.data.augmentation import augment
-from traitshot.methods.ecer.data.image_set import ImageSet
 from traitshot.methods.ecer.evaluation.prediction import ecer_predictions, prototype_terms
 from traitshot.methods.ecer.evaluation.scoring import (
-    VALIDATION_IMAGES,
     cosine_scores,
     episode_accuracy,
+    thinned,
     validation_episodes,
 )
 from traitshot.methods.ecer.network.backbones import MAPS, Backbone, build_backbone
-from traitshot.methods.ecer.network.encoding import block_features, encoded
+from traitshot.methods.ecer.network.encoding import block_features, encoded, resident
 from traitshot.methods.ecer.network.model import ECER, Blueprint
 from traitshot.methods.ecer.network.pvsa import calibrated
 from traitshot.methods.ecer.presets import Finetuning, Recipe
@@ -42,7 +42,7 @@ class FinetuningPhase(Phase):
     title = "Fine-tuning"
 
     def __init__(
-        self, network: ECER, sets: list[ImageSet], semantics: list[Tensor], settings: Finetuning, group: ProcessGroup
+        self, network: ECER, sets: list[Support], semantics: list[Tensor], settings: Finetuning, group: ProcessGroup
     ) -> None:
         super().__init__()
         self.network, self.settings, self.group = network, settings, group
@@ -51,7 +51,7 @@ class FinetuningPhase(Phase):
 
     @property
     def tuned_backbone(self) -> Backbone | None:
-        return self.network.backbone if "pixels" in self.base.inputs else None
+        return self.network.backbone if "pixels" in self.base.features else None
 
     def optimiser(self) -> torch.optim.Optimizer:
         groups = [{"params": self.network.pvsa.parameters(), "lr": self.settings.learning_rate}]
@@ -86,12 +86,12 @@ class FinetuningPhase(Phase):
         return accuracy_at(max(ALPHAS, key=accuracy_at) if self.settings.tune_alpha else float(network.alpha))
 
     def identity(self) -> tuple[object, list[Tensor]]:
-        data = [*self.base.tensors(), *self.val.tensors(), self.base_semantics, self.val_semantics]
-        return (self.settings, self.network.blueprint), data
+        data = [own for images in (self.base, self.val) for own in (*images.features.values(), images.labels)]
+        return (self.settings, self.network.blueprint), [*data, self.base_semantics, self.val_semantics]
 
     def _features(self, support: Tensor, queries: Tensor) -> tuple[Features, Tensor]:
         """The support images' features, and the queries' embeddings."""
-        device, inputs = self.group.runtime.device, self.base.inputs
+        device, inputs = self.group.runtime.device, self.base.features
         if self.tuned_backbone is None:
             features = {name: inputs[name][support].to(device) for name in ("embedding", *MAPS)}
             return features, inputs["embedding"][queries].to(device)
@@ -103,7 +103,7 @@ class FinetuningPhase(Phase):
 @within_memory("Lower ecer.finetune.ways")
 def finetune(
     weights: State,
-    sets: list[ImageSet],
+    sets: list[Support],
     semantics: list[Tensor],
     clip: str,
     recipe: Recipe,
@@ -117,7 +117,7 @@ def finetune(
 
 def finetuning_phase(
     weights: State,
-    sets: list[ImageSet],
+    sets: list[Support],
     semantics: list[Tensor],
     clip: str,
     recipe: Recipe,
@@ -128,16 +128,17 @@ def finetuning_phase(
     backbone = None if recipe.network.frozen else build_backbone(recipe.network)
     if backbone is not None:
         backbone.requires_grad_(recipe.finetune.backbone_rate > 0).load_state_dict(weights)
-    base, val, grid = sets[0], sets[1].thinned(VALIDATION_IMAGES), recipe.network.grid
+    base, val, grid = sets[0], thinned(sets[1]), recipe.network.grid
     if recipe.finetune.backbone_rate:
-        sample = encoded(base.thinned(VALIDATION_IMAGES), backbone, 1, group.runtime)
+        base, val = (resident(images, group.runtime.device) for images in (base, val))
+        sample = encoded(thinned(base), backbone, 1, group.runtime)
     else:
         base, val = (encoded(images, backbone, grid, group.runtime) for images in (base, val))
         sample = base
 
-    *channels, dim = (sample.inputs[name].shape[-1] for name in (*MAPS, "embedding"))
+    *channels, dim = (sample.features[name].shape[-1] for name in (*MAPS, "embedding"))
     blueprint = Blueprint(clip, recipe.network, recipe.pvsa, channels, dim, semantics[0].shape[-1])
     with seeded(seed):
         network = ECER(blueprint, backbone)
-    network.fit_statistics(sample.inputs["embedding"], sample.labels, semantics[0])
+    network.fit_statistics(sample.features["embedding"].cpu(), sample.labels, semantics[0])
     return FinetuningPhase(network, [base, val], semantics, recipe.finetune, group)

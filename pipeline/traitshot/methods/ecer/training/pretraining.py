@@ -8,16 +8,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from traitshot.core.errors import TraitshotError
+from traitshot.data.support import Support
 from traitshot.methods.ecer.data.augmentation import augment
-from traitshot.methods.ecer.data.image_set import ImageSet
 from traitshot.methods.ecer.evaluation.scoring import (
-    VALIDATION_IMAGES,
     episode_accuracy,
     prototype_predictions,
+    thinned,
     validation_episodes,
 )
 from traitshot.methods.ecer.network.backbones import MAPS, Backbone, build_backbone
-from traitshot.methods.ecer.network.encoding import encoded
+from traitshot.methods.ecer.network.encoding import encoded, resident
 from traitshot.methods.ecer.network.space import standardised
 from traitshot.methods.ecer.presets import Pretraining, Recipe
 from traitshot.training.checkpoint import History
@@ -89,22 +89,25 @@ class PretrainingPhase(Phase):
     def __init__(
         self,
         backbone: Backbone,
-        base: ImageSet,
+        base: Support,
         captions: Captions,
-        val: ImageSet,
+        val: Support,
         settings: Pretraining,
         group: ProcessGroup,
     ) -> None:
         super().__init__()
-        self.backbone, self.base, self.settings, self.group = backbone, base, settings, group
-        self.val = val.thinned(VALIDATION_IMAGES)
+        self.backbone, self.settings, self.group = backbone, settings, group
+        self.base, self.val = (resident(images, group.runtime.device) for images in (base, thinned(val)))
         texts = standardised(captions.vectors, captions.vectors.mean(0))
-        self.captions = Captions(texts, captions.rows)
+        self.labels, self.texts, self.text_rows = (
+            own.to(self.base.features["pixels"].device) for own in (base.labels, texts, captions.rows)
+        )
+        self.loss_of = torch.compile(self._loss_of, dynamic=False) if settings.compile else self._loss_of
         self.loss = PretrainingLoss(backbone.widths[-1], texts.shape[1], int(base.labels.max()) + 1, settings)
-        self.batch_size = min(settings.batch_size, len(base.labels))
+        self.batch_size = min(settings.batch_size, len(base))
         if self.batch_size < 2 * group.size:
             raise TraitshotError(f"A batch of {self.batch_size} is too small for {group.size} processes. Use fewer.")
-        self.epochs, self.steps = settings.epochs, len(base.labels) // self.batch_size
+        self.epochs, self.steps = settings.epochs, len(base) // self.batch_size
 
     def optimiser(self) -> torch.optim.Optimizer:
         rate = self.settings.learning_rate
@@ -113,27 +116,30 @@ class PretrainingPhase(Phase):
         return torch.optim.SGD(self.parameters(), rate, momentum=0.9, weight_decay=WEIGHT_DECAY, nesterov=True)
 
     def batches(self, epoch: int, shared: torch.Generator) -> Iterator[Tensor]:
-        order = torch.randperm(len(self.base.labels), generator=shared)[: self.steps * self.batch_size]
-        return iter(order.view(self.steps, -1)[:, self.group.rank :: self.group.size])
+        order = torch.randperm(len(self.base), generator=shared)[: self.steps * self.batch_size]
+        return iter(order.view(self.steps, -1)[:, self.group.rank :: self.group.size].to(self.labels.device))
 
     def forward(self, rows: Tensor) -> Tensor:
-        device, rows = self.group.runtime.device, rows.cpu()
-        last = self.backbone(augment(self.base.inputs["pixels"][rows].to(device)))[MAPS[-1]]
-        captions = self.captions.vectors[self.captions.rows[rows]]
-        return self.loss(last.flatten(2).mT, self.base.labels[rows].to(device), captions.to(device))
+        batch = self.base.features["pixels"][rows], self.labels[rows], self.texts[self.text_rows[rows]]
+        return self.loss_of(*(part.to(self.group.runtime.device) for part in batch))
 
     def validate(self) -> float:
-        embeddings = encoded(self.val, self.backbone, 1, self.group.runtime).inputs["embedding"].float()
+        embeddings = encoded(self.val, self.backbone, 1, self.group.runtime).features["embedding"].float()
         tasks, answers = validation_episodes(self.val.labels)
         return episode_accuracy(prototype_predictions(embeddings, tasks), answers)["accuracy"]
 
     def identity(self) -> tuple[object, list[Tensor]]:
-        return self.settings, [*self.base.tensors(), *self.val.tensors(), *self.captions]
+        pixels = self.base.features["pixels"], self.val.features["pixels"]
+        return self.settings, [*pixels, self.labels, self.val.labels, self.texts, self.text_rows]
+
+    def _loss_of(self, pixels: Tensor, labels: Tensor, captions: Tensor) -> Tensor:
+        last = self.backbone(augment(pixels))[MAPS[-1]]
+        return self.loss(last.flatten(2).mT.float(), labels, captions)
 
 
 @within_memory("Lower ecer.pretrain.batch_size")
 def pretrain(
-    base: ImageSet, captions: Captions, val: ImageSet, recipe: Recipe, group: ProcessGroup, seed: int
+    base: Support, captions: Captions, val: Support, recipe: Recipe, group: ProcessGroup, seed: int
 ) -> tuple[Backbone, History]:
     with seeded(seed):
         phase = PretrainingPhase(build_backbone(recipe.network), base, captions, val, recipe.pretrain, group)
