@@ -10,9 +10,7 @@ from traitshot.methods.ecer.data.captions import caption_images
 def caption(settings: Settings) -> None:
     images, classes, entities = (read_part("base", name) for name in ("images", "classes", "entities"))
     read = DataReader(settings.ecer.data)
-    write_part(
-        "base", "captions", caption_images(images, classes, entities, read, settings.ecer.captions, settings.llm)
-    )
+    write_part("base", "captions", caption_images(images, classes, entities, read, settings))
 
 
 if __name__ == "__main__":

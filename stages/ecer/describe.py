@@ -3,15 +3,12 @@
 from stages.ecer.files import PARTS, read_part, write_part
 from stages.stage import run
 from traitshot.config.settings import Settings
-from traitshot.traits.rows import ENTITY
-from traitshot.traits.sources import describe as sources
+from traitshot.methods.ecer.data.entities import entities_of
 
 
 def describe(settings: Settings) -> None:
     for part in PARTS:
-        classes = read_part(part, "classes")
-        table = sources.describe(classes, file=settings.ecer.descriptions, llm=settings.llm, domain=None)
-        write_part(part, "descriptions", table[(table["kind"] == ENTITY) & table["label"].isin(classes["label"])])
+        write_part(part, "descriptions", entities_of(read_part(part, "classes"), settings))
 
 
 if __name__ == "__main__":

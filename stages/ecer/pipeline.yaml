@@ -34,10 +34,10 @@ stages:
   describe:
     wdir: ../..
     cmd: python -m stages.ecer.describe
-    params: [ecer.descriptions, llm.model, llm.api_base, llm.properties, llm.entities, llm.temperature]
+    params: [ecer.descriptions, domain, llm.model, llm.api_base, llm.entities, llm.temperature]
     deps: [artifacts/ecer/fingerprints/describe.json, artifacts/ecer/base/classes.parquet,
            artifacts/ecer/val/classes.parquet, artifacts/ecer/test/classes.parquet, "${ecer.descriptions}",
-           prompts/properties.txt, prompts/entities.txt]
+           prompts/entities.txt]
     outs: [artifacts/ecer/base/descriptions.parquet, artifacts/ecer/val/descriptions.parquet,
            artifacts/ecer/test/descriptions.parquet]
 

@@ -6,13 +6,13 @@ from stages.ecer.files import FOLDER
 from stages.ecer.inputs import read_images
 from traitshot.config.settings import Settings
 from traitshot.data.episodes import Episodes, draw_episodes
-from traitshot.methods.ecer.data.image_set import ImageSet
+from traitshot.data.support import Support
 from traitshot.methods.ecer.network.folder import read_network
 from traitshot.methods.ecer.network.model import ECER
 from traitshot.methods.ecer.presets import recipe_of
 
 
-def read_test(settings: Settings) -> tuple[ECER, ImageSet, Episodes]:
+def read_test(settings: Settings) -> tuple[ECER, Support, Episodes]:
     model, images, own = read_network(FOLDER / "model"), read_images("test"), settings.ecer.evaluation
     ways, random = recipe_of(settings.ecer).ways, torch.Generator().manual_seed(settings.seed)
     return model, images, draw_episodes(images.labels, own.episodes, ways, own.shots, own.queries, random)

@@ -6,8 +6,7 @@ import pytest
 from PIL import Image
 
 from tests.fake_llm import FakeLLM, Response
-from traitshot.config.ecer import ECERCaptions
-from traitshot.config.settings import LLMSettings
+from traitshot.config.reading import make_settings
 from traitshot.core.errors import TraitshotError
 from traitshot.methods.ecer.data.captions import caption_images
 
@@ -23,7 +22,8 @@ def read(colour):
 
 
 def captions(api_base=None, **settings):
-    table = caption_images(IMAGES, CLASSES, ENTITIES, read, ECERCaptions(**settings), LLMSettings(api_base=api_base))
+    own = make_settings({"ecer.captions": settings, "llm.api_base": api_base})
+    table = caption_images(IMAGES, CLASSES, ENTITIES, read, own)
     return table["caption"].tolist()
 
 
@@ -56,9 +56,6 @@ def test_a_file_must_caption_every_base_image(tmp_path):
         captions(file=file)
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"), [({"file": "a.csv", "model": "b"}, "unset one"), ({"model": "local/b"}, "reads only text")]
-)
-def test_sources_that_cannot_work_are_refused(settings, message):
-    with pytest.raises(TraitshotError, match=message):
-        captions(**settings)
+def test_a_file_and_a_model_together_are_refused():
+    with pytest.raises(TraitshotError, match="unset one"):
+        captions(file="a.csv", model="b")

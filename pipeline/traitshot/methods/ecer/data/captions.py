@@ -1,27 +1,23 @@
 """A caption for each base image: from a file, from a vision LLM, or composed from its class's entities."""
 
-import base64
-import io
 import random
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
-from traitshot.config.ecer import ECERCaptions
-from traitshot.config.settings import LLMSettings
+from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError, some
-from traitshot.core.resources import PROMPTS
+from traitshot.core.resources import prompt_file
 from traitshot.core.text import tidy
-from traitshot.data.images import load_image
 from traitshot.data.layouts.table import COLUMNS
 from traitshot.data.tables import read_table
 from traitshot.llm.asking import Question, ask_all
-from traitshot.llm.replies import UnusableReply
+from traitshot.llm.replies import parse_caption
+from traitshot.llm.vision import photo_message
 
 BEST_ENTITIES = 10  # not `top_k`, so that a change of K does not repeat the pre-training
 ENTITIES_A_CAPTION = 2
-LONGEST_SIDE = 448
 IMAGES_AT_ONCE = 512
 
 
@@ -30,17 +26,16 @@ def caption_images(
     classes: pd.DataFrame,
     entities: pd.DataFrame,
     read: Callable[[str], bytes],
-    settings: ECERCaptions,
-    llm: LLMSettings,
+    settings: Settings,
 ) -> pd.DataFrame:
-    """A row an image: `path`, `label`, `caption` and `source`."""
-    paths = images["path"].tolist()
-    if settings.file and settings.model:
+    """A row per image: `path`, `label`, `caption` and `source`."""
+    paths, own = images["path"].tolist(), settings.ecer.captions
+    if own.file and own.model:
         raise TraitshotError("Both ecer.captions.file and ecer.captions.model are set: unset one of them.")
-    if settings.file:
-        captions, source = _from_file(paths, settings.file), "file"
-    elif settings.model:
-        captions, source = _from_llm(paths, read, llm.model_copy(update={"model": settings.model})), settings.model
+    if own.file:
+        captions, source = _from_file(paths, own.file), "file"
+    elif own.model:
+        captions, source = _from_llm(paths, read, settings), own.model
     else:
         captions, source = _composed(images, classes, entities), "composed"
     return images[["path", "label"]].assign(caption=captions, source=source)
@@ -66,28 +61,12 @@ def _from_file(paths: list[str], file: Path) -> list[str]:
     return [tidy(caption_of[path]) for path in paths]
 
 
-def _from_llm(paths: list[str], read: Callable[[str], bytes], llm: LLMSettings) -> list[str]:
-    if str(llm.model).startswith("local/"):
-        raise TraitshotError(f"ecer.captions.model: {llm.model} reads only text. Name a vision model of a server.")
-    prompt = {"type": "text", "text": (PROMPTS / "captions.txt").read_text(encoding="utf-8-sig").strip()}
+def _from_llm(paths: list[str], read: Callable[[str], bytes], settings: Settings) -> list[str]:
+    llm = settings.llm.model_copy(update={"model": settings.ecer.captions.model})
+    prompt = prompt_file("captions.txt").read_text(encoding="utf-8-sig").strip()
 
     def question(path: str) -> Question[str]:
-        picture = {"type": "image_url", "image_url": {"url": _data_url(read(path))}}
-        return Question(f"the caption of {path!r}", [prompt, picture], _parse)
+        return Question(f"the caption of {path!r}", photo_message(prompt, [read(path)]), parse_caption)
 
     groups = (paths[start : start + IMAGES_AT_ONCE] for start in range(0, len(paths), IMAGES_AT_ONCE))
-    return [caption for group in groups for caption in ask_all(list(map(question, group)), llm)]
-
-
-def _data_url(content: bytes) -> str:
-    """The picture as a small JPEG, without the file's metadata."""
-    image, file = load_image(content, LONGEST_SIDE), io.BytesIO()
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    image.save(file, "JPEG", quality=95)
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
-
-
-def _parse(reply: str) -> str:
-    if not (caption := tidy(reply).strip('"')):
-        raise UnusableReply("the reply was empty")
-    return caption
+    return [caption for group in groups for caption in ask_all(list(map(question, group)), llm, settings.device)]

@@ -34,7 +34,8 @@ def read_blueprint(folder: Path) -> Blueprint:
     if not (folder / MANIFEST).is_file():
         raise TraitshotError(
             f"{folder} is not a trained ECER model: it has no {MANIFEST}. "
-            "Train one with `dvc repro stages/ecer/dvc.yaml`, or set ecer.model to its folder."
+            "Train one with `traitshot init . --ecer` and `dvc repro stages/ecer/dvc.yaml`, "
+            "or set ecer.model to its folder."
         )
     manifest = read_manifest(folder / MANIFEST, FORMAT_VERSION)
     try:

@@ -1,0 +1,1 @@
+"""One check of a GPU, which needs no network: its results beside the processor's, and its speed."""
