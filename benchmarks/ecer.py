@@ -15,7 +15,7 @@ from traitshot.cli.options import Assignments, settings_from
 from traitshot.config.reading import make_settings
 from traitshot.config.settings import Settings
 from traitshot.core.errors import exit_on_user_error
-from traitshot.core.features import gathered
+from traitshot.core.features import joined
 from traitshot.core.tensors import State
 from traitshot.data.episodes import draw_episodes
 from traitshot.data.reader import DataReader
@@ -68,7 +68,7 @@ class Benchmark(NamedTuple):
         recipe, clip, images, semantics = recipe_of(settings.ecer), clip_of(settings), [], []
         for part, (table, classes) in index_parts(settings.ecer, recipe.images_per_class).items():
             read = DataReader(data_of(part, settings.ecer))
-            pixels = gathered(load_pixels(table["path"].tolist(), read, recipe.network.size), len(table))
+            pixels = joined(list(load_pixels(table["path"].tolist(), read, recipe.network.size)))
             entities, vectors = embed_classes(classes, entities_of(classes, settings), clip, MOST_ENTITIES)
             images.append(Support.of(pixels, table["label"], classes["label"]))
             semantics.append(vectors)

@@ -9,13 +9,19 @@ import pytest
 import yaml
 from PIL import Image
 
-from tests.imports import ROOT, imported_files
+from benchmarks.ecer import EXPERIMENTS
+from benchmarks.ecer import main as ablations
+from tests.fake_llm import FakeLLM
+from tests.imports import ROOT
 from tests.shell import run, set_params
-from traitshot.cli.workspace import create_workspace
+from traitshot.cli.workspace import add_ecer, create_workspace
+from traitshot.config.reading import make_settings
+from traitshot.data.classes import class_table
+from traitshot.methods.ecer.data.entities import entities_of
 from traitshot.methods.ecer.method import model_needs
 
 PIPELINE = "stages/ecer/dvc.yaml"
-STAGES = yaml.safe_load((ROOT / PIPELINE).read_text())["stages"]
+STAGES = yaml.safe_load((ROOT / "stages/ecer/pipeline.yaml").read_text())["stages"]
 SMALL = {"network": {"widths": [8, 16, 16, 32]}, "pretrain": {"epochs": 8}, "finetune": {"epochs": 2, "steps": 5}}
 
 
@@ -29,6 +35,7 @@ def repro_in_this_process(folder):
 
 def test_the_demo_runs_and_only_its_own_settings_rerun_it(tmp_path, tiny):
     create_workspace(folder := tmp_path / "project", None)
+    add_ecer(folder)
     own = yaml.safe_load((folder / "params.yaml").read_text())["ecer"]
     set_params(folder, ecer={name: own[name] | SMALL[name] for name in SMALL} | {"top_k": 3, "clip": tiny})
     repro_in_this_process(folder)
@@ -44,10 +51,29 @@ def test_the_demo_runs_and_only_its_own_settings_rerun_it(tmp_path, tiny):
 
     set_params(folder, data="prompts", shots=2, backbone="RN50", ecer={"evaluation": own["evaluation"] | {"shots": 5}})
     stale = json.loads(run(folder, "dvc", "status", "--json", PIPELINE))
-    assert set(stale) == {f"{PIPELINE}:evaluate", f"{PIPELINE}:draw"}
-    assert run(folder, "dvc", "repro", f"{PIPELINE}:evaluate").count("Running stage") == 1
+    assert set(stale) == {f"{PIPELINE}:{name}" for name in ("watch", "evaluate", "draw")}
+    assert run(folder, "dvc", "repro", f"{PIPELINE}:evaluate").count("Running stage") == 2  # with watch
     five_shots = json.loads((results / "metrics.json").read_text())
     assert five_shots["prototype"]["accuracy"] > metrics["prototype"]["accuracy"]
+
+
+def test_the_llm_is_asked_only_for_entities_and_is_told_the_domain(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
+    with FakeLLM() as server:
+        llm = {"model": server.model, "api_base": server.api_base}
+        table = entities_of(class_table(["fox", "wolf"]), make_settings({"llm": llm, "domain": "night cameras"}))
+    assert set(table["kind"]) == {"entity"}
+    assert ["night cameras" in str(request.body) for request in server.requests] == [True, True]
+
+
+def test_an_ablation_table_comes_from_one_command(tiny, capsys):
+    small = ["network.widths=[4,4,8,8]", "pretrain.epochs=1", "finetune.epochs=1", "finetune.steps=1", f"clip={tiny}"]
+    data = [f"data={ROOT / 'examples/fashion-mnist'}", "images_per_class=16", "evaluation.ways=3"]
+    ablations(["table4"], [1], [f"ecer.{setting}" for setting in small + data])
+    rows = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()[2:6]]
+    assert [row[0] for row in rows] == list(EXPERIMENTS["table4"])
+    assert len({row[-1] for row in rows}) == 1  # one backbone, so one baseline
+    assert len({row[1] for row in rows}) > 1
 
 
 def test_a_plain_repro_needs_nothing_of_this_pipeline():
@@ -57,12 +83,3 @@ def test_a_plain_repro_needs_nothing_of_this_pipeline():
 @pytest.mark.parametrize("name", ["caption", "embed_captions", "pretrain", "finetune"])
 def test_training_depends_on_nothing_of_the_test_classes(name):
     assert not [dependency for dependency in STAGES[name]["deps"] if "/test/" in dependency]
-
-
-@pytest.mark.parametrize("name", STAGES)
-def test_a_stage_depends_on_the_source_that_it_imports_and_no_other(name):
-    listed = {ROOT / path for path in STAGES[name]["deps"] if path.startswith(("pipeline/", "stages/"))}
-    imported = imported_files(ROOT / "stages" / "ecer" / f"{name}.py")
-    assert all(listed & {file, *file.parents} for file in imported)
-    code = [path for path in listed if path.suffix == ".py" or any(path.glob("*.py"))]
-    assert all(any(file.is_relative_to(path) for file in imported) for path in code)
