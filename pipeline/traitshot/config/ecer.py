@@ -28,7 +28,6 @@ class ECERPretrain(Section):
     global_weight: float | None = Field(default=None, ge=0)
     local_weight: float | None = Field(default=None, ge=0)
     adapter: bool | None = None
-    compile: bool | None = None
 
 
 class ECERPVSA(Section):

@@ -7,5 +7,5 @@ from traitshot.traits.sources.describe import describe
 
 
 def entities_of(classes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    file = settings.ecer.descriptions
-    return describe(classes, file=file, llm=settings.llm, domain=settings.domain, entities_only=True)
+    file, llm = settings.ecer.descriptions, settings.llm
+    return describe(classes, file=file, llm=llm, domain=settings.domain, device=settings.device, entities_only=True)
