@@ -1,0 +1,1 @@
+"""Writing traits with the photos at hand, for `traitshot describe`."""
