@@ -50,7 +50,7 @@ stages:
 
   embed_text:
     cmd: python -m stages.embed_text
-    params: [backbone, device, precision]
+    params: [backbone, crop, device, precision]
     deps: [artifacts/fingerprints/embed_text.json, artifacts/fingerprints/weights.json,
            artifacts/needs/extra_encoders.json, artifacts/classes.parquet, artifacts/descriptions.parquet,
            prompts/templates]

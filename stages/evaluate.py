@@ -33,7 +33,7 @@ def evaluate(settings: Settings) -> None:
     if settings.unlabelled:
         row = {"method": settings.method, "pool": model.manifest.unlabelled, **saved}
         write("unlabelled", pd.DataFrame([row | {"without_pool": metrics[settings.method]["accuracy"]}]))
-        summary["unlabelled"] = {"accuracy": saved["accuracy"], "pool": model.manifest.unlabelled}
+        summary["pool"] = {"accuracy": saved["accuracy"], "size": model.manifest.unlabelled}
     else:
         leave_unused("unlabelled.parquet")
         metrics[settings.method] |= saved

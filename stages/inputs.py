@@ -18,9 +18,9 @@ def read_support(*, patches: bool) -> Support:
     return Support.of(features, labels, read("classes")["label"])
 
 
-def read_embeddings() -> TextEmbeddings:
-    """The backbone's."""
-    return read_words(WORDS)["embedding"]
+def read_embeddings() -> TextEmbeddings | None:
+    """The backbone's, if it reads text."""
+    return read_words(WORDS).get("embedding")
 
 
 def read_traits() -> Traits:

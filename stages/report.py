@@ -21,7 +21,7 @@ def report(settings: Settings) -> None:
         unlabelled=None if pooled.empty else pooled,
         curves={title: pd.DataFrame(rows) for title, name in CURVES.items() if (rows := read_json(name))},
         settings=settings,
-        **{name: read(name) for name in TABLES},
+        **{name: table for name in TABLES if len((table := read(name)).columns)},
     )
     evaluation = Evaluation.of(read("queries").assign(**predictions[["predicted", "confidence"]]))
     model, title = Model.load(ARTIFACTS / "model"), settings.data.name

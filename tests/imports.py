@@ -5,7 +5,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "pipeline" / "traitshot"
-BASELINES = PACKAGE / "methods/baselines/__init__.py"  # imports every file beside it
 
 
 def direct_imports(file):
@@ -25,7 +24,6 @@ def imported_files(file):
         if (file := waiting.pop()) not in found:
             found.add(file)
             waiting += [source for name in direct_imports(file) if (source := _source_of(name))]
-            waiting += file.parent.glob("*.py") if file == BASELINES else []
     return found
 
 

@@ -19,7 +19,7 @@ from traitshot.data.splits import query_set, support_set
 RECIPE_ENCODES = 52_114
 """Tip-Adapter-F on Caltech101: 1,600 shots in 10 + 20 epochs, 1,649 validation photos and 2,465 test photos."""
 
-RN50 = ["--backbone", "RN50", "-S", "extra_encoders=[]"]
+RN50 = ["--backbone", "RN50", "-S", "extra_encoders=[]", "-S", "crop=centre"]
 
 
 def pipeline(inputs: Inputs) -> Iterator[Row]:
@@ -69,13 +69,15 @@ def grid(inputs: Inputs) -> Iterator[Row]:
 
 
 def workspace(folder: Path, data: Path, **params: object) -> Path:
-    """With the paper's setting: RN50 alone and 16 shots."""
+    """With the paper's setting: RN50 alone on the central square, Eq. 4 and 16 shots."""
     create_workspace(folder, data)
     own = yaml.safe_load((folder / "params.yaml").read_bytes()) | {
         "backbone": "RN50",
         "extra_encoders": [],
+        "crop": "centre",
         "shots": 16,
     }
+    own["traits"]["selection"] = "paper"
     (folder / "params.yaml").write_text(yaml.safe_dump(own | params))
     return folder
 

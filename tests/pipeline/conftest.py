@@ -6,7 +6,7 @@ import pytest
 
 from tests.fake_llm import FakeLLM
 from tests.samples import write_photos
-from tests.shell import run, set_params
+from tests.shell import commit, dvc, set_params
 from traitshot.cli.workspace import create_workspace
 
 FOLDERS = {"red": "<script>alert(1)", "green": "=1+1", "blue": "sky_blue"}
@@ -32,9 +32,8 @@ def first_run(tmp_path_factory, tiny):
         patch.setenv("OPENAI_API_KEY", "not-a-real-key")
         llm_params = {"model": llm.model, "api_base": llm.api_base}
         set_params(folder, backbone=tiny, extra_encoders=[], shots=16, llm=llm_params)
-        output = run(folder, "dvc", "repro")
-        run(folder, "git", "add", ".")
-        run(folder, "git", "commit", "--message", "Run")
+        output = dvc(folder, "repro")
+        commit(folder)
         yield Run(folder, root / "data", llm, output)
 
 

@@ -6,10 +6,7 @@ import venv
 
 import pytest
 
-from tests.imports import ROOT
 from tests.shell import fresh_clone, run, set_params
-from traitshot.cli.workspace import create_workspace, upgrade_workspace
-from traitshot.core.errors import TraitshotError
 
 
 @pytest.fixture(scope="module")
@@ -32,24 +29,8 @@ def test_an_installed_traitshot_makes_a_working_workspace(source, repository, ph
 
     command, workspace = tools / "traitshot", tmp_path / "workspace"
     run(tmp_path, command, "init", workspace, "--data", photos)
-    set_params(workspace, backbone=tiny, extra_encoders=[], baselines=[])
-    run(workspace, "dvc", "repro", "dvc.yaml" if source == "wheel" else "describe", tools=tools)
-    run(tmp_path, command, "fit", photos, "-o", "model", "--backbone", tiny, "-S", "extra_encoders=[]")
-    model = workspace / "artifacts/model" if source == "wheel" else "model"
-    assert "0.png,red," in run(tmp_path, command, "predict", model, photos / "red/0.png")
-
-
-def test_an_upgrade_replaces_the_code_and_keeps_the_users_files(tmp_path, photos):
-    create_workspace(tmp_path, photos)
-    (tmp_path / "stages/index.py").write_text("old")
-    with pytest.raises(TraitshotError, match="uncommitted changes"):
-        upgrade_workspace(tmp_path)
-    (tmp_path / "prompts/entities.txt").write_text("mine")
-    (tmp_path / "params.yaml").write_text("shots: 3  # mine\n")
-    run(tmp_path, "git", "commit", "--all", "--message", "An older release")
-    upgrade_workspace(tmp_path)
-    assert (tmp_path / "stages/index.py").read_bytes() == (ROOT / "stages/index.py").read_bytes()
-    assert (tmp_path / "prompts/entities.txt").read_text() == "mine"
-    params = (tmp_path / "params.yaml").read_text()
-    assert params.startswith("shots: 3  # mine\n")
-    assert "top_m: 3" in params
+    assert not list(workspace.rglob("*.py"))
+    set_params(workspace, backbone=tiny, extra_encoders=[], methods=[], baselines=[])
+    run(workspace, "dvc", "repro", "dvc.yaml" if source == "wheel" else "draw_shots", tools=tools)
+    if source == "wheel":
+        assert "0.png,red," in run(tmp_path, command, "predict", workspace / "artifacts/model", photos / "red/0.png")

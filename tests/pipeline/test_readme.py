@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from tests.imports import ROOT
-from tests.shell import fresh_clone, run, views_encoded
+from tests.shell import blocks, fresh_clone, run, stages_run, views_encoded
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 DEMO = ROOT / "examples/fashion-mnist"
@@ -21,10 +21,6 @@ INSTEAD = {
     "make test": "make test --dry-run",
     "pip install .": "true",
 }
-
-
-def blocks(text, language):
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 def run_block(folder, block):
@@ -45,15 +41,16 @@ def test_every_block_is_run_here():
 def test_the_demo_gives_the_figures_on_the_first_screen_and_then_the_experiments_run(clone):
     first_screen, experiments, _ = blocks(README, "sh")
     assert "from traitshot's model-written set" in run_block(clone, first_screen)["make repro"]
-    assert "bct.untrained.accuracy" in run(clone, "dvc", "metrics", "show", "--md")
+    assert "bct.untrained.accuracy" in run(clone, "dvc", "metrics", "show", "--md", "artifacts/metrics.json")
     metrics = json.loads((clone / "artifacts/metrics.json").read_bytes())
     shown = {method: float(figure) for figure, method in re.findall(r"([\d.]+)% ± [\d.]+  (\w+)", README)}
     assert len(shown) >= 3
     assert {method: metrics[method]["accuracy"] for method in shown} == pytest.approx(shown, abs=6)
+    assert metrics["fusion"]["accuracy"] > metrics["bct"]["accuracy"]
     assert {"class_cache", "property_cache"} < metrics["bct"].keys() & metrics["bct"]["untrained"].keys()
 
     again, fewer, clusters = run_block(clone, experiments).values()
-    assert "up to date" in again
+    assert stages_run(again) == set()
     assert (views_encoded(fewer), len(pd.read_parquet(clone / "artifacts/support.parquet"))) == (0, 40)
     assert clusters.split()[:4] == ["cluster", "size", "central", "chosen_by"]
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from traitshot import FewShotClassifier
-from traitshot.methods.bct.cache import BCTHead
+from traitshot.methods.head_files import read_head
 
 
 def test_the_pipeline_the_command_and_the_api_agree(first_run, classifier, cli, tiny, tmp_path):
@@ -25,6 +25,6 @@ def test_the_pipeline_the_command_and_the_api_agree(first_run, classifier, cli, 
 
 
 def test_the_same_seed_trains_the_same_weights(first_run, classifier):
-    llm, staged = first_run.llm, BCTHead.read(first_run.folder / "artifacts/bct.safetensors")
+    llm, staged = first_run.llm, read_head(first_run.folder / "artifacts/bct.safetensors", "bct")
     again = classifier("bct", shots=16, llm=llm.model, settings={"llm.api_base": llm.api_base}).fit(first_run.data)
     torch.testing.assert_close(again.model_.head.state, staged.state, atol=1e-4, rtol=0)

@@ -102,7 +102,7 @@ def default_params() -> Any:
 def write_yaml(content: Any, file: Path) -> None:
     """With its comments, and with `null` spelled out."""
     yaml = YAML()
-    yaml.width = 4096
+    yaml.width, yaml.Representer = 4096, type("Representer", (yaml.Representer,), {})  # leaves other writers alone
     yaml.representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
     yaml.dump(content, file)
 

@@ -21,8 +21,8 @@ def prompt_file(name: str) -> Path:
 
 @cache
 def source_digest() -> str:
-    """Changes with any of the package's code."""
-    return files_digest(PACKAGE.rglob("*.py"))
+    """Changes with any of the package's code, or the constants beside it."""
+    return files_digest([*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.json")])
 
 
 def files_digest(files: Iterable[Path]) -> str:
