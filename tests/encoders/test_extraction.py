@@ -1,17 +1,23 @@
 import errno
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from traitshot.core.errors import TraitshotError, exit_on_user_error
 from traitshot.core.features import gathered
 from traitshot.core.store import Store, key_of
+from traitshot.data.views import Preprocessing, render_view
+from traitshot.encoders import photo
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.graph import kernels
 from traitshot.encoders.runtime import Runtime
 
 pytestmark = pytest.mark.usefixtures("empty_store")
@@ -22,9 +28,13 @@ def paths(photos):
     return list(map(str, sorted(photos.glob("*/*.png"))))
 
 
-def extract(backbone, paths, views=1, read=lambda path: Path(path).read_bytes()):
+def read_file(path):
+    return Path(path).read_bytes()
+
+
+def extract(backbone, paths, views=1, read=read_file):
     """The features, and how many views had to be encoded."""
-    batches = list(Extractor([Encoder(backbone, Runtime.choose("cpu"))]).batches(paths, read, views))
+    batches = list(Extractor([Encoder(backbone, Runtime.choose("cpu"))]).batches(paths, read, views, patches=False))
     return gathered((b.features for b in batches), len(paths))["embedding"], sum(b.encoded for b in batches)
 
 
@@ -34,6 +44,47 @@ def test_only_new_views_are_encoded(tiny, paths):
     assert (encoded, added) == (10, 8)
     assert torch.equal(more[:5, :2], first)
     assert not torch.equal(first[:, 0], first[:, 1])
+
+
+def test_patch_tokens_are_stored_only_when_asked_for(tiny, paths):
+    extractor = Extractor.named(tiny, [], Runtime.choose("cpu"))
+    (vectors,) = extractor.batches(paths[:2], read_file, patches=False)
+    assert "patches" not in vectors.features
+    assert len(list(Store("features").entries())) == 2
+    (both,), (again,) = (extractor.batches(paths[:2], read_file, patches=True) for _ in range(2))
+    assert (both.features["patches"].shape, both.encoded, again.encoded) == ((2, 1, 16, 32), 2, 0)
+
+
+def test_only_the_chosen_photos_reach_the_extra_encoders(tiny, make_backbone, paths, monkeypatch):
+    names, runtime = [tiny, make_backbone(3)], Runtime.choose("cpu")
+    (full,) = Extractor.named(tiny, names, runtime).batches(paths[:4], read_file, keep=False)
+    assert not [name for name in full.features if name.startswith(("extra2", "extra1.patches"))]
+    decoded = Mock(wraps=photo.load_image)
+    monkeypatch.setattr(photo, "load_image", decoded)
+    extractor = Extractor([Encoder(name, runtime) for name in names])
+
+    def gated(*mask):
+        (batch,) = extractor.batches(paths[:4], read_file, keep=False, needs_extras=lambda _: torch.tensor(mask).bool())
+        return batch.features
+
+    assert not gated(0, 0, 0, 0)["extra1.late"].any()
+    assert not extractor.encoders[1]._towers
+    for name, value in gated(0, 0, 1, 0).items():
+        kept = torch.tensor([0, 0, 1, 0]) if name.startswith("extra") else torch.ones(4)
+        torch.testing.assert_close(value.movedim(0, -1), full.features[name].movedim(0, -1) * kept.half())
+    assert decoded.call_count == 8
+
+
+@pytest.mark.parametrize(("crop", "seen"), [("whole", True), ("centre", False)])
+def test_the_edge_of_a_panorama_is_seen_only_in_the_whole_photo(crop, seen):
+    panorama = Image.new("RGB", (900, 100))
+    panorama.paste("white", (0, 0, 100, 100))
+    assert render_view(panorama, Preprocessing(32).cropped(crop)).any() == seen
+
+
+def test_random_views_of_the_whole_photo_are_stretched_as_the_plain_one():
+    ramp = Image.linear_gradient("L").rotate(90).resize((900, 100))
+    assert all(np.ptp(render_view(ramp, Preprocessing(32).cropped("whole"), view)) > 128 for view in range(1, 9))
 
 
 def test_other_weights_share_nothing(tiny, make_backbone, paths):
@@ -68,15 +119,16 @@ def test_two_runs_share_the_store_at_once(tiny, paths):
     assert extract(tiny, paths)[1] == 0
 
 
-def test_a_device_that_runs_out_of_memory_gets_smaller_batches(tiny):
+def test_a_device_that_runs_out_of_memory_gets_smaller_batches(tiny, monkeypatch):
     encoder, pixels = Encoder(tiny, Runtime.choose("cpu", "fp32")), torch.randint(256, (7, 32, 32, 3)).byte()
     expected, room = encoder.encode(pixels)["embedding"], 2
 
-    def check_room(module, inputs):
-        if len(inputs[0]) > room:
+    def linear(x, *layer, real=kernels.linear, **options):
+        if len(x) > room:
             raise torch.OutOfMemoryError
+        return real(x, *layer, **options)
 
-    encoder.image.register_forward_pre_hook(check_room)
+    monkeypatch.setattr(kernels, "linear", linear)
     torch.testing.assert_close(encoder.encode(pixels)["embedding"], expected, atol=1e-3, rtol=0)
     room = 0
     with pytest.raises(TraitshotError, match="device=cpu"):

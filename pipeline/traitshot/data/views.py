@@ -32,6 +32,11 @@ class Preprocessing(NamedTuple):
         return self._replace(resize_mode="shortest")
 
     @property
+    def scaled_size(self) -> int:
+        """The shorter side before the crop."""
+        return int(round(self.size / self.crop_pct, 6))
+
+    @property
     def detail(self) -> int:
         """The least side to decode a large JPEG at. At half of it, RN50's cosine with the full decode is only 0.987."""
         return 3 * self.size
@@ -55,7 +60,7 @@ def _plain_box(width: int, height: int, preprocessing: Preprocessing) -> Box:
         return 0, 0, width, height
 
     def span(side: int) -> tuple[float, float]:
-        scaled = int(round(preprocessing.size / preprocessing.crop_pct) * side / min(width, height))
+        scaled = int(preprocessing.scaled_size * side / min(width, height))
         start = round((scaled - preprocessing.size) / 2)
         return start * side / scaled, (start + preprocessing.size) * side / scaled
 

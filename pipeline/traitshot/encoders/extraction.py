@@ -17,9 +17,9 @@ from traitshot.data.images import UnreadableImage, load_image, reason_for
 from traitshot.data.views import Preprocessing, render_view
 from traitshot.encoders.encoder import Encoder, encoder_named
 from traitshot.encoders.photo import Photo, Recipe
+from traitshot.encoders.pixels import PIXELS
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.spreading import spread
-from traitshot.encoders.towers.pixels import PIXELS
 
 CPU_BATCH = 8  # keeps the activations in a core's cache
 ACCELERATOR_BATCH = 64
@@ -52,12 +52,13 @@ class Extractor:
 
     @property
     def preprocessings(self) -> list[Preprocessing]:
-        """One for each encoder. One that has none of its own sees the backbone's view."""
+        """One for each encoder. One that has none of its own sees the backbone's central square."""
         if not isinstance(self.crop, str):
             return self.crop
         shared = self.backbone.spec.preprocessing
         assert shared
-        return [(encoder.spec.preprocessing or shared).cropped(self.crop) for encoder in self.encoders]
+        own = (encoder.spec.preprocessing for encoder in self.encoders)
+        return [view.cropped(self.crop) if view else shared.cropped("centre") for view in own]
 
     @property
     def preprocessing(self) -> Preprocessing:
@@ -126,8 +127,9 @@ class Extractor:
         for place, path in enumerate(paths):
             try:
                 photo = Photo(read(path), recipes, views)
-                if not photo.missing(0) or photo.pixels:  # decodes here, where a fault costs only this photo
-                    photos.append(photo)
+                if photo.missing(0):
+                    photo.pixels()  # here, where a fault costs only this photo
+                photos.append(photo)
             except (UnreadableImage, OSError) as error:
                 errors[place] = reason_for(error)
         if not photos:
@@ -144,7 +146,7 @@ class Extractor:
         encoder, recipe = self.encoders[number], photos[0].recipes[number]
         chosen = {row: photo for row, photo in enumerate(photos) if wanted[row]}
         if missing := [(photo, view) for photo in chosen.values() for view in photo.missing(number)]:
-            pixels = np.stack([photo.pixels[recipe.preprocessing, view] for photo, view in missing])
+            pixels = np.stack([photo.pixels()[recipe.preprocessing, view] for photo, view in missing])
             fresh = encoder.encode(torch.from_numpy(pixels), recipe.patches)
             for row, (photo, view) in enumerate(missing):
                 photo.add(number, view, {name: value[row] for name, value in fresh.items()}, keep)

@@ -34,13 +34,19 @@ def map_on_ray(work: Callable[[Any], Any], tasks: Sequence[Any], *, on_gpus: boo
         Worker,
         fn_constructor_args=([ray.put((work, tasks))],),
         compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=min(workers, len(tasks)), max_size=workers),
-        num_cpus=max(1, ray.cluster_resources()["CPU"] // workers),
+        num_cpus=cores_per_worker(ray.nodes(), kind),
         num_gpus=int(on_gpus),
     )
     for row in results.iter_rows():
         if isinstance(result := cloudpickle.loads(row["result"]), TraitshotError):
             raise result
         yield result
+
+
+def cores_per_worker(nodes: list[dict[str, Any]], kind: str) -> int:
+    """As many as fit on every node that has a `kind`. Ray Data waits for ever for a worker that fits on none."""
+    hosts = [node["Resources"] for node in nodes if node["Alive"] and node["Resources"].get(kind)]
+    return int(min(host.get("CPU", 0) // host[kind] for host in hosts))
 
 
 def _connected() -> Any:

@@ -1,7 +1,6 @@
 """One photo on its way to features: what the store has of it, and its pixels for the rest."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,19 +33,19 @@ class Photo:
         self.content, self.digest, self.recipes, self.store = content, digest_of(content), recipes, Store("features")
         self.features = [[self._stored(recipe, view) for view in range(views)] for recipe in recipes]
         self.encoded: set[int] = set()
+        self._pixels: dict[tuple[Preprocessing, int], np.ndarray] = {}
 
     def missing(self, encoder: int) -> list[int]:
         return [view for view, features in enumerate(self.features[encoder]) if features is None]
 
-    @cached_property
     def pixels(self) -> dict[tuple[Preprocessing, int], np.ndarray]:
         """Every view that any encoder lacks, from one decoding."""
-        wanted = {(own.preprocessing, view) for number, own in enumerate(self.recipes) for view in self.missing(number)}
-        image = load_image(self.content, self.recipes[0].detail, decoder=self.recipes[0].preprocessing.decoder)
-        return {
-            (preprocessing, view): render_view(image, preprocessing, view, self.digest)
-            for preprocessing, view in wanted
-        }
+        if not self._pixels:
+            image = load_image(self.content, self.recipes[0].detail, decoder=self.recipes[0].preprocessing.decoder)
+            wanted = {(own.preprocessing, view) for n, own in enumerate(self.recipes) for view in self.missing(n)}
+            self._pixels = {view: render_view(image, *view, self.digest) for view in wanted}
+            self.content = b""
+        return self._pixels
 
     def add(self, encoder: int, view: int, features: Features, keep: bool) -> None:
         self.features[encoder][view] = features

@@ -1,36 +1,67 @@
 """What a saved model records of its encoders, so that it sees a photo in the same way in every release."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
 from traitshot.core.errors import TraitshotError
 from traitshot.data.views import Preprocessing
+from traitshot.encoders.encoder import encoder_named
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.pooling import POOLING
 from traitshot.encoders.runtime import Runtime
+from traitshot.encoders.towers import Colours
+
+
+class Scaling(BaseModel):
+    """The fields of Preprocessing, under their names."""
+
+    size: int
+    interpolation: Literal["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"]
+    resize_mode: Literal["shortest", "squash"]
+    crop_pct: float
+    decoder: Literal[1, 2]
 
 
 class EncoderRecord(BaseModel):
+    """A record of format 1 has only the name and the weights' fingerprint."""
+
     name: str
     weights: str
-    preprocessing: Preprocessing | None = None
+    preprocessing: Scaling | None = None
+    mean: list[float] | None = None
+    std: list[float] | None = None
+    pooling: int = 1
 
 
 def records_of(extractor: Extractor) -> list[EncoderRecord]:
     return [
-        EncoderRecord(name=encoder.name, weights=encoder.spec.weights, preprocessing=preprocessing)
+        EncoderRecord(
+            name=encoder.name,
+            weights=encoder.spec.weights,
+            preprocessing=Scaling(**preprocessing._asdict()),
+            pooling=POOLING,
+            **(encoder.spec.colours._asdict() if encoder.spec.colours else {}),
+        )
         for encoder, preprocessing in zip(extractor.encoders, extractor.preprocessings, strict=True)
     ]
 
 
 def restored(records: list[EncoderRecord], runtime: Runtime) -> Extractor:
-    """The encoders that a head was fitted on. Other weights under the same name are refused."""
-    backbone, *extras = (record.name for record in records)
-    extractor = Extractor.named(backbone, extras, runtime)
-    shared = extractor.preprocessing._replace(decoder=1)
-    extractor.crop = [record.preprocessing or shared for record in records]
-    for encoder, record in zip(extractor.encoders, records, strict=True):
-        if encoder.spec.weights != record.weights:
+    """The encoders as a head was fitted on them. Anything else under the same name is refused."""
+    if max(record.pooling for record in records) > POOLING:
+        raise TraitshotError("This model was made by a newer traitshot, which pools features differently. Upgrade.")
+    backbone = encoder_named(records[0].name, runtime)
+    assert backbone.spec.preprocessing
+    shared = backbone.spec.preprocessing._replace(decoder=1)  # in format 1, every encoder saw the backbone's view
+    extras = [encoder_named(own.name, runtime, shared.size if own.pooling == 1 else None) for own in records[1:]]
+    for encoder, record in zip([backbone, *extras], records, strict=True):
+        same_colours = not (record.mean and record.std) or encoder.spec.colours == Colours(record.mean, record.std)
+        if encoder.spec.weights != record.weights or not same_colours:
+            what = "weights" if same_colours else "mean and std"
             raise TraitshotError(
-                f"The weights of {record.name!r} here differ from those that the model was fitted on. "
-                "Restore those weights and run `traitshot store --prune 0`, or fit again."
+                f"The {what} of {record.name!r} here differ from those that the model was fitted on. "
+                f"Restore those {what} and run `traitshot store --prune 0`, or fit again."
             )
-    return extractor
+    views = [Preprocessing(**dict(own.preprocessing)) if own.preprocessing else shared for own in records]
+    return Extractor([backbone, *extras], views)

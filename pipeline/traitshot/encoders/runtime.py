@@ -1,15 +1,17 @@
 """Where and in what precision the encoders run."""
 
 import threading
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
-from torch import nn
 
 from traitshot.config.settings import Settings
-from traitshot.core.errors import TraitshotError
+from traitshot.core.console import logger
+from traitshot.core.errors import TraitshotError, first_line
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -41,22 +43,34 @@ class Runtime:
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
-    def cast(self, tower: Any) -> None:
-        """Cast the matrices of a tower's `trunk` once, and not on each call. Norms and embeddings stay in fp32."""
-        for layer in tower.trunk.modules():
-            if isinstance(layer, nn.Linear | nn.Conv2d) or hasattr(layer, "in_proj_weight"):
-                for parameter in layer.parameters(recurse=False):
-                    parameter.data = parameter.data.to(self.dtype)
-
 
 def choose_device(name: str = "auto") -> torch.device:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if name == "auto":
-        return torch.device(next(kind for kind, found in present.items() if found))
-    device = torch.device(name)
-    if not present[device.type] or (device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count()):
+    device = torch.device(next(kind for kind, found in present.items() if found) if name == "auto" else name)
+    if not present[device.type] or (device.index and device.index >= torch.cuda.device_count()):
         raise TraitshotError(f"device: this machine has no {name} device. Use device=auto.")
+    if device.type == "cuda" and (fault := _gpu_fault(device)):
+        if name != "auto":
+            raise TraitshotError(f"device: {fault} Use device=cpu, or install a torch that supports this GPU.")
+        _say_once(f"{fault} Using the processor instead.")
+        return torch.device("cpu")
     return device
+
+
+def _gpu_fault(device: torch.device) -> str:
+    """`cuda.is_available()` is true even for a GPU that this build of torch has no kernels for."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if "sm_{}{}".format(*torch.cuda.get_device_capability(device)) not in torch.cuda.get_arch_list():
+                torch.ones(1, device=device).add_(1).item()
+    except (RuntimeError, AssertionError) as error:
+        return f"torch cannot run on the GPU ({first_line(error)})."
+    return ""
+
+
+@cache
+def _say_once(message: str) -> None:
+    logger.info(message)
 
 
 def _native_dtype(device: torch.device) -> torch.dtype:

@@ -9,7 +9,6 @@ from torch import Tensor
 from traitshot.core.console import logger, progress
 from traitshot.core.store import Store, key_of
 from traitshot.encoders.encoder import Encoder
-from traitshot.encoders.towers.text import TextTower
 
 BATCH = 64
 
@@ -31,11 +30,12 @@ def _encode(encoder: Encoder, texts: list[str]) -> Iterator[tuple[str, Tensor]]:
         return
     tower, runtime = encoder.text, encoder.runtime
     tokens = tower.tokenize(texts)
-    if isinstance(tower, TextTower) and (full := int(tokens[:, -1].count_nonzero())):
+    words = tokens != tower.tokenize([""])[0, -2]
+    if full := int(words[:, -2].sum()):
         logger.info(f"{full} texts fill the encoder's {tokens.shape[1]} tokens; any words past that are not read.")
     with progress("Encoding texts", len(texts), "text") as bar:
-        for rows in tokens.count_nonzero(1).argsort(stable=True).split(BATCH):
-            with runtime.turn(), torch.inference_mode(), runtime.autocast():
+        for rows in words.sum(1).argsort(stable=True).split(BATCH):
+            with runtime.turn(), torch.no_grad(), runtime.autocast():
                 vectors = tower(tokens[rows].to(runtime.device)).cpu()
             yield from zip((texts[row] for row in rows.tolist()), vectors, strict=True)
             bar.update(len(rows))

@@ -1,1 +1,1 @@
-"""Pretrained weights from open_clip and transformers. Importing either takes seconds, so callers do it late."""
+"""Pretrained networks from open_clip, timm and transformers. Importing these takes seconds, so callers do it late."""

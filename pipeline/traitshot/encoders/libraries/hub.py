@@ -1,89 +1,135 @@
-"""Extra encoders: image-only models from the Hugging Face hub, such as DINOv2."""
+"""What `transformers.AutoModel` loads, from the hub or a folder."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import torch
 import transformers
-from torch import Tensor, nn
+from PIL import Image
+from torch import Tensor
 from torch.nn import functional as F
 
 from traitshot.core.errors import TraitshotError
 from traitshot.core.features import Features
 from traitshot.data.views import Preprocessing
-from traitshot.encoders.libraries.folding import Matrix, layer, patch_embedding, scaled_queries
-from traitshot.encoders.libraries.weights import fingerprint, pretrained
-from traitshot.encoders.towers.assembly import assemble
-from traitshot.encoders.towers.base import Tower, pool_blocks, pool_stages
-from traitshot.encoders.towers.transformer import Shape
-from traitshot.encoders.towers.vit import ViTTower
+from traitshot.encoders.libraries.pretrained import (
+    Pretrained,
+    Reading,
+    Text,
+    downloaded,
+    fingerprint,
+    inner_layers,
+    numbered,
+)
+from traitshot.encoders.libraries.timm_models import load_timm
+from traitshot.encoders.tokenizing import portable
+from traitshot.encoders.towers import Colours
 
 
-class WrappedHubModel(Tower):
-    """Any other vision transformer or convolutional network that `transformers.AutoModel` loads."""
-
-    def __init__(self, model: Any, processor: Any) -> None:
-        timm = getattr(processor, "data_config", None)
-        super().__init__(*((timm["mean"], timm["std"]) if timm else (processor.image_mean, processor.image_std)))
-        self.model = model
-        # DINOv2 and convolutional networks take any size. Other transformers need the one they learned.
-        fixed = "dino" not in model.config.model_type and hasattr(model.config, "patch_size")
-        self.size = timm["input_size"][-1] if timm else model.config.image_size if fixed else None
-
-    @property
-    def trunk(self) -> nn.Module:
-        return getattr(self.model, "encoder", nn.Identity())
-
-    def features(self, images: Tensor) -> Features:
-        if self.size not in (None, images.shape[-1]):
-            images = F.interpolate(images, self.size, mode="bicubic")
-        output = self.model(pixel_values=images.contiguous(), output_hidden_states=True)
-        last, states = output.last_hidden_state, output.hidden_states
-        if last.ndim == 4:
-            return {"embedding": last.mean((2, 3)), **pool_stages(states)}
-        return {"embedding": last[:, 0], **pool_blocks(states[1:])}
-
-
-def load_hub_model(name: str) -> tuple[Tower, str, Preprocessing]:
-    """The tower and its weights' fingerprint. Neither pickles nor a repository's own code are run."""
+def load_hub_model(name: str, format_1_size: int | None = None) -> Pretrained:
+    """Neither pickles nor a repository's own code are run."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     safely: dict[str, Any] = {"dtype": "float32", "use_safetensors": True, "trust_remote_code": False}
     load = partial(transformers.AutoModel.from_pretrained, name, output_loading_info=True, **safely)
-    model, loaded = pretrained(name, load)
-    if model.main_input_name != "pixel_values":
-        raise TraitshotError(f"extra_encoders: {name!r} is not an image-only model.")
-    processor = pretrained(name, lambda: transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False))
+    model, loaded = downloaded(name, load)
+    has_text = hasattr(model, "get_text_features") and hasattr(model, "get_image_features")
+    if model.main_input_name != "pixel_values" and not has_text:
+        raise TraitshotError(f"{name!r} is not an image encoder. Try ViT-B-32 or facebook/dinov2-small.")
+    processor = downloaded(name, lambda: transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False))
     model.eval().requires_grad_(False)
     for key in loaded["missing_keys"]:  # such as a classifier's unused pooler, which would upset the fingerprint
         model.state_dict()[key].zero_()
-    config = model.config
-    usual = config.model_type == "dinov2" and config.hidden_act == "gelu" and not config.use_swiglu_ffn
-    tower = (_dinov2_tower if usual and config.qkv_bias else WrappedHubModel)(model, processor)
-    return tower, fingerprint(model), Preprocessing(getattr(tower, "size", None) or 224)
+    weights, (preprocessing, colours) = fingerprint(model), _preprocessing(name, processor)
+    if format_1_size:
+        fixed = "dino" not in model.config.model_type and hasattr(model.config, "patch_size")
+        size = preprocessing.size if hasattr(model, "timm_model") else model.config.image_size if fixed else None
+        return Pretrained(weights, Reading(partial(_read_format_1, size), model), Preprocessing(format_1_size), colours)
+    if has_text:
+        scale = round(model.logit_scale.exp().item(), 2) if hasattr(model, "logit_scale") else 100.0
+        image = Reading(_read_with_text, model)
+        return Pretrained(weights, image, preprocessing, colours, scale, partial(_text, name, model))
+    if hasattr(model, "timm_model"):
+        return load_timm(f"hf-hub:{name}")
+    flips = getattr(processor, "do_flip_channel_order", False)
+    return Pretrained(weights, Reading(partial(_read_image_only, flips), model), preprocessing, colours)
 
 
-def _dinov2_tower(model: Any, processor: Any) -> Tower:
-    config, embeddings, blocks = model.config, model.embeddings, model.encoder.layer
-    heads, positions = config.num_attention_heads, embeddings.position_embeddings[0]
-    state = {
-        "token": embeddings.cls_token + positions[0],
-        "positions": positions[1:],
-        **patch_embedding(embeddings.patch_embeddings.projection),
-        **layer("last_norm", model.layernorm),
-    }
-    for number, block in enumerate(blocks):
-        name, attention = f"blocks.{number}", block.attention
-        parts = (attention.q_proj, attention.k_proj, attention.v_proj)
-        qkv = Matrix(torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts]))
-        state |= {
-            **layer(f"{name}.norm1", block.norm1),
-            **scaled_queries(f"{name}.qkv", qkv, heads),
-            **layer(f"{name}.mix", attention.o_proj, block.layer_scale1.lambda1),
-            **layer(f"{name}.norm2", block.norm2),
-            **layer(f"{name}.widen", block.mlp.fc1),
-            **layer(f"{name}.narrow", block.mlp.fc2, block.layer_scale2.lambda1),
-        }
-    shape = Shape(len(blocks), config.hidden_size, blocks[0].mlp.fc1.out_features, heads, "gelu", config.layer_norm_eps)
-    options = {"shape": shape, "patch": config.patch_size, "grid": config.image_size // config.patch_size}
-    return assemble(ViTTower, options | {"mean": processor.image_mean, "std": processor.image_std}, state)
+def _preprocessing(name: str, processor: Any) -> tuple[Preprocessing, Colours]:
+    """Processors describe themselves in many ways, so the size and colours are read off a black and a white image."""
+    ends = processor([Image.new("RGB", (64, 64), end) for end in ("black", "white")], return_tensors="pt")
+    pixels = ends["pixel_values"].double()
+    if pixels.ndim != 4 or pixels.shape[1:] != (3, size := pixels.shape[2], size):
+        raise TraitshotError(f"The encoder {name!r} needs padded or oblong images, which are not supported.")
+    black, white = pixels[..., size // 2, size // 2]
+    colours = Colours(*((value / (white - black)).round(decimals=5).tolist() for value in (-black, 1)))
+    if hasattr(processor, "data_config"):  # timm's
+        return Preprocessing(size), colours
+    scaled = processor.size.get("shortest_edge") or processor.size.get("height") or size
+    crop_pct = (size < 384 and getattr(processor, "crop_pct", None)) or min(1, size / scaled)  # the first is ConvNeXt's
+    return Preprocessing(size, Image.Resampling(processor.resample).name.lower(), crop_pct=crop_pct), colours
+
+
+def _read_image_only(flips: bool, model: Any, images: Tensor) -> Features:
+    """The embedding is the model's own pooling, unless that is a dense layer, which few checkpoints have trained."""
+    images, options = images.flip(1) if flips else images, {}
+    if hasattr(model.config, "mask_ratio"):  # ViT-MAE hides and shuffles patches, even in eval mode
+        model.config.mask_ratio, count = 0.0, model.embeddings.patch_embeddings.num_patches
+        options["noise"] = torch.arange(count, device=images.device).expand(images.shape[0], -1)
+    output = model(pixel_values=images, output_hidden_states=True, **options)
+    last, pooled = output.last_hidden_state, output.get("pooler_output")
+    prefix = _prefix_tokens(model.config, images, output)
+    if pooled is None or hasattr(getattr(model, "pooler", None), "dense"):
+        pooled = last.mean((2, 3)) if last.ndim == 4 else last[:, 0] if prefix else last.mean(1)
+    return {"embedding": pooled.flatten(1), **_inner(output, prefix)}
+
+
+def _read_with_text(model: Any, images: Tensor) -> Features:
+    """SigLIP's patch token is what its attention pool makes of that patch alone."""
+    output = model.get_image_features(pixel_values=images, output_hidden_states=True)
+    prefix = _prefix_tokens(model.config.vision_config, images, output)
+    features, vision = {"embedding": output.pooler_output, **_inner(output, prefix)}, model.vision_model
+    patches = output.last_hidden_state[:, prefix:]
+    if model.config.model_type == "siglip":
+        features["patches"] = vision.head(patches.flatten(0, 1)[:, None]).view_as(patches)
+    elif model.config.model_type == "clip":
+        features["patches"] = model.visual_projection(vision.post_layernorm(patches))
+    return features
+
+
+def _prefix_tokens(config: Any, images: Tensor, output: Any) -> int:
+    """How many class and register tokens stand before the patches."""
+    patch, last = getattr(config, "patch_size", None), output.last_hidden_state
+    return max(0, last.shape[1] - (images.shape[-1] // patch) ** 2) if last.ndim == 3 and isinstance(patch, int) else 0
+
+
+def _inner(output: Any, prefix: int) -> Features:
+    return inner_layers([state[:, prefix:] for state in output.get("hidden_states", ())[1:]])
+
+
+def _read_format_1(size: int | None, model: Any, images: Tensor) -> Features:
+    """The features that models of format 1 were fitted on: token 0 stands for any transformer's image."""
+    if size not in (None, images.shape[-1]):
+        images = F.interpolate(images, size, mode="bicubic")
+    output = model(pixel_values=images, output_hidden_states=True)
+    last, states = output.last_hidden_state, output.hidden_states
+    if last.ndim == 4:
+        return {"embedding": last.mean((2, 3)), **numbered("stage", states)}
+    return {"embedding": last[:, 0], **numbered("block", [state[:, 1:] for state in states[1:]])}
+
+
+def _text(name: str, model: Any) -> Text:
+    tokenizer = downloaded(name, lambda: transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False))
+    kind, context = model.config.model_type, min(77, model.config.text_config.max_position_embeddings)
+
+    def tokenize(texts: Sequence[str]) -> Tensor:
+        own = [text.lower() if kind == "siglip" else text for text in texts]
+        return tokenizer(own, padding="max_length", truncation=True, max_length=context, return_tensors="pt").input_ids
+
+    def read(model: Any, tokens: Tensor) -> Features:
+        mask = None if kind in ("clip", "siglip") else tokens != tokenizer.pad_token_id  # SigLIP reads its padding
+        return {"embedding": model.get_text_features(input_ids=tokens, attention_mask=mask).pooler_output}
+
+    causal = kind == "clip" and tokenizer.eos_token_id == len(tokenizer) - 1
+    return Text(Reading(read, model), portable(tokenize, tokenizer), causal)

@@ -1,0 +1,77 @@
+"""Choosing between a network's graph and the library's own module, and keeping graphs in the store."""
+
+import json
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from traitshot.core.console import logger
+from traitshot.core.errors import first_line
+from traitshot.core.store import Store, key_of
+from traitshot.core.tensors import State
+from traitshot.encoders.graph.graph import Graph
+
+LEAST_COSINE = 0.98
+
+TRACING = threading.RLock()
+"""torch traces one network at a time."""
+
+
+class Untraced:
+    """A library's module, called as a Graph is."""
+
+    def __init__(self, module: nn.Module, outputs: list[str]) -> None:
+        self.module, self.outputs = module, outputs
+
+    def to(self, device: torch.device) -> "Untraced":
+        return Untraced(self.module.to(device), self.outputs)
+
+    def __call__(self, x: Tensor, wanted: Sequence[str]) -> dict[str, Tensor]:
+        return {name: value for name, value in self.module(x).items() if name in wanted}
+
+
+Network = Graph | Untraced
+
+
+@torch.no_grad()
+def fastest(module: nn.Module, example: Tensor, dtype: torch.dtype, free_dimensions: int = 1) -> Network:
+    """The module's graph, if it can be traced and agrees with the module on one row of `example`."""
+    from traitshot.encoders.graph.tracing import trace
+
+    expected = module(example[:1])
+    try:
+        graph = trace(module, example, dtype, free_dimensions)
+        with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
+            found = graph(example[:1], list(expected))
+        if all(torch.cosine_similarity(found[n].flatten(), expected[n].flatten(), 0) > LEAST_COSINE for n in expected):
+            return graph
+        reason = "its trace gives other results"
+    except Exception as error:  # tracing a stranger's code can raise anything
+        reason = first_line(error)
+    logger.info(f"An encoder runs in its own library, which is slower to start: {reason}")
+    return Untraced(module, list(expected))
+
+
+def keep_graph(key: str, network: Network, notes: Any) -> None:
+    """`notes` is any JSON that goes with it. Each weight is an entry, so that no copy of them all is ever held."""
+    if isinstance(network, Graph):
+        store = Store("towers")
+        for name, weight in network.weights.items():
+            store.put(key_of(key, name), safetensors.torch.save({name: weight}))
+        store.put(key, json.dumps([network.steps, network.outputs, list(network.weights), notes]).encode())
+
+
+def kept_graph(key: str) -> tuple[Graph, Any] | None:
+    store, weights = Store("towers"), State()
+    if (outline := store.get(key)) is None:
+        return None
+    steps, outputs, names, notes = json.loads(outline)
+    for name in names:
+        if (entry := store.get(key_of(key, name))) is None:
+            return None
+        weights |= safetensors.torch.load(entry)
+    return Graph(steps, outputs, weights), notes

@@ -1,0 +1,110 @@
+"""What each library's models are turned into, and what loading them has in common."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeVar
+
+import huggingface_hub.constants
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from traitshot.core.errors import TraitshotError, first_line
+from traitshot.core.features import Features
+from traitshot.data.views import Preprocessing
+from traitshot.encoders.tokenizing import Tokenize
+from traitshot.encoders.towers import Colours
+
+Loaded = TypeVar("Loaded")
+
+SAMPLED_VALUES = 256
+FAILURES = (OSError, RuntimeError, ValueError, ImportError)
+
+
+class Reading(nn.Module):
+    """`read(module, x)` as a module, which names what `module` makes of `x`. `exact` parts stay in fp32."""
+
+    def __init__(self, read: Callable[[Any, Tensor], Features], module: Any, exact: Sequence[nn.Module] = ()) -> None:
+        super().__init__()
+        self.read, self.module, self.exact = read, module, exact
+
+    def forward(self, x: Tensor) -> Features:
+        return self.read(self.module, x)
+
+
+class Text(NamedTuple):
+    """The parts of a TextTower."""
+
+    network: Reading
+    tokenize: Tokenize
+    causal: bool
+
+
+class Pretrained(NamedTuple):
+    """`text` loads the text side, if there is one."""
+
+    weights: str
+    image: Reading
+    preprocessing: Preprocessing
+    colours: Colours
+    logit_scale: float | None = None
+    text: Callable[[], Text] | None = None
+
+
+def numbered(kind: str, layers: Sequence[Tensor]) -> Features:
+    """Tokens, or (images, width, rows, columns) maps, under their names, as (images, positions, width)."""
+    return {f"{kind}{number}": x.flatten(2).mT if x.ndim == 4 else x for number, x in enumerate(layers)}
+
+
+def inner_layers(layers: Sequence[Tensor]) -> Features:
+    """Blocks if all have one shape. Otherwise stages, each of which is the last layer of its size."""
+    stages = {tuple(layer.shape[1:]): layer for layer in layers}
+    return numbered("block", layers) if len(stages) == 1 else numbered("stage", list(stages.values()))
+
+
+def fingerprint(model: nn.Module) -> str:
+    """A hash of evenly spaced values from every parameter: any further training changes it."""
+    digest = hashlib.sha256()
+    samples = []
+    for parameter in model.parameters():
+        values = parameter.detach().flatten()
+        samples.append(values[:: max(1, len(values) // SAMPLED_VALUES)].float().numpy().tobytes())
+    for sample in sorted(samples):  # in an order that a library's renaming of layers cannot change
+        digest.update(sample)
+    return digest.hexdigest()[:16]
+
+
+def downloaded(name: str, load: Callable[[], Loaded]) -> Loaded:
+    """`load()`, which asks the hub only if something has not been downloaded yet, and explains a failure."""
+    with _SkipRandomFill():
+        with suppress(*FAILURES), _offline():
+            return load()
+        try:
+            return load()
+        except FAILURES as error:
+            raise TraitshotError(
+                f"Cannot load the encoder {name!r}. Check its name and the connection to the model hub: "
+                + first_line(error)
+            ) from error
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    """open_clip passes no such option on to the hub's client."""
+    before, huggingface_hub.constants.HF_HUB_OFFLINE = huggingface_hub.constants.HF_HUB_OFFLINE, True
+    try:
+        yield
+    finally:
+        huggingface_hub.constants.HF_HUB_OFFLINE = before
+
+
+class _SkipRandomFill(TorchFunctionMode):
+    """Builds a network without the seconds of random initialisation."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if getattr(func, "__name__", "") in {"uniform_", "normal_", "kaiming_uniform_", "erfinv_"}:
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs)

@@ -1,0 +1,103 @@
+"""A model as one ONNX file, from a photo's pixels to its class probabilities."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from google.protobuf.message import DecodeError
+from torch import Tensor, nn
+
+from traitshot.core.errors import TraitshotError
+from traitshot.core.files import replacing
+from traitshot.data.views import Preprocessing
+from traitshot.encoders.extraction import Extractor, merge
+from traitshot.encoders.runtime import Runtime
+from traitshot.model.export.compression import BYTES_PER_WEIGHT, compress
+from traitshot.model.export.preprocessing import prepend_preprocessing
+from traitshot.model.model import Model
+
+OPSET = 18  # the first whose Resize smooths as Pillow does
+MAX_BYTES = 2**31 - 2**24  # one protobuf message, less room for the graph
+
+
+class Network(nn.Module):
+    """The towers and the head that `predict` runs, joined. It takes one batch for each of `views`."""
+
+    def __init__(self, model: Model, extractor: Extractor) -> None:
+        super().__init__()
+        self.model, self.towers = model, [encoder.image for encoder in extractor.encoders]
+        self.recipes = extractor.recipes(model.manifest.patches)
+        self.views = list(dict.fromkeys(extractor.preprocessings))
+
+    def forward(self, views: list[Tensor]) -> tuple[Tensor, Tensor]:
+        features = [
+            tower(views[self.views.index(recipe.preprocessing)], ["patches"] if recipe.patches else [])
+            for tower, recipe in zip(self.towers, self.recipes, strict=True)
+        ]
+        return self.model.predict_proba(merge(features))
+
+    def count_weights(self) -> int:
+        graphs = (getattr(getattr(tower, "network", None), "weights", {}) for tower in self.towers)
+        return sum(value.numel() for state in [*graphs, self.model.head.state] for value in state.values())
+
+
+def export_onnx(model: Model, path: Path, precision: str = "fp32") -> None:
+    """`precision` is that of the stored weights. The file always computes in fp32."""
+    extractor = model.extractor(Runtime.choose("cpu", "fp32"))
+    network = Network(model, extractor).eval()
+    if network.count_weights() * BYTES_PER_WEIGHT[precision] > MAX_BYTES:
+        raise TraitshotError("This model is past the 2 GB of one ONNX file. Use --precision int8 or smaller encoders.")
+    exported = _traced(network)
+    compress(exported.graph, precision)
+    prepend_preprocessing(exported.graph, network.views)
+    metadata = _metadata(model, extractor.preprocessings)
+    onnx.helper.set_model_props(exported, {name: json.dumps(value) for name, value in metadata.items()})
+    with replacing(path) as scratch:
+        scratch.write_bytes(exported.SerializeToString())
+
+
+def is_export(path: Path) -> bool:
+    try:
+        return any(entry.key == "unknown_below" for entry in onnx.load(path, load_external_data=False).metadata_props)
+    except DecodeError:
+        return False
+
+
+@torch.no_grad()
+def _traced(network: Network) -> onnx.ModelProto:
+    example = [torch.zeros(2, view.size, view.size, 3) for view in network.views]
+    network(example)  # a head builds its parts on first use, which must not happen inside the trace
+    for library in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network,
+            (example,),
+            input_names=[f"view{number}" for number in range(len(example))],
+            output_names=["probabilities", "familiarity"],
+            dynamic_shapes=([{0: "images"} for _ in example],),
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    graph = (exported := program.model_proto).graph
+    for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output):
+        part.ClearField("metadata_props")  # stack traces, with the paths of the machine that it ran on
+    return exported
+
+
+def _metadata(model: Model, preprocessings: list[Preprocessing]) -> dict[str, object]:
+    scalings = [{name: value for name, value in own._asdict().items() if name != "decoder"} for own in preprocessings]
+    return {
+        "labels": [entry.label for entry in model.manifest.classes],
+        "names": [entry.name for entry in model.manifest.classes],
+        "unknown_below": model.manifest.calibration.unknown_below,
+        "preprocessing": {
+            "input": "uint8 RGB of shape (images, height, width, 3), upright, at any size",
+            "inside_the_graph": scalings[0],
+            "for_extra_encoders": scalings[1:],
+        },
+    }

@@ -1,0 +1,53 @@
+"""Storing an ONNX graph's weights in fewer bits. A runtime turns them back into fp32 when it opens the file."""
+
+import math
+
+import numpy as np
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
+
+BYTES_PER_WEIGHT = {"fp32": 4.0, "fp16": 2.0, "int8": 1.04}
+GROUP = 128  # neighbouring weights that share one int8 scale
+LEAST_FOR_FP16 = 2**14  # smaller tensors save little, and hold the sensitive norms, means and scales
+LEAST_FOR_INT8 = 2**17
+
+node = helper.make_node
+
+
+def compress(graph: GraphProto, precision: str) -> None:
+    if precision == "fp32":
+        return
+    for tensor in list(graph.initializer):
+        if tensor.data_type not in (TensorProto.FLOAT, TensorProto.FLOAT16) or math.prod(tensor.dims) < LEAST_FOR_FP16:
+            continue
+        weight = numpy_helper.to_array(tensor)
+        if not np.abs(weight).max() < np.finfo(np.float16).max:  # such as a mask
+            continue
+        shrink = _in_int8 if precision == "int8" and weight.size >= LEAST_FOR_INT8 else _in_fp16
+        parts, steps = shrink(tensor.name, weight, tensor.data_type)
+        first, *others = (numpy_helper.from_array(value, name) for name, value in parts.items())
+        tensor.CopyFrom(first)
+        graph.initializer.extend(others)
+        for place, step in enumerate(steps):
+            graph.node.insert(place, step)
+
+
+def _in_fp16(name: str, weight: np.ndarray, kind: int) -> tuple[dict[str, np.ndarray], list[NodeProto]]:
+    return {f"{name}.fp16": weight.astype(np.float16)}, [node("Cast", [f"{name}.fp16"], [name], to=kind)]
+
+
+def _in_int8(name: str, weight: np.ndarray, kind: int) -> tuple[dict[str, np.ndarray], list[NodeProto]]:
+    """The last group is padded, and cut again in the graph."""
+    groups = np.pad(weight.astype(np.float32).ravel(), (0, -weight.size % GROUP)).reshape(-1, GROUP)
+    scales = np.abs(groups).max(1, keepdims=True).clip(min=1e-12) / 127
+    arrays = {"int8": (groups / scales).round().astype(np.int8), "scales": scales}
+    numbers = {"flat": [-1], "start": [0], "end": [weight.size], "shape": weight.shape}
+    parts = {f"{name}.{part}": value for part, value in arrays.items()}
+    parts |= {f"{name}.{part}": np.array(value, np.int64) for part, value in numbers.items()}
+    return parts, [
+        node("Cast", [f"{name}.int8"], [f"{name}.levels"], to=TensorProto.FLOAT),
+        node("Mul", [f"{name}.levels", f"{name}.scales"], [f"{name}.groups"]),
+        node("Reshape", [f"{name}.groups", f"{name}.flat"], [f"{name}.padded"]),
+        node("Slice", [f"{name}.padded", f"{name}.start", f"{name}.end"], [f"{name}.values"]),
+        node("Reshape", [f"{name}.values", f"{name}.shape"], [f"{name}.fp32"]),
+        node("Cast", [f"{name}.fp32"], [name], to=kind),
+    ]
