@@ -13,6 +13,7 @@ from traitshot.data.reader import DataReader
 from traitshot.data.support import Support
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.graph import kernels
 from traitshot.encoders.runtime import Runtime
 from traitshot.methods.ecer.data.frozen_clip import BlockEncoder, clip_features
 from traitshot.methods.ecer.data.semantics import clip_of, embed_classes
@@ -44,15 +45,16 @@ def test_block_maps_are_stored_apart_from_clip_s_usual_features():
     assert not torch.equal(blocks["map1"], blocks["map2"])
 
 
-def test_block_maps_survive_a_device_that_runs_out_of_memory(tiny):
+def test_block_maps_survive_a_device_that_runs_out_of_memory(tiny, monkeypatch):
     clip, pixels = Encoder(tiny, Runtime.choose("cpu", "fp32")), torch.randint(256, (3, 32, 32, 3)).byte()
     expected = BlockEncoder(clip, 2).encode(pixels)
 
-    def check_room(module, inputs):
-        if len(inputs[0]) > 1:
+    def linear(x, *layer, real=kernels.linear, **options):
+        if len(x) > 1:
             raise torch.OutOfMemoryError
+        return real(x, *layer, **options)
 
-    clip.image.last_norm.register_forward_pre_hook(check_room)
+    monkeypatch.setattr(kernels, "linear", linear)
     torch.testing.assert_close(BlockEncoder(clip, 2).encode(pixels), expected, atol=0.01, rtol=0)
 
 

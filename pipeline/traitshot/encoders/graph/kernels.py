@@ -29,8 +29,9 @@ _packed = WeakIdKeyDictionary()
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, activation: str = "none") -> Tensor:
+    """With only AVX2, oneDNN's product is slower than torch's own on some processors."""
     x = x.to(weight.dtype)
-    if _suits_onednn(x):
+    if _suits_onednn(x) and torch.backends.cpu.get_cpu_capability() == "AVX512":
         return _onednn_linear(x, weight, bias, activation)
     return ACTIVATIONS[activation][0](F.linear(x, weight, bias))
 

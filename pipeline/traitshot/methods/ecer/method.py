@@ -13,8 +13,8 @@ from traitshot.core.errors import TraitshotError
 from traitshot.core.tensors import snapshot, to_tensor
 from traitshot.data.support import Support
 from traitshot.encoders.encoder import backbone_of
+from traitshot.encoders.pixels import PIXELS
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.towers.pixels import PIXELS
 from traitshot.methods.ecer.data.semantics import entity_vectors, stack_semantics
 from traitshot.methods.ecer.head import ECERHead
 from traitshot.methods.ecer.network.folder import read_blueprint, read_network
