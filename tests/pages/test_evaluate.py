@@ -49,6 +49,12 @@ def test_the_score_weighs_photos_and_counts_an_unknown_class_as_wrong(inputs):
     assert share_right(model, images, *rest) == pytest.approx(6 / 13)
 
 
+def test_a_label_that_the_model_holds_in_another_unicode_form_is_the_same_class(awkward_model, inputs):
+    model, images = Model.load(awkward_model), inputs[1].replace({"label": {BLUE: "bl\u00e9"}})
+    model.manifest.classes[-1].label = "ble\u0301"
+    assert evaluate_model(model, images, *inputs[2:]).metrics["accuracy"] == 81.82
+
+
 @pytest.mark.parametrize(("wins", "losses", "p"), [(0, 0, 1), (3, 3, 1), (5, 0, 2 / 32), (9, 1, 22 / 1024)])
 def test_the_paired_test_counts_only_the_photos_that_one_method_got_right(wins, losses, p):
     first, second = pd.Series(list("ab" + "a" * wins + "b" * losses)), pd.Series(list("ac" + "b" * wins + "a" * losses))

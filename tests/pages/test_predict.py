@@ -95,14 +95,14 @@ def test_sorting_copies_and_a_rerun_keeps_corrections(cli, model, folder):
 
 
 def test_unsafe_labels_stay_inside_the_folder_and_apart():
-    labels = ["../up", "a/b", "a_b", "A B", ".", "nul", "unsorted", "test", "masks", "é" * 200, None]
+    labels = ["../up", "a/b", "a_b", "A_B", ".", "nul", "to do", "test", "train", "é" * 200, None]
     for number in range(len(labels)):
         picture("blue", number).save(f"{number}.png")
     table = pd.DataFrame({"label": labels, "error": ""})
     sort_photos([f"{number}.png" for number in table.index], table, labels[:-1], Path("sorted"))
     assert len(contents("sorted")) == len(labels)
     assert "unsorted/10.png" in contents("sorted")
-    assert folder_names(labels[:-1])["a_b"] == "a_b"
+    assert [label for label, name in folder_names(labels[:-1]).items() if name == label] == ["a_b", "train"]
     assert list(counts("sorted").values()) == [1] * 10
 
 

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from traitshot.cli.options import Device, Exclude, Executor, Force, ModelFolder, runtime_from
 from traitshot.core.console import logger
-from traitshot.core.errors import TraitshotError, some
 
 EXAMPLE = "traitshot review model pile/ -o review.html"
 
@@ -33,9 +32,7 @@ def review(
     from traitshot.report.review import guessed, review_page
 
     loaded, runtime = Model.load(model), runtime_from(device, executor)
-    pool = Pool(*unlabelled_photos(paths, exclude=exclude or ()))
-    if pool.photos.empty:
-        raise TraitshotError(f"There is no readable photo outside a test split in {some(paths)}.")
+    pool = Pool(*unlabelled_photos(paths, exclude=exclude or ())).without()
     table_name = f"{output.stem}-labels.csv"
     page = review_page(loaded, guessed(loaded, pool, runtime, count), pool.read, paths[0].resolve().name, table_name)
     write_page(page, output)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
+from traitshot.data.names import label_of
 from traitshot.data.splits import is_training
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
@@ -40,6 +41,7 @@ class Evaluation(NamedTuple):
 def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Runtime) -> Evaluation:
     """Metrics on an index's test split or, without one, on all of it. Photos the model saw are left out."""
     tests = images[images["split"] == "test"] if not is_training(images).all() else images
+    tests = _spelled_as(model, tests)
     known, seen = tests["label"].isin(model.labels), model.has_seen(tests)
     if not known.any():
         raise TraitshotError(
@@ -63,7 +65,7 @@ def share_right(model: Model, images: pd.DataFrame, read: Reader, runtime: Runti
     """
     if (seen := model.has_seen(images)).any():
         logger.info(f"The model was fitted on {seen.sum()} of these {len(seen)} photos.")
-    table = with_predictions(model, images if seen.all() else images[~seen], read, runtime)
+    table = with_predictions(model, _spelled_as(model, images if seen.all() else images[~seen]), read, runtime)
     return float(np.average(table["predicted"] == table["label"], weights=table.get("weight")))
 
 
@@ -71,3 +73,9 @@ def with_predictions(model: Model, photos: pd.DataFrame, read: Reader, runtime: 
     """Readable photos, each with its `predicted` label and its `confidence`. Their features stay in the store."""
     best = predict(model, photos["path"].tolist(), read, runtime, keep=True)
     return photos.assign(predicted=pd.Index(model.labels)[best.classes[:, 0]], confidence=best.probabilities[:, 0])
+
+
+def _spelled_as(model: Model, images: pd.DataFrame) -> pd.DataFrame:
+    """With the model's own spelling of a label that differs only in spacing or Unicode form."""
+    spelling = {label_of(label): label for label in model.labels} | {label: label for label in model.labels}
+    return images.assign(label=images["label"].map(spelling).fillna(images["label"]))

@@ -14,8 +14,8 @@ from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError
 from traitshot.core.files import replacing
 from traitshot.core.outputs import require_writable
-from traitshot.core.text import folded
 from traitshot.data.images import digest_of, walk_images
+from traitshot.data.names import EVERYDAY, is_unsorted, label_key, plain, split_named
 from traitshot.labelling.paths import absolute
 
 UNSORTED = "unsorted"
@@ -74,14 +74,15 @@ def folder_names(labels: Iterable[str]) -> dict[str, str]:
     safe = {label: _safe(label) for label in labels}
     names, taken = {}, set[str]()
     for label in sorted(safe, key=lambda label: safe[label] != label):  # a label that needs no change keeps its name
-        names[label] = next(name for name in _numbered(safe[label]) if folded(name) not in taken)
-        taken.add(folded(names[label]))
+        names[label] = next(name for name in _numbered(safe[label]) if label_key(name) not in taken)
+        taken.add(label_key(names[label]))
     return names
 
 
 def _safe(label: str) -> str:
-    name = UNSAFE.sub("_", label.encode()[:LONGEST_NAME].decode(errors="ignore"))
-    return f"class {name}".strip() if DEVICE.fullmatch(name) or folded(name) in ("", UNSORTED) else name
+    name = UNSAFE.sub("_", label.encode()[:LONGEST_NAME].decode(errors="ignore")) or "_"
+    is_split = split_named(name) and plain(name) not in EVERYDAY
+    return f"class {name}" if is_split or is_unsorted(name) or DEVICE.fullmatch(name) else name
 
 
 def _numbered(name: str) -> Iterator[str]:

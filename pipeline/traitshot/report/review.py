@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from traitshot.core.console import logger
-from traitshot.data.tables import FORMULA
+from traitshot.data.sheets import FORMULA
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, thumbnails
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.saved_model import with_predictions
-from traitshot.labelling.suggestions import suggest_rows
+from traitshot.labelling.suggestions import suggestions
 from traitshot.model.model import Model
 from traitshot.model.pool import Pool
 from traitshot.report.html import data_url, readable_names, render
@@ -19,12 +18,11 @@ from traitshot.report.html import data_url, readable_names, render
 MAX_PHOTOS = 10_000  # about 50 MB of thumbnails
 
 
-def guessed(model: Model, pool: Pool, runtime: Runtime, suggestions: int) -> pd.DataFrame:
+def guessed(model: Model, pool: Pool, runtime: Runtime, count: int) -> pd.DataFrame:
     """The pool's photos with `predicted` and `confidence`, and the `rank` of each that is suggested, or else NaN."""
-    rank = np.full(len(pool.photos), np.nan)
-    if suggestions and (features := pool.encode(model.extractor(runtime))):
-        rows = suggest_rows(pool.photos, features, suggestions, model).numpy()
-        rank[rows] = np.arange(len(rows))
+    any_left = count and not model.has_seen(pool.photos).all()
+    chosen = suggestions(pool, model.extractor(runtime), count, model).index if any_left else []
+    rank = pd.Series(range(len(chosen)), chosen, float)
     return with_predictions(model, pool.photos, pool.read, runtime).assign(rank=rank)
 
 

@@ -50,9 +50,9 @@ def properties(read: Read) -> pd.DataFrame:
     selected = chosen.groupby(["label", "rank", "cluster"], as_index=False).agg(
         score=("cluster_score", "first"), items=("text", list)
     )
-    members = read("clusters").merge(own[own["kind"] == PROPERTY][["label", "text"]])
-    members = members[members["label"].isin(chosen["label"])].merge(selected, "left", ["label", "cluster"])
-    pruned = members[members["rank"].isna()].groupby("label", as_index=False).agg(items=("text", list))
+    own = own.loc[(own["kind"] == PROPERTY) & own["label"].isin(chosen["label"]), ["label", "text"]]
+    own = own.merge(chosen[["label", "text", "rank"]], "left")
+    pruned = own[own["rank"].isna()].groupby("label", as_index=False).agg(items=("text", list))
     confused = read("confusions").groupby("label", as_index=False).agg(items=("confused_with", list))
     parts = {"selected": selected, "pruned": pruned, "confused with": confused}
     table = pd.concat([part.assign(role=role) for role, part in parts.items()]).sort_values("label", kind="stable")
