@@ -49,7 +49,7 @@ def test_a_later_table_corrects_labels_but_erases_none_and_leaks_no_test_photo(t
 def test_a_source_may_be_unlabelled_or_have_one_class_or_an_empty_one(tree):
     root = tree("old/a/1.png", "old/b/1.png", "pile/1.png", "more/a/x/1.png", "more/a/y/1.png", "more/b/.keep")
     assert [label for label, _ in labels(root, "pile", "old", "more").values()] == list("aaab")
-    assert labels(root, "pile", require_labels=False) == {}
+    assert labels(root, "pile", require_labels=False) == labels(root, require_labels=False) == {}
 
 
 def test_sources_that_spell_a_class_differently_are_refused(tree):

@@ -68,7 +68,8 @@ def build_index(
 ) -> Index:
     """Later paths correct earlier ones. The photos' paths are those that `reader_of(paths)` reads."""
     tables = [path.resolve() for path in paths if path.is_file()]
-    readings, found, empty, labels = [], [], [], set()
+    nothing = rows_of([], Path())
+    readings, found, empty, labels = [], [nothing.assign(source=0)], [nothing], set[str]()
     for number, path in enumerate(paths):
         # One setting serves every path, and the table that corrects a folder is still a table.
         own_layout = "auto" if len(paths) > 1 and path.is_file() else layout
@@ -85,7 +86,7 @@ def build_index(
         labels |= set(found[-1]["label"].unique())
     origin = " with ".join(map(str, paths))
     refuse_near_twins(sorted(labels), origin)
-    if require_labels and labels == {""}:
+    if require_labels and not any(labels):
         raise TraitshotError(
             f"No image in {origin} has a label{_left_out(readings)}. Put them in a sub-folder for each class, "
             "or give a table of path and label as the data."

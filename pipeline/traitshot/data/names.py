@@ -27,7 +27,7 @@ UNSORTED = (
     "|inbox|incoming|(single|seg)?pred(ict|ictions?)?|inference"
 )
 GENERIC = r"(?:images?|imgs?|photos?|pictures?|pics|files|jpe?gs?|pngs?|data|sets?|classes|all)"
-FILLER = rf"(?:{GENERIC}|split|folder|dir|samples|public|private|\d)*"
+FILLER = rf"(?:{GENERIC}|split|folder|dir|s?daten|samples|public|private|\d)*"
 BATCH = re.compile(
     r"(19|20)\d\d.*|\d{3}[a-z]{3,5}|front|back|side|top|(in|out)doors?|day|night|old|new|originals?|augmented|more"
     r"|.*(day|week|batch|part|session|cam|camera|set|fold|run|site|shoot|roll|lot|trip|visit|round|phone)(\d+|[a-c])"

@@ -14,7 +14,6 @@ from traitshot.core.files import replacing
 from traitshot.core.text import printable
 from traitshot.data.names import plain
 from traitshot.data.sheets import FORMULA, HEADER_WITHIN_ROWS, Row, rows_of
-from traitshot.data.sheets import cell_text as cell_text
 
 SUFFIXES = (".csv", ".tsv", ".parquet", ".jsonl")
 CONTROL_CHARACTERS = r"[\x00-\x1f]"

@@ -112,7 +112,7 @@ def _splits(top: Folder, source: Source) -> dict[Folder, str]:
 def _inside(splits: dict[Folder, str], labels: Collection[str]) -> Classes:
     """The classes in each split folder. A lone `images` or `unknown` in one split is not a class."""
     labels = {*labels, *(label_key(inner.name) for split in splits if len(split.inner) > 1 for inner in split.inner)}
-    classes = {}
+    classes: Classes = {}
     for folder, split in splits.items():
         inner = _unwrapped(folder, labels, stops_at_split=False).inner
         name = inner[0].name if len(inner) == 1 and label_key(inner[0].name) not in labels else ""

@@ -43,7 +43,7 @@ def read(source: Source) -> Listing | None:
 
 
 def _entries_of(table: PhotoTable, labels: Labels, source: Source) -> list[Entry]:
-    """The table's rows, or none if it is found in a folder and gives neither a label nor a split."""
+    """The table's rows, or none if it lies among photos and gives them neither a label nor a split."""
     named = _split_of(table.file) if source.path.is_dir() else ""
     cells = labels.cells or [""] * len(table.paths)
     refuse_near_twins(dict.fromkeys(cells), table.file)
@@ -52,7 +52,7 @@ def _entries_of(table: PhotoTable, labels: Labels, source: Source) -> list[Entry
         for path, label, split in zip(table.paths, cells, table.splits(), strict=True)
         if path or label
     ]
-    if source.path.is_dir() and not any(row.label or row.split for row in rows):
+    if source.path.is_dir() and source.photos and not any(row.label or row.split for row in rows):
         return []
     source.ignore(EXCLUDED, (row.path for row in rows if source.path.is_file() and source.excludes(row.path)))
     entries = locate([row for row in rows if not source.excludes(row.path)], table, source)
