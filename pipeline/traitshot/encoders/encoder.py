@@ -98,12 +98,10 @@ class Encoder:
         return [RECIPE, self.name, files, *([self.format_1_size] if self.format_1_size else [])]
 
 
-def encoder_named(name: str, runtime: Runtime, format_1_size: int | None = None) -> Encoder:
+@lru_cache(maxsize=4)
+def encoder_named(name: str, runtime: Runtime, **options: int) -> Encoder:
     """One encoder a process, so that cross-validation and repeated predictions load its weights once."""
-    return _shared(name, runtime, format_1_size)
-
-
-_shared = lru_cache(maxsize=4)(Encoder)
+    return Encoder(name, runtime, **options)
 
 
 def backbone_of(settings: Settings) -> Encoder:

@@ -54,7 +54,8 @@ def restored(records: list[EncoderRecord], runtime: Runtime) -> Extractor:
     backbone = encoder_named(records[0].name, runtime)
     assert backbone.spec.preprocessing
     shared = backbone.spec.preprocessing._replace(decoder=1)  # in format 1, every encoder saw the backbone's view
-    extras = [encoder_named(own.name, runtime, shared.size if own.pooling == 1 else None) for own in records[1:]]
+    options = {"format_1_size": shared.size} if records[0].pooling == 1 else {}
+    extras = [encoder_named(record.name, runtime, **options) for record in records[1:]]
     for encoder, record in zip([backbone, *extras], records, strict=True):
         same_colours = not (record.mean and record.std) or encoder.spec.colours == Colours(record.mean, record.std)
         if encoder.spec.weights != record.weights or not same_colours:
