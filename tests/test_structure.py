@@ -46,6 +46,6 @@ print(*sys.modules, file=sys.stderr)
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.count(",red,") >= 3
     training = ("traitshot.training", "traitshot.model.fitting", "traitshot.llm", "traitshot.traits")
-    assert [name for name in result.stderr.split() if name.startswith(training) or name.endswith(".fit")] == [
-        "traitshot.cli.fit"
-    ]
+    methods = [name for name in result.stderr.split() if name.startswith("traitshot.methods.")]
+    assert [name for name in result.stderr.split() if name.startswith(training)] == []
+    assert [name for name in methods if name.endswith((".fit", ".method", ".ridge", ".cache"))] == []

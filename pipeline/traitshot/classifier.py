@@ -104,7 +104,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """A label an image. An unreadable one gets None, and `predict_table` gives the reason."""
-        sources = Sources(X)
+        sources = self._sources(X)
         threshold = unknown_threshold(self._model) if self.reject_unknown else -np.inf
         predictions = predict(self._model, sources.paths, sources.read, self._runtime())
         labels, answered = self._labels()[predictions.classes[:, 0]], predictions.familiarity >= threshold
@@ -112,14 +112,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, (images, classes) in the order of `classes_`. NaN for an unreadable image."""
-        sources = Sources(X)
+        sources = self._sources(X)
         predictions = predict(self._model, sources.paths, sources.read, self._runtime(), top=len(self.classes_))
         by_class = np.take_along_axis(predictions.probabilities, predictions.classes.argsort(1), 1)
         return by_class[:, self._labels().argsort()]
 
     def predict_table(self, X: Any, top: int = 1) -> pd.DataFrame:
         """The table that `traitshot predict` writes."""
-        sources = Sources(X)
+        sources = self._sources(X)
         return prediction_table(self._model, sources.paths, sources.read, self._runtime(), top, self.reject_unknown)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -132,7 +132,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             (data,) = _data_paths(X)
             images = index_data(data, layout=settings.layout, exclude=settings.exclude, for_fitting=False).images
             return evaluate_model(self._model, images, DataReader(data), self._runtime()).metrics["accuracy"] / 100
-        sources = Sources(X, folders=False)
+        sources = self._sources(X, folders=False)
         table, typed = labelled(sources.paths, y)
         table = table.join(pd.DataFrame(check_images(sources.paths, sources.read)))
         table["weight"] = 1.0 if sample_weight is None else np.asarray(sample_weight)
@@ -145,7 +145,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def explain(self, image: Any) -> Explanation:
         """Why one image gets its label. Print the result, or `save` it as a picture."""
-        sources = Sources(image)
+        sources = self._sources(image)
         if len(sources.paths) != 1:
             raise TraitshotError(f"explain takes one image, and was given {len(sources.paths)}.")
         try:
@@ -198,6 +198,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         estimate = model.manifest.calibration.estimate
         self.estimate_ = estimate.accuracy if estimate else None
         return self
+
+    def _sources(self, images: Any, folders: bool = True) -> Sources:
+        return Sources(images, folders=folders, decoder=self._model.extractor(self._runtime()).preprocessing.decoder)
 
     def _labels(self) -> np.ndarray:
         return np.array([entry.label for entry in self._model.manifest.classes])

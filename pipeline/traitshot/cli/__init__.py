@@ -34,8 +34,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks print local variables, which may hold a key
 )
 for name in COMMANDS:
-    if not find_spec(f"{__name__}.{name}"):
-        continue
     module = import_module(f"{__name__}.{name}")
     app.command(epilog=f"Example: {module.EXAMPLE}")(getattr(module, name))
 

@@ -26,10 +26,10 @@ def fit_summary(model: Model, folder: Path, index: Index) -> str:
 def _estimate(manifest: Manifest) -> str:
     if (estimate := manifest.calibration.estimate) is None:
         return "Too few photos to estimate accuracy. Confidence follows what is usual for so few."
-    return (
-        f"Estimated accuracy: {estimate.accuracy:.1f}% ± {estimate.ci95:.1f} "
-        f"(mean over {estimate.classes} classes, on {estimate.photos} photos held out by cross-validation)."
-    )
+    basis = f"mean over {estimate.classes} classes, on {estimate.photos} photos held out by cross-validation"
+    if estimate.pile:
+        basis = f"the mean confidence on {estimate.pile} photos of the pile that these labels were suggested from"
+    return f"Estimated accuracy: {estimate.accuracy:.1f}% ± {estimate.ci95:.1f} ({basis})."
 
 
 def _words(manifest: Manifest) -> Iterator[str]:

@@ -22,6 +22,12 @@ class Method(ABC):
     reads_extra_encoders: ClassVar[bool] = True
     reads_unlabelled: ClassVar[bool] = False
 
+    reads_bank: ClassVar[bool] = False
+    """Whether it chooses among the general traits, which are embedded only then."""
+
+    needs_text: ClassVar[bool] = False
+    """Whether the backbone must read text."""
+
     needs_photos: ClassVar[bool] = True
     """Whether every class must have a support photo."""
 

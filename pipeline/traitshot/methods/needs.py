@@ -1,5 +1,6 @@
 """What has to be encoded for some methods, and what each of them gets to see of it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from traitshot.config.settings import Settings
@@ -15,6 +16,7 @@ class Needs(NamedTuple):
 
     settings: Settings
     patches: bool
+    bank: bool
 
 
 def needed_by(settings: Settings, *names: str) -> Needs:
@@ -24,7 +26,8 @@ def needed_by(settings: Settings, *names: str) -> Needs:
     encoders = tuple(name for name in dict.fromkeys([*extras, *own]) if name != settings.backbone)
     views = settings.views if any(method.reads_views for method in methods) else 1
     patches = any("patches" in method.outputs for method in methods)
-    return Needs(settings.model_copy(update={"extra_encoders": encoders, "views": views}), patches)
+    bank = any(method.reads_bank for method in methods)
+    return Needs(settings.model_copy(update={"extra_encoders": encoders, "views": views}), patches, bank)
 
 
 def narrowed(task: Task, name: str) -> Task:
@@ -33,4 +36,10 @@ def narrowed(task: Task, name: str) -> Task:
     if method.needs_photos and task.traits is not None and not task.support.counts.all():
         bare = task.traits.classes["label"][(task.support.counts == 0).numpy()]
         raise TraitshotError(f"{name} needs photos of every class, and {some(bare)} has none. Use method=fusion.")
+    backbone, remedy = task.settings.backbone, "Choose another backbone or method."
+    if method.needs_text and "embedding" not in task.texts:
+        raise TraitshotError(f"{name} needs a backbone that reads text, and {backbone!r} does not. {remedy}")
+    if "patches" in method.outputs and "patches" not in task.support.features:
+        raise TraitshotError(f"{name} needs patch tokens in the text space, and {backbone!r} has none. {remedy}")
+    task = task if method.reads_unlabelled else replace(task, unlabelled=None)
     return task.without(*LARGE_OUTPUTS.difference(method.outputs), *([] if method.reads_extra_encoders else ["extra"]))

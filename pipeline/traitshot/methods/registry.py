@@ -30,6 +30,7 @@ METHODS = {
 HEADS = {
     "FusionHead": "fusion.head",
     "CascadeHead": "fusion.cascade",
+    "PooledHead": "unlabelled.head",
     "TraitsHead": "traits.head",
     "BCTHead": "bct.head",
     "ECERHead": "ecer.head",

@@ -15,6 +15,8 @@ from traitshot.methods.tuning import tuned
 
 
 class GDA(Method):
+    needs_text = True
+
     def fit(self, task: Task) -> Head:
         support, texts = task.support, task.texts["embedding"]
         text = _text_weight(texts.names, support)

@@ -23,6 +23,8 @@ DEFAULT: Blend = (8, 3)
 
 
 class TipAdapter(Method):
+    needs_text = True
+
     def fit(self, task: Task) -> Head:
 
         def fit_each(part: Support, grid: Sequence[Blend]) -> list[Head]:

@@ -9,6 +9,7 @@ from traitshot.methods.task import Task
 class ZeroShot(Method):
     """Each class's name in the templates."""
 
+    needs_text = True
     reads_photos = reads_views = reads_extra_encoders = needs_photos = False
 
     def fit(self, task: Task) -> Head:

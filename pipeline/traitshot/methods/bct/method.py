@@ -15,6 +15,7 @@ from traitshot.traits.properties import select
 
 
 class BCT(Method):
+    needs_text = reads_bank = True
     outputs = ("patches",)
     reads_extra_encoders = False
 

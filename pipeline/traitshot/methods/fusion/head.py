@@ -25,7 +25,7 @@ class FusionHead(Head):
         likeness = dots(self._likeness(features), self.coefficients)
         offsets = KERNEL_OFFSET * self.coefficients.sum(1) + self.state.get("bias", 0)
         return {
-            "class names and traits": self.words.scores(features),
+            **self.words.parts(features),
             "likeness to the support photos": likeness,
             "the classes' own offsets": offsets.expand_as(likeness),
         }
