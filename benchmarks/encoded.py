@@ -16,6 +16,8 @@ from traitshot.data.reader import DataReader
 from traitshot.data.splits import is_training, query_set
 from traitshot.data.support import Support
 from traitshot.encoders.extraction import Extractor
+from traitshot.methods.fusion.fit import fit_fusion
+from traitshot.methods.needs import needed_by
 from traitshot.methods.task import Task
 from traitshot.model.pool import Pool
 from traitshot.traits.classes import classes_of
@@ -28,7 +30,7 @@ MOST_QUERIES, SAMPLED_QUERIES = 2500, 2000
 
 @dataclass
 class Encoded:
-    """`labels` numbers each row's class in `classes`, or is -1. `is_query` marks the rows that nothing may learn from."""
+    """`labels` numbers each row's class in `classes`, or is -1. Nothing may learn from a row that `is_query`."""
 
     name: str
     features: Features
@@ -83,7 +85,8 @@ class Encoded:
 
     @cached_property
     def _traits(self) -> Traits:
-        return prepare_traits(self.classes, descriptions_for(self.classes, self.settings), self.settings)
+        bank = needed_by(self.settings, self.settings.method).bank
+        return prepare_traits(self.classes, descriptions_for(self.classes, self.settings), self.settings, bank)
 
     @cached_property
     def _texts(self) -> dict[str, ClassTexts]:
@@ -105,3 +108,27 @@ def mix(labels: Tensor, shares: Tensor) -> Tensor:
     """Weights for photos with these labels, which sum to 1 and give each class its share."""
     weights = shares[labels] / labels.bincount()[labels]
     return weights / weights.sum()
+
+
+def hardest_pairs(data: Encoded, count: int) -> list[list[int]]:
+    """The pairs of classes that fusion confuses most at four shots, on other training photos."""
+    confusions = torch.zeros(data.ways, data.ways)
+    for seed in range(2):
+        by_class = data.shuffled(seed)
+        head = fit_fusion(data.task(torch.cat([rows[:4] for rows in by_class])))
+        chances = head.scores(data.take(rows := torch.cat([rows[4:24] for rows in by_class]))).softmax(1)
+        confusions += Support({}, data.labels[rows], ways=data.ways).class_means(chances)
+    places = (confusions + confusions.T).triu(1).flatten().topk(count).indices.tolist()
+    return [list(divmod(place, data.ways)) for place in places]
+
+
+def accuracy(data: Encoded, scores: Tensor, rows: Tensor) -> float:
+    return 100 * float((scores.argmax(1) == data.labels[rows]).float().mean())
+
+
+def print_table(title: str, table: pd.DataFrame) -> None:
+    """As Markdown, with a mean over the seeds in each cell."""
+    table = table.round(1).reset_index()
+    header = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else name for name in table.columns]
+    rows = [header, ["---"] * len(header), *table.itertuples(index=False)]
+    print(f"\n{title}\n", *("| " + " | ".join(map(str, row)) + " |" for row in rows), sep="\n", flush=True)

@@ -123,7 +123,9 @@ class Trial:
 
     @cached_property
     def _traits(self) -> Traits:
-        return prepare_traits(self.classes, descriptions_for(self.classes, self.settings), self.settings)
+        return prepare_traits(
+            self.classes, descriptions_for(self.classes, self.settings), self.settings, self.needs.bank
+        )
 
     @cached_property
     def _query_features(self) -> list[Features]:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from traitshot.core.products import dots
 
-SHARPNESS = 2.0
+SHARPNESS = 3.0
 CANDIDATES = 4000
 CHOICES_PER_SAMPLE = 500
 

@@ -21,7 +21,8 @@ from traitshot.model.pool import Pool
 LEAST_WEIGHT = 0.4
 """What a photo counts of which the model is sure. The most doubtful count 1 more."""
 
-RARITY = 0.0
+SMALLEST_SHARE = 0.001
+"""Every group of similar photos counts about the same, so that rare classes are found, down to this share."""
 
 
 def suggestions(pool: Pool, extractor: Extractor, count: int, model: Model | None = None) -> pd.DataFrame:
@@ -51,11 +52,6 @@ def suggestions(pool: Pool, extractor: Extractor, count: int, model: Model | Non
     return chosen
 
 
-def suggest_rows(photos: pd.DataFrame, features: Features, count: int, model: Model) -> Tensor:
-    offered = torch.tensor(~model.has_seen(photos).to_numpy())
-    return choose(features, offered, count, model.predict_proba(features)[0], model.evidence.photos)
-
-
 def choose(
     features: Features, offered: Tensor, count: int, probabilities: Tensor | None = None, labelled: Tensor | None = None
 ) -> Tensor:
@@ -74,7 +70,11 @@ def choose(
     if labelled is not None and len(labelled):
         embeddings = features["embedding"].float()
         known = points[torch.cat([dots(part.float(), embeddings).argmax(1) for part in labelled.split(512)])]
-    if RARITY:
-        weights = weights * (4 * (points @ points[:2500].T - 1)).exp().mean(1) ** -RARITY
+    weights /= _group_shares(points, points[space.blocks[0]]) + SMALLEST_SHARE
     rows = offered.nonzero()[:, 0]
     return rows[cover(points[rows], weights[rows], known, count)]
+
+
+def _group_shares(points: Tensor, sample: Tensor) -> Tensor:
+    """Roughly what share of the pile looks like each photo."""
+    return torch.cat([dots(part, sample).clamp_min_(0).pow_(3).mean(1) for part in points.split(4096)])

@@ -42,7 +42,7 @@ def fit_model(
     photos = images if images.empty else support_set(images, settings.shots, settings.seed, hold_out=False)
     needs, method = needed_by(settings, settings.method), method_named(settings.method)
     classes = classes_of(photos["label"], settings, method.needs_photos)
-    traits = prepare_traits(classes, descriptions_for(classes, settings), needs.settings)
+    traits = prepare_traits(classes, descriptions_for(classes, settings), needs.settings, needs.bank)
     support, features = encode_support(photos, read, classes, needs), None
     if unlabelled is not None:
         features = encode_pool(Pool(*unlabelled).without(photos, images[~is_training(images)]), needs)

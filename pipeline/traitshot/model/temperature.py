@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from traitshot.methods.head import Head, joint_embedding
+from traitshot.methods.head import Head
 from traitshot.methods.registry import head_name
 from traitshot.methods.task import Task
 
@@ -68,8 +67,8 @@ def covariates(head: Head, task: Task, chosen: float = 0) -> Tensor:
     counts = task.support.counts
     ways, shots = math.log(min(len(counts), 100) / 10), min(float(counts.clamp_min(1).log().mean()), math.log(16))
     pair, bare = 2 / len(counts), float((counts == 0).float().mean())
-    scale, apart = math.log(usual_lead(head, task) / 10), _separation(task)
-    return torch.tensor([1, scale, ways, pair, shots, pair * shots, bare, apart, pair * apart, chosen, chosen * shots])
+    scale = math.log(usual_lead(head, task) / 10)
+    return torch.tensor([1, scale, ways, pair, shots, pair * shots, bare, chosen, chosen * shots])
 
 
 def usual_lead(head: Head, task: Task) -> float:
@@ -84,12 +83,3 @@ def usual_lead(head: Head, task: Task) -> float:
 
 def lead(scores: Tensor) -> Tensor:
     return scores.amax(1) - scores.mean(1)
-
-
-def _separation(task: Task) -> float:
-    """How far a class's first photo usually lies from the nearest other class's, as a logarithm around 0."""
-    first = joint_embedding(task.support.features)[task.support.ranks() == 0, 0]
-    if len(first) < 2:
-        return 0
-    distances = 1 - (F.normalize(first, dim=-1) @ first.T).fill_diagonal_(-1).amax(1)
-    return float((distances.clamp(0.03, 0.5) / 0.15).log().mean())

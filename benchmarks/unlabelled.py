@@ -1,0 +1,83 @@
+"""What pools of every kind do to fusion's accuracy on test photos: python -m benchmarks.unlabelled DATA DATA...
+
+Pools and support sets come from the training photos. A data set's strangers come from the other data sets.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+import typer
+
+from benchmarks.encoded import Encoded, accuracy, long_tail, mix, print_table, some_classes
+from traitshot.config.settings import Settings
+from traitshot.core.features import joined
+from traitshot.methods.fusion.fit import fit_fusion
+from traitshot.methods.registry import method_named
+from traitshot.methods.unlabelled.fit import learn_from_pool, space_of
+
+SHOTS = (0, 1, 4)
+PER_CLASS = 50
+
+
+def runs(data: Encoded, foreign: Encoded, seed: int) -> Iterator[dict[str, Any]]:
+    by_class = data.shuffled(seed)
+    pools = [rows[max(SHOTS) :][:PER_CLASS] for rows in by_class]
+    even, half = torch.cat(pools), torch.cat([rows[: len(rows) // 2] for rows in pools])
+    present = torch.cat([pools[number] for number in some_classes(data.ways, round(data.ways / 3), seed)])
+    strangers = torch.cat(foreign.shuffled(seed))
+    strangers = strangers[torch.randperm(len(strangers), generator=torch.Generator().manual_seed(seed))[: len(half)]]
+    half = half[torch.randperm(len(half), generator=torch.Generator().manual_seed(seed))[: len(strangers)]]
+    known = {"even": even, "long tail": long_tail(pools, 0.1, seed), "absent": present, "foreign strangers": half}
+    some = data.only(some_classes(data.ways, data.ways // 2, seed))
+    for own, kinds in ((data, known), (some, {"similar strangers": even})):
+        queries, labels, plain = own.take(own.queries), own.labels[own.queries], {}
+        for shots in SHOTS:
+            support = torch.cat([rows[:shots] for rows in own.shuffled(seed)])
+            head = method_named("fusion").fit(task := own.task(support))
+            plain[shots] = support, head.full if head.cascades else fit_fusion(task), head.scores(queries)
+        for kind, rows in kinds.items():
+            pool = joined([own.take(rows), foreign.take(strangers)]) if rows is half else own.take(rows)
+            space, sizes = (
+                space_of(own.task(rows[:0], pool)),
+                (own.labels[rows] + 1).bincount(minlength=own.ways + 1)[1:],
+            )
+            for shots, (support, head, before) in plain.items():
+                after = learn_from_pool(head, own.task(support, pool), space).scores(queries)
+                gained = 100 * ((after.argmax(1) == labels).float() - (before.argmax(1) == labels).float())
+                yield {"data": data.name, "pool": kind, "shots": shots, "photos": len(pool["embedding"])} | {
+                    "without": accuracy(own, before, own.queries),
+                    "with": accuracy(own, after, own.queries),
+                    "like the pool": float(mix(labels, sizes) @ gained),
+                    "even mix": float(mix(labels, torch.ones(own.ways)) @ gained),
+                }
+
+
+def report(table: pd.DataFrame) -> None:
+    even = table[table["pool"] == "even"].pivot_table(["without", "with"], ["data", "photos"], "shots", sort=False)
+    even.loc["mean", :] = even.mean()
+    print_table("Accuracy with an even pool", even.swaplevel(axis=1)[list(SHOTS)])
+    for column in ("like the pool", "even mix"):
+        gains = table[table["pool"] != "even"].pivot_table(column, ["shots", "data"], "pool", sort=False)
+        print_table(
+            f"Gain in points, on test photos weighted as: {column}", gains.sort_index(level=0, sort_remaining=False)
+        )
+
+
+def measure(sets: list[Encoded], seeds: int) -> pd.DataFrame:
+    return pd.DataFrame(
+        run
+        for place, data in enumerate(sets)
+        for seed in range(seeds)
+        for run in runs(data, sets[(place + 1 + seed % (len(sets) - 1)) % len(sets)], 100 + seed)
+    )
+
+
+def main(data: list[Path], seeds: int = 5) -> None:
+    report(measure([Encoded.of(path, Settings()) for path in data], seeds))
+
+
+if __name__ == "__main__":
+    typer.run(main)
