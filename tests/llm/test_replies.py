@@ -143,6 +143,7 @@ def test_repeats_and_extra_phrases_are_dropped():
         (" ears, the Front legs, and tail. It also", ["ears", "front legs", "tail"]),
         (" black and white stripes, including its long ma", ["black and white stripes"]),
         (' coat, which is thick, "so" (they say), etc.', ["coat"]),
+        (" color, visual features, shape and size, and round shape.", ["round shape"]),
         (":\n1. Colour", []),
     ],
 )

@@ -13,13 +13,13 @@ from PIL import Image
 
 from traitshot.core.console import progress
 from traitshot.core.store import Store, key_of
-from traitshot.data.colours import backdrop_for, opaque_strips
+from traitshot.data.colours import WHITE, backdrop_for, opaque_strips
 from traitshot.data.decoders import MAX_PIXELS
 from traitshot.data.images import UnreadableImage, decoded, digest_of, reason_for
 from traitshot.data.thumbnails import store_thumbnail, thumbnail_of
 
-# What decides a verdict, besides the file. Raise the first number when `decoded` changes its results.
-DECODER = (2, PIL.__version__, pillow_heif.__version__, MAX_PIXELS)
+# What decides a verdict, besides the file and the decoder's number.
+LIBRARIES = (PIL.__version__, pillow_heif.__version__, MAX_PIXELS)
 MAX_THREADS = 8
 BATCH = 1024
 SLOW_TO_DECODE = 1_000_000  # pixels; such a photo gets its thumbnail now, and not from a second decoding
@@ -33,32 +33,35 @@ class Verdict(NamedTuple):
     problem: str
 
 
-def check_images(paths: Sequence[str], read: Callable[[str], bytes]) -> list[Verdict]:
-    """A verdict for each path, in order. Bytes that were checked before are not decoded again."""
+def check_images(paths: Sequence[str], read: Callable[[str], bytes], decoder: int = 2) -> list[Verdict]:
+    """A verdict for each path, in order. Bytes that were checked before are not decoded again.
+
+    Decoder 1 gives the pixel hashes that models of release 0.1.0 hold.
+    """
     store = Store("image-checks")
     verdicts = []
     threads = min(MAX_THREADS, os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool, progress("Checking images", len(paths), "image") as bar:
         for start in range(0, len(paths), BATCH):  # a million pending futures would take gigabytes
-            for verdict in pool.map(lambda path: _check(path, read, store), paths[start : start + BATCH]):
+            for verdict in pool.map(lambda path: _check(path, read, store, decoder), paths[start : start + BATCH]):
                 verdicts.append(verdict)
                 bar.update()
     return verdicts
 
 
-def _check(path: str, read: Callable[[str], bytes], store: Store) -> Verdict:
+def _check(path: str, read: Callable[[str], bytes], store: Store, decoder: int) -> Verdict:
     try:
         content = read(path)
     except (OSError, ValueError) as error:
         return Verdict("", "", reason_for(error))
     digest = digest_of(content)
-    key = key_of(DECODER, digest)
+    key = key_of((decoder, *LIBRARIES), digest)
     if known := store.get(key):
         return Verdict(*json.loads(known))
     try:
-        with decoded(content) as image:
-            verdict = Verdict(digest, _pixel_hash(image), "")
-            thumbnail = thumbnail_of(image) if image.width * image.height > SLOW_TO_DECODE else None
+        with decoded(content, decoder=decoder) as image:
+            verdict = Verdict(digest, _pixel_hash(image, WHITE if decoder == 1 else backdrop_for(image)), "")
+            thumbnail = thumbnail_of(image) if decoder > 1 and image.width * image.height > SLOW_TO_DECODE else None
     except UnreadableImage as error:
         verdict, thumbnail = Verdict(digest, "", str(error)), None
     if thumbnail:
@@ -67,9 +70,9 @@ def _check(path: str, read: Callable[[str], bytes], store: Store) -> Verdict:
     return verdict
 
 
-def _pixel_hash(image: Image.Image) -> str:
+def _pixel_hash(image: Image.Image, backdrop: int) -> str:
     """A hash of the size and the RGB pixels. It ignores the colour profile, which a copy has often lost."""
     hashed = hashlib.sha256(repr(image.size).encode())
-    for strip in opaque_strips(image, backdrop_for(image)):
+    for strip in opaque_strips(image, backdrop):
         hashed.update((strip if strip.mode == "RGB" else strip.convert("RGB")).tobytes())
     return hashed.hexdigest()

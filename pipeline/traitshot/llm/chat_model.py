@@ -12,6 +12,7 @@ from transformers import (
     AutoModelForImageTextToText,
     AutoProcessor,
     AutoTokenizer,
+    logging,
 )
 
 from traitshot.core.errors import TraitshotError
@@ -24,6 +25,7 @@ class ChatModel:
     """A causal language model with a chat template."""
 
     def __init__(self, name: str, device: torch.device) -> None:
+        logging.disable_progress_bar()
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         self.sees = type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
         reader: Any = AutoProcessor if self.sees else AutoTokenizer

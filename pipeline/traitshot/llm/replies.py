@@ -24,7 +24,11 @@ REFUSAL = re.compile(
 )
 UNFINISHED = re.compile(r"(?:[,;:(–—…-]|\.\.\.|\b(?:an?|the|and|or|of|with|in|on|at|to|by|for|its|is|are|has|that))\Z")
 SENTENCE_END = re.compile(r"[.:!?\n]")
-FILLER = re.compile(r"^(?:(?:and|or|including|with|such as|its|their|the|an?)(?: |$))+")
+FILLER = re.compile(r"^(?:(?:and|or|including|with|such as|it has|its|their|the|an?)(?: |$))+")
+VAGUE = re.compile(  # what a trait is about, where the trait itself is missing
+    r"(?:(?:and|overall|unique|distinctive|visual|physical"
+    r"|appearance|characteristic|feature|propert(?:y|ie)|colou?r|shape|size|texture|pattern|part)s?(?: |$))+"
+)
 PHRASE = re.compile(r"(?!(?:which|that|etc)\b)[^\W\d][\w'-]*(?: [\w'-]+){0,7}")
 
 
@@ -79,7 +83,7 @@ def listed_phrases(ending: str) -> list[str]:
     sentence, *rest = SENTENCE_END.split(ending.lower())
     items = re.split("[,;]", sentence)
     phrases = (FILLER.sub("", item.strip()) for item in (items if rest else items[:-1]))
-    return [phrase for phrase in phrases if PHRASE.fullmatch(phrase)]
+    return [phrase for phrase in phrases if PHRASE.fullmatch(phrase) and not VAGUE.fullmatch(phrase)]
 
 
 def mentions(text: str, name: str) -> bool:
