@@ -19,15 +19,15 @@ class Plain(NamedTuple):
 
     @classmethod
     def named(cls, name: str) -> "Plain":
-        """A CLIP backbone, or a hub model that frames photos as CLIP does."""
+        """One of OpenAI's CLIP models, SigLIP 2, or a hub model."""
         if "/" not in name:
-            model, _, preprocess = open_clip.create_model_and_transforms(f"{name}-quickgelu", pretrained="openai")
+            architecture, tag = (name, "webli") if "SigLIP" in name else (f"{name}-quickgelu", "openai")
+            model, _, preprocess = open_clip.create_model_and_transforms(architecture, pretrained=tag)
             return cls(model.eval(), model.encode_image, preprocess)
         import transformers
 
         hub, own = transformers.AutoModel.from_pretrained(name), transformers.AutoImageProcessor.from_pretrained(name)
-        preprocess = open_clip.image_transform(224, False, tuple(own.image_mean), tuple(own.image_std))
-        return cls(hub.eval(), lambda pixels: hub(pixels).pooler_output, preprocess)
+        return cls(hub.eval(), lambda x: hub(x).pooler_output, lambda image: own(image).pixel_values[0])
 
     def features(self, paths: Sequence[Path], batch: int = 16, device: str = "cpu") -> Tensor:
         def collate(files: list[Path]) -> Tensor:

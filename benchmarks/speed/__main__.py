@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from benchmarks.plain.loop import Plain
-from benchmarks.speed import ecer, encoders, imagenet_shape, saved_model, whole_runs
+from benchmarks.speed import ecer, encoders, imagenet_shape, predict, saved_model, whole_runs
 from benchmarks.speed.timing import Inputs, Row, empty_store
 
 PARTS: dict[str, Callable[[Inputs], Iterator[Row]]] = {
@@ -17,6 +17,7 @@ PARTS: dict[str, Callable[[Inputs], Iterator[Row]]] = {
     "pipeline": whole_runs.pipeline,
     "fit": whole_runs.fit_and_evaluate,
     "grid": whole_runs.grid,
+    "predict": lambda inputs: predict.against_runtimes([inputs.eurosat], inputs.scratch),
     "one-photo": saved_model.one_photo,
     "program": saved_model.in_a_program,
     "many-photos": saved_model.many_photos,

@@ -12,27 +12,18 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.plain.loop import Plain
 from benchmarks.speed.timing import Inputs, Row, empty_store, fastest, phone_photos, some_photos, timed
-from traitshot.data.views import Preprocessing
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.graph.kernels import linear
 from traitshot.encoders.runtime import DTYPES, Runtime
 from traitshot.encoders.text_embedding import embed_texts
-from traitshot.encoders.towers.layers import Dense
 from traitshot.traits.sources.builtin import bank_rows
 
-ENCODERS = {"RN50": 512, "ViT-B-32": 512, "ViT-B-16": 160, "facebook/dinov2-small": 384}  # with their photos
+ENCODERS = {"RN50": 512, "ViT-B-32": 512, "ViT-B-16-SigLIP2": 160, "facebook/dinov2-small": 384}  # with their photos
 BATCH_SIZES = (4, 16, 32)
 PLAIN_PHOTOS = 32
 PLAIN_TEXTS = 64
 GPU_PHOTOS = 4096
-
-
-class FramedAsClip(Extractor):
-    """Lets an extra encoder be timed alone."""
-
-    @property
-    def preprocessing(self) -> Preprocessing:
-        return Preprocessing(224)
 
 
 def encoders(inputs: Inputs) -> Iterator[Row]:
@@ -77,10 +68,12 @@ def best_batch(plain: Plain, photos: list[Path]) -> tuple[int, float, Tensor]:
 
 def _extract(name: str, runtime: Runtime, photos: list[Path]) -> tuple[float, Tensor]:
     """Reading, hashing, decoding, encoding and storing are timed. Loading the weights is not, on either side."""
-    extractor = FramedAsClip([Encoder(name, runtime, image_only="/" in name)])
+    extractor = Extractor([Encoder(name, runtime)], "whole" if "SigLIP" in name else "centre")  # as the baseline
 
     def extract(files: list[Path], keep: bool) -> Tensor:
-        batches = extractor.batches(list(map(str, files)), lambda path: Path(path).read_bytes(), keep=keep)
+        batches = extractor.batches(
+            list(map(str, files)), lambda path: Path(path).read_bytes(), keep=keep, patches=False
+        )
         return torch.cat([batch.features["embedding"][:, 0] for batch in batches]).float()
 
     extract(photos[:16], keep=False)
@@ -103,9 +96,9 @@ def _texts(name: str, runtime: Runtime) -> Row:
 
 
 def _matmul_limit(dtype: torch.dtype, size: int = 2048) -> float:
-    """Operations a second, by the faster of torch's default kernel and the towers' own."""
-    matrix, layer = torch.randn(size, size).to(dtype), Dense(size, size).to(dtype).requires_grad_(False)
-    return 2 * size**3 / min(fastest(lambda: matrix @ matrix, 20), fastest(lambda: layer(matrix), 20))
+    """Operations a second, by the faster of torch's default kernel and the encoders' own."""
+    matrix = torch.randn(size, size).to(dtype)
+    return 2 * size**3 / min(fastest(lambda: matrix @ matrix, 20), fastest(lambda: linear(matrix, matrix, None), 20))
 
 
 def _operations(plain: Plain, photo: Path) -> int:
