@@ -5,8 +5,8 @@ import math
 import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
-BYTES_PER_WEIGHT = {"fp32": 4.0, "fp16": 2.0, "int8": 1.04}
-GROUP = 128  # neighbouring weights that share one int8 scale
+BYTES_PER_WEIGHT = {"fp32": 4.0, "fp16": 2.0, "int8": 1.02}
+GROUP = 256  # neighbouring weights that share one int8 scale
 LEAST_FOR_FP16 = 2**14  # smaller tensors save little, and hold the sensitive norms, means and scales
 LEAST_FOR_INT8 = 2**17
 
