@@ -141,7 +141,7 @@ stages:
 
   fit_own:
     cmd: python -m stages.fit_own
-    params: [options, seed, device, precision, traits, bct, fusion]
+    params: [options, seed, device, precision]
     deps: [artifacts/fingerprints/fit_own.json, artifacts/support.parquet, artifacts/support_features,
            artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
            artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]

@@ -35,7 +35,8 @@ def code_of(module: str, methods: Iterable[str] = ()) -> Code:
             waiting.append(f"traitshot.methods.{METHODS[name].partition(':')[0]}")
         elif isinstance(source := own_methods()[name], Path):
             code.files[f"methods/{source.name}"] = source
-            waiting += _read(source, "").imports
+            waiting += (own := _read(source, "methods")).imports
+            code.files.update(own.data)
         else:
             waiting.append(source.module)
             followed.add(source.module.partition(".")[0])
@@ -70,7 +71,7 @@ def _read(file: Path, package: str) -> _Source:
             origin = util.resolve_name("." * node.level + (node.module or ""), package)
             imports += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Name) and node.id == "__file__":
-            reads_data = "." in package
+            reads_data = package not in ("", "stages")
     data = _data_in(file.parent) if reads_data else ()
     return _Source(imports, {f"{package}/{own.relative_to(file.parent).as_posix()}": own for own in data})
 
@@ -78,7 +79,7 @@ def _read(file: Path, package: str) -> _Source:
 def _nodes(file: Path) -> Iterable[ast.AST]:
     try:
         return ast.walk(ast.parse(file.read_bytes()))
-    except SyntaxError:  # the stage that imports it will say so
+    except (SyntaxError, ValueError):  # compiled, or else the stage that imports it will say what is wrong
         return ()
 
 

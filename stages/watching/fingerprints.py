@@ -14,8 +14,10 @@ from stages.watching.code import code_of
 from stages.watching.files import Watched, content_digest
 from traitshot.config.settings import Settings
 from traitshot.core.store import key_of
+from traitshot.methods.registry import METHODS
 
 STAGE_COMMAND = re.compile(r"-m (?:stages\.|traitshot\.stage )([\w.]+)")
+OPEN_TO_OWN_METHODS = [["traits"], ["bct"], ["fusion"]]  # one may build on any of traitshot's
 
 
 def write_fingerprints(
@@ -41,6 +43,7 @@ def _of_stage(stage: Mapping[str, Any], settings: Settings, methods: list[str]) 
     code = code_of(f"stages.{module[1]}" if module else "stages", methods)
     values = settings.model_dump(mode="json")
     keys = [key.split(".") for key in stage.get("params", []) if isinstance(key, str)]
+    keys += OPEN_TO_OWN_METHODS if set(methods) - set(METHODS) else []
     return {
         "code": {name: _digest(file) for name, file in code.files.items()},
         "libraries": code.libraries,
