@@ -61,7 +61,7 @@ def read_records(path: Path) -> list[dict[str, Any]]:
         is_lines = path.suffix.lower() == ".jsonl"
         records = [parse_json(line) for line in text.split("\n") if line.strip()] if is_lines else parse_json(text)
         if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
-            raise ValueError("it is not a list of records")
+            raise ValueError('it is not a list of records such as {"path": "1.jpg", "label": "cat"}')
     except ValueError as error:
         raise _unreadable(path, error) from error
     return records

@@ -23,7 +23,11 @@ COLUMNS = {
 }
 # Competitions list ids, which are the files' names without the extension.
 ID_HEADERS = ("image id", "img id", "photo id", "file id", "id code", "isic id", "id", "uid", "guid", "uuid", "name")
-YES, NO = {"1", "1.0", "true", "yes", "y", "t", "x"}, {"0", "0.0", "false", "no", "n", "f", ""}
+# Under these, a column is the split if any cell names one. They also head other things, such as a photo's origin.
+SPLIT_HEADERS = re.compile(".*split.*|usage|use|dataset|phase|stage|mode|fold|purpose|role")
+# Spreadsheets save TRUE and FALSE in the user's language.
+YES = {"1", "1.0", "true", "yes", "y", "t", "x", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
+NO = {"0", "0.0", "false", "no", "n", "f", "", "falsch", "faux", "falso", "onwaar"}
 NAME_THEN_LABEL = re.compile(r"(.*?\.\w{3,4})\s+(.*)")
 
 
@@ -114,28 +118,34 @@ class PhotoTable:
             return {}
         meanings = {value: split_named(value) for value in values if value}
         splits = set(meanings.values())
-        # `train` alone may be a vehicle, and `dataset` may name where the photos came from.
-        if not is_headed and not (splits.intersection(HELD_OUT) and ("" not in splits or "train" in splits)):
-            return meanings if splits == {"train"} else {}
-        if unknown := [value for value, split in meanings.items() if not split]:
-            line = self.body.index[self.body[place] == unknown[0]][0]
-            raise TraitshotError(
-                f"{self.file}, line {line}: {self.header[place]!r} has the split {unknown[0]!r}. "
-                "Use 'train', 'val' or 'test'."
-            )
+        is_headed |= any(splits) and bool(SPLIT_HEADERS.fullmatch(plain(self.header[place])))
+        if not is_headed and "" in splits and not ("train" in splits and splits.intersection(HELD_OUT)):
+            return {}  # `train` may be a vehicle
+        self._require_known(
+            place, [value for value, split in meanings.items() if not split], "'train', 'val' or 'test'"
+        )
         return meanings
 
     def _flag_meanings(self, place: int) -> dict[str, str]:
         """A column such as `is_valid`. A bare `train` may be one class of a one-hot table."""
         name = plain(self.header[place])
-        bare = re.sub("^(is|in|for)", "", name)
-        if not (split := split_named(bare)) or not self.is_flag(place):
+        bare = name.removeprefix("is")
+        if not (split := split_named(bare)):
             return {}
         is_set = {value: value.lower() in YES for value in self.body[place].unique()}
-        is_class = self.label_place is None and sum(map(self.is_flag, range(len(self.header)))) > 1
-        if bare == name and (is_class or len(set(is_set.values())) < 2):
-            return {}
+        if bare == name:
+            is_class = self.label_place is None and sum(map(self.is_flag, range(len(self.header)))) > 1
+            if is_class or not self.is_flag(place) or len(set(is_set.values())) < 2:
+                return {}
+        self._require_known(place, [value for value in is_set if value.lower() not in YES | NO], "'true' or 'false'")
         return {value: split if yes else "val" if split == "train" else "train" for value, yes in is_set.items()}
+
+    def _require_known(self, place: int, unknown: list[str], choices: str) -> None:
+        if unknown:
+            line = self.body.index[self.body[place] == unknown[0]][0]
+            raise TraitshotError(
+                f"{self.file}, line {line}: {self.header[place]!r} has the split {unknown[0]!r}. Use {choices}."
+            )
 
 
 def is_path_header(cell: str) -> bool:

@@ -27,6 +27,7 @@ NEVER_LABELS = re.compile(
     r"|author|photographer|licen[cs]e|credit|source|url|date.*|time.*|camera|width|height|size"
     r"|caption|text|description|notes?|comments?"
 )
+ONE_SHOT_ROWS = 20  # in a longer table, a column in which nothing repeats is not the labels
 
 
 class Labels(NamedTuple):
@@ -45,38 +46,54 @@ def labels_of(table: PhotoTable, source: Source, headers_elsewhere: Collection[s
     `headers_elsewhere` are those of the folder's other tables: a test table's own columns are not labels.
     """
     if table.label_place is not None:
-        return _column(table, table.label_place)
-    others = [
+        labels = _column(table, table.label_place)
+        is_blank = source.path.is_dir() and table.file.stem.lower() == "labels" and not any(labels.cells)
+        if is_blank and len(set(map(posixpath.dirname, table.paths))) > 1:  # or its folders would become the classes
+            raise TraitshotError(f"{table.file} has no label in any row. Fill it in, or exclude it.")
+        return labels
+    unused = [
         place
         for place, header in enumerate(table.header)
         if place not in (table.path_place, *table.split_columns)
-        and not (NEVER_LABELS.fullmatch(plain(header)) or is_id_header(header) or is_path_header(header))
+        and not (NEVER_LABELS.fullmatch(plain(header)) or is_path_header(header))
     ]
+    others = [place for place in unused if not is_id_header(table.header[place])]
     if len(others) > 1 and all(map(table.is_flag, others)):
         return _one_hot(table, others)
     if headers_elsewhere:
-        same = [place for place in others if _quoted(table, place) in headers_elsewhere]
+        same = [place for place in unused if _quoted(table, place) in headers_elsewhere]
         return _column(table, same[0]) if same else NO_LABELS
-    repeating = [place for place in others if table.body[place].nunique() < len(table.body)]
-    likely = next(filter(None, map(table.places_of, LIKELY_HEADERS)), repeating if len(others) == 1 else [])
-    in_words = [place for place in repeating if _is_text(table, place)]
+    place = _likeliest(table, others or [place for place in unused if _repeats(table, place)], source)
+    return NO_LABELS if place is None else _column(table, place)
+
+
+def _likeliest(table: PhotoTable, places: list[int], source: Source) -> int | None:
+    """The column of labels among `places`, or None if the table is about something else. A doubt is an error."""
+    headed = next(filter(None, map(table.places_of, LIKELY_HEADERS)), [])
+    in_words = [place for place in places if _repeats(table, place) and _is_text(table, place)]
+    is_sole = len(places) == 1 and (
+        _repeats(table, places[0]) or (len(table.body) <= ONE_SHOT_ROWS and _is_text(table, places[0]))
+    )
+    likely = headed or (places if is_sole else [])
     is_meant = source.path.is_file() or is_named_for_labels(table.file)
     folders = _class_folders(table, source) if source.path.is_dir() and source.layout != "table" else None
     if folders is not None and not (is_meant and set(likely) & set(in_words)):
-        if any(_is_same_grouping(folders, table.body[place]) for place in others):
-            return NO_LABELS
-        if not is_meant and (rivals := likely if set(likely) - set(repeating) else in_words):
+        if any(_is_same_grouping(folders, table.body[place]) for place in places):
+            return None
+        if not is_meant and (rivals := headed or in_words):
             raise TraitshotError(
                 f"The labels could be the folders' names, or {some(table.header[place] for place in rivals)} in "
                 f"{table.file}. Head the column 'label', or exclude the table."
             )
         if not is_meant:
-            return NO_LABELS
-    if likely:
-        return _column(table, likely[0])
-    if in_words or (is_meant and others):
+            return None
+    if not likely and (in_words or (is_meant and places)):
         raise table.lacks("label")
-    return NO_LABELS
+    return likely[0] if likely else None
+
+
+def _repeats(table: PhotoTable, place: int) -> bool:
+    return table.body[place].nunique() < len(table.body)
 
 
 def _quoted(table: PhotoTable, place: int) -> str:
