@@ -48,7 +48,7 @@ def _chosen(dataset: str) -> str:
 def _guessed(labels: list[str], names: dict[str, str]) -> str:
     if dataset := recognise(labels) or recognise([names.get(label, label) for label in labels]):
         logger.info(
-            f"These are the classes of {dataset}, so its templates and traits apply. To refuse, set dataset=none."
+            f"These are the classes of {dataset}, so its templates and traits are used. If not, set dataset=none."
         )
     return dataset
 
