@@ -14,9 +14,13 @@ class Trait(BaseModel):
 
 
 class WordsVerdict(BaseModel):
-    """`weight` is the words' share of the decisions, from 0 to 1. The photos speak against those of `contradicted`."""
+    """`weight` is the words' share of the decisions, from 0 to 1, and `traits_weight` the part that is not the names'.
+
+    The photos speak against the traits of the `contradicted` classes.
+    """
 
     weight: float | None = None
+    traits_weight: float | None = None
     contradicted: list[str] = []
 
 

@@ -10,11 +10,12 @@ from traitshot.core.text import folded
 from traitshot.data.support import Support
 from traitshot.traits.rows import GENERAL, PROPERTY, Row, own_traits
 from traitshot.traits.scoring import Embeddings, class_scores
-from traitshot.traits.sources.builtin import BANK, bank_sections
+from traitshot.traits.sources.builtin import bank_rows, bank_sections
+from traitshot.traits.sources.describe import table_of
 from traitshot.traits.texts import TextEmbeddings
 
 LIKELY_KIND = 0.3  # of the likeliest kind's probability
-PLAUSIBLE_SHARE = 0.4  # of a section's phrases
+KIND_GAP, ANY_KIND_GAP = 4.0, 2.0  # in logits, behind the likeliest phrase of the section
 
 
 class Offer(NamedTuple):
@@ -30,22 +31,21 @@ class Offer(NamedTuple):
     scores: Tensor
 
 
-def bank_texts(descriptions: pd.DataFrame) -> list[str]:
+def bank_texts(descriptions: pd.DataFrame, classes: pd.DataFrame, enough: int) -> list[str]:
     """What `offer` needs embedded beside the descriptions."""
-    general = set(_general_traits(descriptions)["text"])
-    kinds = [kind for section in bank_sections() for kind in section.kinds]
-    return [*general, *(kinds if general & _for_some_kinds() else [])]
+    if (_own_properties(descriptions, classes)[1] >= enough).all():
+        return []
+    return [*_general_traits(descriptions)["text"], *(kind for section in bank_sections() for kind in section.kinds)]
 
 
 def offer(
-    descriptions: pd.DataFrame, embeddings: Embeddings, support: Support, classes: pd.DataFrame, looks: bool = False
+    descriptions: pd.DataFrame, embeddings: Embeddings, support: Support, classes: pd.DataFrame, enough: int = 1
 ) -> Offer:
-    """With `looks`, described classes too are offered the general traits that suit every photo, such as colours."""
-    own, general = own_traits(descriptions, classes), _general_traits(descriptions)
-    own = own[own["kind"] == PROPERTY]
-    described = torch.tensor(classes["label"].isin(own["label"]).to_numpy())[:, None]
-    suits = _suitable(general["text"].tolist(), embeddings, support)
-    suits &= ~described | torch.tensor(~general["text"].isin(_for_some_kinds()).to_numpy()) & looks
+    """Each class's own properties and, if it has fewer than `enough`, the general traits that suit its photos."""
+    (own, counts), general = _own_properties(descriptions, classes), _general_traits(descriptions)
+    suits = (counts < enough)[:, None].repeat(1, len(general))
+    if suits.any():
+        suits &= _suitable(general["text"].tolist(), embeddings, support)
     general, suits = general[suits.any(0).numpy()], suits[:, suits.any(0)]
 
     phrases = pd.concat([own, general])[["text", "source"]].drop_duplicates("text", ignore_index=True)
@@ -81,21 +81,19 @@ def bank_traits(
     return pd.DataFrame(rows, columns=[*Row._fields, "score"])
 
 
+def _own_properties(descriptions: pd.DataFrame, classes: pd.DataFrame) -> tuple[pd.DataFrame, Tensor]:
+    """The rows, and each class's number of them."""
+    own = own_traits(descriptions, classes)
+    own = own[own["kind"] == PROPERTY]
+    return own, torch.tensor(own["owner"].tolist(), dtype=torch.long).bincount(minlength=len(classes))
+
+
 def _general_traits(descriptions: pd.DataFrame) -> pd.DataFrame:
-    """The table's or, if it has none, the part of the bank that suits every photo."""
+    """The table's or, if it has none, the bank's."""
     general = descriptions[descriptions["label"] == GENERAL]
-    if general["weight"].any():
-        return general[general["weight"] > 0]
-    banned = set(general["text"].map(folded))
-    looks = (phrase for section in bank_sections() if not section.kinds for phrase in section.phrases)
-    return pd.DataFrame(
-        [Row(GENERAL, PROPERTY, phrase, BANK) for phrase in looks if folded(phrase) not in banned],
-        columns=list(Row._fields),
-    )
-
-
-def _for_some_kinds() -> set[str]:
-    return {phrase for section in bank_sections() if section.kinds for phrase in section.phrases}
+    if not general["weight"].any():
+        general = table_of([*map(Row._make, general[list(Row._fields)].itertuples(index=False)), *bank_rows()])
+    return general[general["weight"] > 0]
 
 
 def _suitable(texts: list[str], embeddings: Embeddings, support: Support) -> Tensor:
@@ -110,8 +108,8 @@ def _suitable(texts: list[str], embeddings: Embeddings, support: Support) -> Ten
     means, columns = support.class_means(support.features[feature][:, 0]), {text: at for at, text in enumerate(texts)}
     for section, likely in zip(bank_sections(), _likely_sections(means, reader).T, strict=True):
         if present := [phrase for phrase in section.phrases if phrase in columns]:
-            ranks = (means @ reader.of_any(present).T).argsort(dim=1, descending=True, stable=True).argsort(1)
-            plausible = ranks < PLAUSIBLE_SHARE * len(section.phrases)
+            logits = reader.logit_scale * means @ reader.of_any(present).T
+            plausible = logits >= logits.amax(1, keepdim=True) - (KIND_GAP if section.kinds else ANY_KIND_GAP)
             suits[:, [columns[phrase] for phrase in present]] = plausible & likely[:, None]
     return suits
 

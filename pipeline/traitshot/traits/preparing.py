@@ -47,7 +47,7 @@ def embed_words(
         if encoder.spec.logit_scale and embeddings:
             embeddings[feature] = TextEmbeddings.encode(brief, encoder)
         elif encoder.spec.logit_scale:
-            more = bank_texts(descriptions) if bank else []
+            more = bank_texts(descriptions, classes, settings.traits.per_class) if bank else []
             embeddings[feature] = embed_descriptions(descriptions, classes, encoder, more)
     return embeddings
 

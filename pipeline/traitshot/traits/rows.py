@@ -13,7 +13,7 @@ KINDS = {"properties": PROPERTY, "entities": ENTITY}
 # The label of a trait that belongs to no class.
 GENERAL = ""
 
-# A trait that a vision model wrote has this source, followed by the photo's pixel hash.
+# A trait that a vision model wrote has as its source this and a pixel hash, for each photo that it saw.
 FROM_PHOTO = "photo:"
 
 

@@ -1,11 +1,13 @@
 """Everything that is known of the classes in words, as tables and as vectors."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pandas as pd
 from torch import Tensor
 
-from traitshot.traits.rows import PROPERTY
+from traitshot.data.thumbnails import PIXEL_HASH_DIGITS
+from traitshot.traits.rows import FROM_PHOTO, PROPERTY
 from traitshot.traits.texts import TextEmbeddings, name_vectors, with_captions
 
 
@@ -17,6 +19,12 @@ class Traits(NamedTuple):
     embeddings: dict[str, TextEmbeddings]
     clusters: pd.DataFrame
     entities: pd.DataFrame
+
+    def blind_to(self, pixel_hashes: Iterable[str]) -> "Traits":
+        """With a ban on every trait that a vision model wrote from one of these photos, so that they can be held out."""
+        sources = {FROM_PHOTO + pixel_hash[:PIXEL_HASH_DIGITS] for pixel_hash in pixel_hashes}
+        blind = self.descriptions["source"].map(lambda source: sources.isdisjoint(source.split())).astype(bool)
+        return self._replace(descriptions=self.descriptions.assign(weight=self.descriptions["weight"] * blind))
 
 
 class ClassTexts(NamedTuple):

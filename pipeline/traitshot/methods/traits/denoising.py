@@ -9,7 +9,7 @@ from traitshot.methods.fusion.fit import standardisers
 from traitshot.traits.scoring import TraitScorer
 
 RIDGE = 1.0  # in units of a photo's mean squared length
-RAW_PHOTOS = 20
+RAW_PHOTOS = 8
 """With this many photos, the raw score and its regression count the same."""
 
 

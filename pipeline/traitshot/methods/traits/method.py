@@ -16,11 +16,12 @@ from traitshot.traits.scoring import TraitScorer, phrase_vectors
 
 MAX_PHOTOS, MIN_SHOTS = 2048, 4
 CANDIDATES = 24  # per class, beyond those that it keeps
+CONFIRMED = 0.05  # the score that a general trait needs
 STEPS = 100
 LEARNING_RATE = 0.2
 PRUNING = (0.3, 0.7)  # the part of the steps in which the candidates are cut down
-RIDGE = 1.0
-GENERAL_RIDGE = 2.0  # a phrase that was not written for the class has more to prove
+RIDGE = 0.4
+GENERAL_RIDGE = 0.8  # a phrase that was not written for the class has more to prove
 OWN_PRIOR = 2.0  # what a class's own traits are expected to weigh together
 PINNED_AMOUNT = 1.0
 
@@ -33,10 +34,10 @@ class TraitsOnly(Method):
             raise TraitshotError("The method traits needs an encoder that reads text. Choose a CLIP backbone.")
         support = task.support.subset(task.support.ranks() < max(MIN_SHOTS, MAX_PHOTOS // task.support.classes))
         traits, kept = task.traits, task.settings.traits.per_class
-        offered = offer(traits.descriptions, traits.embeddings, support, traits.classes, looks=True)
+        offered = offer(traits.descriptions, traits.embeddings, support, traits.classes, enough=kept)
 
         insisted = offered.pinned | (offered.weights > 1) & offered.own
-        allowed = (offered.weights > 0) & (offered.own | (offered.scores > 0))
+        allowed = (offered.weights > 0) & (offered.own | (offered.scores > CONFIRMED))
         allowed &= torch.tensor((offered.phrases["text"] != "").tolist(), dtype=torch.bool)
         merits = (offered.scores + offered.own + 3 * insisted).where(allowed, -torch.inf)
         columns = merits.topk(min(kept + CANDIDATES, merits.shape[1])).indices
