@@ -17,10 +17,11 @@ from traitshot.traits.scoring import TraitScorer, encoder_says
 # The ways to read the words, with their prior probabilities. A trust multiplies the encoders' own logits, and
 # 0 stands for names such as part numbers, or traits that are wrong. Centring is the share of each name's mean
 # logit over the photos that is only the encoder's liking for it.
-NAME_TRUSTS = {0.0: 0.3, 0.25: 0.1, 0.5: 0.25, 1.0: 0.25, 1.5: 0.1}
+NAME_TRUSTS = {0.0: 0.3, 0.25: 0.22, 0.5: 0.26, 1.0: 0.17, 1.5: 0.05}
 CENTRINGS = {0.0: 0.3, 0.5: 0.3, 1.0: 0.4}
 TRAIT_TRUSTS = {0.0: 0.45, 0.3: 0.1, 0.6: 0.2, 1.0: 0.15, 1.5: 0.1}
 TEMPERING = 0.7  # the photos of a class share their errors, so each counts as less than one witness
+LEAST_TRUST = 0.2  # what wrong traits keep by chance at one shot, and must not be given
 JUDGING_CELLS = 200_000  # photos times classes
 
 PINNED_TRUST = 1.0
@@ -56,10 +57,11 @@ def text_prior(task: Task) -> tuple[WordsHead, Tensor]:
 
     name_logits, liking = names(photos), names(centre)[0]
     terms = torch.stack([name_logits, -liking.expand_as(name_logits), trait_logits], -1)
-    name_trust, centring, trait_trust = trusts = _posterior_mean(terms, support)
+    name_trust, centring, trait_trust = _posterior_mean(terms, support)
+    trait_trust = (trait_trust - LEAST_TRUST).clamp_min(0) * (1 + LEAST_TRUST)
     named = TraitScorer({feature: name_trust * own for feature, own in names.weights.items()}, -centring * liking)
     amounts = _as_the_user_says(trait_trust * amounts, owners, table)
-    logits = terms @ trusts
+    logits = terms @ torch.stack([name_trust, centring, trait_trust])
     state = trait_state(traits, table["text"].tolist(), owners, amounts, named)
     return WordsHead(state), logits - logits.mean(1, keepdim=True)
 
@@ -101,7 +103,7 @@ def _trait_amounts(traits: TraitScorer, owners: Tensor, photos: Features, suppor
 
 def _credence(total: Tensor, photos: int) -> Tensor:
     """1 before any photo, up to 1.4 if their standardised scores bear the trait out, and down to 0 if they deny it."""
-    return (1 + 2 * total / (photos + 1)).sigmoid() / torch.tensor(1.0).sigmoid()
+    return (1 + 2 * total / (photos + 2)).sigmoid() / torch.tensor(1.0).sigmoid()
 
 
 def _posterior_mean(terms: Tensor, support: Support) -> Tensor:
