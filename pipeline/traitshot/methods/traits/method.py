@@ -27,7 +27,7 @@ PINNED_AMOUNT = 1.0
 
 
 class TraitsOnly(Method):
-    reads_views = False
+    reads_views, reads_bank = False, True
 
     def fit(self, task: Task) -> Head:
         if not (task.traits and task.texts):
