@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from traitshot.data.support import Support
 from traitshot.methods.baselines.heads import linear_head
@@ -18,8 +17,7 @@ class GDA(Method):
     needs_text = True
 
     def fit(self, task: Task) -> Head:
-        support, texts = task.support, task.texts["embedding"]
-        text = _text_weight(texts.names, support)
+        support, text = task.support, _text_weight(task)
 
         def discriminant(part: Support) -> tuple[Tensor, Tensor]:
             x = joint_embedding(part.features)
@@ -40,7 +38,12 @@ class GDA(Method):
         return tuned(fit_each, [10 ** (power / 2) for power in range(-8, 3)], 1e-3, support)
 
 
-def _text_weight(texts: Tensor, support: Support) -> Tensor:
-    """Text logits as weights on the joint embedding, whose first part is the backbone's, scaled down."""
-    parts = [value.shape[-1] for name, value in support.features.items() if name.endswith("embedding")]
-    return F.pad(LOGIT_SCALE * len(parts) ** 0.5 * texts, (0, sum(parts) - texts.shape[1]))
+def _text_weight(task: Task) -> Tensor:
+    """The mean of the encoders' zero-shot logits, as weights on the joint embedding, whose parts are scaled down."""
+    features, texts = task.support.features, task.texts
+    parts = [
+        texts[name].names if name in texts else torch.zeros(task.support.classes, features[name].shape[-1])
+        for name in sorted(features)
+        if name.endswith("embedding")
+    ]
+    return LOGIT_SCALE * len(parts) ** 0.5 / len(texts) * torch.cat(parts, 1)

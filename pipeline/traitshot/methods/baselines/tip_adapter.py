@@ -1,6 +1,5 @@
 """Tip-Adapter (Zhang et al. 2022): a cache of every support photo, added to zero-shot CLIP."""
 
-from collections.abc import Sequence
 from itertools import product
 
 import torch
@@ -9,16 +8,16 @@ from torch.nn import functional as F
 
 from traitshot.core.tensors import State
 from traitshot.data.support import Support
-from traitshot.methods.baselines.heads import TipHead
+from traitshot.methods.baselines.heads import TipHead, text_state
 from traitshot.methods.head import Head, joint_embedding
 from traitshot.methods.method import Method
 from traitshot.methods.task import Task
-from traitshot.methods.tuning import tuned
+from traitshot.methods.tuning import fit_temperature
 
 Blend = tuple[float, float]
 """The cache's weight α and its sharpness β."""
 
-GRID: list[Blend] = list(product([0.5, 1, 2, 4, 8, 16, 32, 64], [1, 3, 5.5]))
+WEIGHTS, SHARPNESSES = (0.5, 1, 2, 4, 8, 16, 32, 64), (1, 3, 5.5)
 DEFAULT: Blend = (8, 3)
 
 
@@ -26,20 +25,30 @@ class TipAdapter(Method):
     needs_text = True
 
     def fit(self, task: Task) -> Head:
-
-        def fit_each(part: Support, grid: Sequence[Blend]) -> list[Head]:
-            cache = {
-                "names": task.texts["embedding"].names,
-                "keys": F.normalize(joint_embedding(part.features).mean(1), dim=-1),
-                "values": F.one_hot(part.labels) * part.balance[:, None],
-            }
-            cache["keys"] = self.final_keys(cache, part)
-            return [blended(cache, blend) for blend in grid]
-
-        return tuned(fit_each, GRID, DEFAULT, task.support)
+        """With the blend that cross-validates best. The blends share their cache scores, which `tuned` cannot do."""
+        support, names = task.support, text_state("names", {feature: own.names for feature, own in task.texts.items()})
+        folds, labels = [], []
+        for part, rows in support.folds():
+            head, photos = TipHead(self._cache(names, part)), support.plain(rows)
+            folds.append(torch.stack([head.zero_shot(photos), *(head.cache(photos, beta) for beta in SHARPNESSES)]))
+            labels.append(support.labels[rows])
+        blend = _best_blend(torch.cat(folds, 1), torch.cat(labels)) if folds else DEFAULT
+        return blended(self._cache(names, support), blend)
 
     def final_keys(self, cache: State, support: Support) -> Tensor:
         return cache["keys"]
+
+    def _cache(self, names: State, support: Support) -> State:
+        keys = F.normalize(joint_embedding(support.features).mean(1), dim=-1)
+        cache = names | {"keys": keys, "labels": support.labels, "weights": support.balance}
+        return cache | {"keys": self.final_keys(cache, support)}
+
+
+def _best_blend(scores: Tensor, labels: Tensor) -> Blend:
+    """scores: (1 + sharpnesses, held-out photos, classes), zero-shot's and then the cache's."""
+    caches = dict(zip(SHARPNESSES, scores[1:], strict=True))
+    grid = product(WEIGHTS, SHARPNESSES)
+    return min(grid, key=lambda blend: fit_temperature(scores[0] + blend[0] * caches[blend[1]], labels)[1])
 
 
 def blended(cache: State, blend: Blend) -> Head:
