@@ -1,7 +1,6 @@
 """The `traitshot` command. Each command imports what it needs when it runs, so that help appears at once."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
