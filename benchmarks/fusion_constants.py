@@ -30,9 +30,9 @@ from traitshot.methods.fusion.text_prior import text_prior
 from traitshot.methods.task import Task
 
 WAYS, SHOTS = (2, 4, 10, 20, 8), (1, 1, 1, 2, 4, 4, 8, 16)
-DRAWS_PER_SUBSET, QUERIES_PER_EPISODE = 12, 120
+DRAWS_PER_SUBSET, QUERIES_PER_EPISODE = 24, 120
 UNEVEN, WITHOUT_PHOTOS = 0.2, 0.12  # shares of the episodes
-STEPS, EPISODES_PER_STEP, LEARNING_RATE = 250, 6, 0.06
+STEPS, EPISODES_PER_STEP, LEARNING_RATE = 600, 8, 0.06
 PULL = 0.002  # towards the start, which holds the constants that the data says little of
 REPORTED_SHOTS, REPORTED_SEEDS = (1, 4, 8, 16), (1, 2, 3)
 

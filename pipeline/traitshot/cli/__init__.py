@@ -1,5 +1,7 @@
 """The `traitshot` command. Each command imports what it needs when it runs, so that help appears at once."""
 
+import io
+import sys
 from importlib import import_module
 
 import typer
@@ -39,5 +41,7 @@ for name in COMMANDS:
 
 def main() -> None:
     calm_garbage_collector()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows would refuse most of the world's labels
     with exit_on_user_error():
         app()

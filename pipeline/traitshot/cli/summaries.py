@@ -33,10 +33,11 @@ def _estimate(manifest: Manifest) -> str:
 
 
 def _words(manifest: Manifest) -> Iterator[str]:
-    if (weight := manifest.words.weight) is not None:
-        yield f"The words have {weight:.0%} of the weight in its decisions."
-    if contradicted := manifest.words.contradicted:
-        yield (
-            f"The photos contradict the words for {some(contradicted)}. "
-            "`traitshot inspect traits` has each trait's score."
-        )
+    words = manifest.words
+    if words.weight is not None:
+        traits = f", and the traits alone {words.traits_weight:.0%}" if words.traits_weight is not None else ""
+        yield f"The words have {words.weight:.0%} of the weight in its decisions{traits}."
+    if words.contradicted:
+        yield f"The photos contradict the words for {some(words.contradicted)}. See `traitshot inspect traits`."
+    elif words.weight is not None and not any(entry.traits for entry in manifest.classes):
+        yield "It reads only the class names. `traitshot describe` starts a table of traits for --descriptions."

@@ -10,7 +10,7 @@ from traitshot.methods.method import Method
 from traitshot.methods.task import Task
 from traitshot.methods.unlabelled.fit import learn_from_pool
 
-MARGIN = 3.0
+MARGIN = 2.5
 """The lead in logits from which the backbone's answer stands."""
 
 
