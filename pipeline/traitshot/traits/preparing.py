@@ -14,7 +14,7 @@ from traitshot.traits.bank import bank_texts
 from traitshot.traits.clusters import cluster_properties
 from traitshot.traits.entities import select_entities
 from traitshot.traits.rows import GENERAL, own_traits
-from traitshot.traits.sources.builtin import BANK
+from traitshot.traits.sources.builtin import bank_phrases
 from traitshot.traits.summary import Traits
 from traitshot.traits.texts import TextEmbeddings, embed_descriptions, name_captions
 
@@ -38,7 +38,7 @@ def embed_words(
     The first reads everything. The others are slow and gain nothing from the rest, so they read only each
     name's first caption and the traits that belong to a class or that the user wrote.
     """
-    general = descriptions[(descriptions["label"] == GENERAL) & (descriptions["source"] != BANK)]
+    general = descriptions[(descriptions["label"] == GENERAL) & ~descriptions["text"].isin(bank_phrases())]
     names = name_captions(classes).drop_duplicates("label")["caption"]
     brief = [*names, *own_traits(descriptions, classes)["text"], *general["text"]]
     embeddings: dict[str, TextEmbeddings] = {}

@@ -47,6 +47,11 @@ def bank_sections() -> list[Section]:
     return sections
 
 
+@cache
+def bank_phrases() -> frozenset[str]:
+    return frozenset(row.text for row in bank_rows())
+
+
 def bank_rows() -> list[Row]:
     """General visual traits, among which a class's photos choose."""
     return [Row(GENERAL, PROPERTY, phrase, BANK) for section in bank_sections() for phrase in section.phrases]

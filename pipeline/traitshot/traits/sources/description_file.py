@@ -14,6 +14,7 @@ from traitshot.core.text import folded, tidy
 from traitshot.data.sheets import cell_text
 from traitshot.data.tables import read_table
 from traitshot.traits.rows import FROM_PHOTO, GENERAL, KINDS, PROPERTY, Row
+from traitshot.traits.sources.builtin import BANK, bank_phrases
 
 COLUMNS = {
     "label": ("label", "class", "class name", "name"),
@@ -79,7 +80,8 @@ def _parsed(cells: Cells, path: Path) -> Row:
         )
     if pinned not in YES | NO:
         raise TraitshotError(f"{path}: {text!r} has {cells.pinned!r} under pinned; write 'yes', or nothing.")
-    source = cells.source if cells.source.startswith(FROM_PHOTO) else "file"
+    chosen_by_photos = cells.source == BANK and label != GENERAL and text in bank_phrases()
+    source = cells.source if chosen_by_photos or cells.source.startswith(FROM_PHOTO) else "file"
     row = Row(label, kind, text, source, weight, weight > 0 and (pinned in YES or written.startswith("pin")))
     if row.pinned and label == GENERAL:
         raise TraitshotError(f"{path}: {text!r} is pinned to no class; give it a label.")
