@@ -147,6 +147,11 @@ def test_a_trait_remembers_the_photo_that_it_was_written_from(classes, file_of):
     assert offline(classes("cat"), file)["source"].tolist() == ["photo:ab12", "file"]
 
 
+def test_a_phrase_from_the_bank_becomes_the_users_once_it_is_edited(classes, file_of):
+    file = file_of("label,text,source\ncat,black spots,bank\ncat,black spots on the tail,bank\n", "a.csv")
+    assert offline(classes("cat"), file)["source"].tolist() == ["bank", "file"]
+
+
 def test_entities_can_be_asked_for_alone(classes):
     mixed = classes("bag", "bolt", dataset="fashion-mnist")
     table = describe(mixed, file=None, llm=LLMSettings(), domain=None, entities_only=True)

@@ -76,6 +76,14 @@ def test_a_pinned_trait_counts_although_the_photos_deny_it(method):
     assert (answers(pinned)[vans] == 1).sum() > (answers(free)[vans] == 1).sum()
 
 
+def test_phrases_that_the_photos_chose_are_no_evidence_of_their_own():
+    chosen = task(ONE_SHOT)
+    chosen.traits.descriptions["source"] = "bank"
+    words, expected = text_prior(chosen)
+    assert expected.abs().max() < 1e-3
+    assert 0 < words.state["text_amounts"].max() < 0.2 * text_prior(task(ONE_SHOT))[0].state["text_amounts"].mean()
+
+
 def test_a_class_can_be_known_by_its_words_alone():
     assert recalls(fusion([4, 4, 4, 4, 4, 0]))[5] > 0.4
     assert recalls(fusion([0] * 6)).mean() > 0.8

@@ -21,7 +21,7 @@ class Traits(NamedTuple):
     entities: pd.DataFrame
 
     def blind_to(self, pixel_hashes: Iterable[str]) -> "Traits":
-        """With a ban on every trait that a vision model wrote from one of these photos, so that they can be held out."""
+        """With a ban on the traits that a vision model wrote from these photos, so that they can be held out."""
         sources = {FROM_PHOTO + pixel_hash[:PIXEL_HASH_DIGITS] for pixel_hash in pixel_hashes}
         blind = self.descriptions["source"].map(lambda source: sources.isdisjoint(source.split())).astype(bool)
         return self._replace(descriptions=self.descriptions.assign(weight=self.descriptions["weight"] * blind))

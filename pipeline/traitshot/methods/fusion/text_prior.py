@@ -19,7 +19,7 @@ NAME_TRUSTS = {0.0: 0.3, 0.25: 0.22, 0.5: 0.26, 1.0: 0.17, 1.5: 0.05}
 CENTRINGS = {0.0: 0.3, 0.5: 0.3, 1.0: 0.4}
 TRAIT_TRUSTS = {0.0: 0.45, 0.3: 0.1, 0.6: 0.2, 1.0: 0.15, 1.5: 0.1}
 TEMPERING = 0.7  # the photos of a class share their errors, so each counts as less than one witness
-LEAST_TRUST = 0.2  # what wrong traits keep by chance at one shot, and must not be given
+CHANCE = (0.5, 1.4)  # in standard errors; two photos that both agree with the traits give 1.41
 JUDGING_CELLS = 200_000  # photos times classes
 
 
@@ -40,7 +40,7 @@ def text_prior(task: Task) -> tuple[WordsHead, Tensor]:
 
     terms = torch.stack([names(photos), -liking.expand(len(support), -1), traits.logits], -1)
     name_trust, centring, trait_trust = _posterior_mean(terms, support)
-    trait_trust = (trait_trust - LEAST_TRUST).clamp_min(0) * (1 + LEAST_TRUST)
+    trait_trust = trait_trust * _beats_chance(traits.logits, support)
     logits = terms @ torch.stack([name_trust, centring, trait_trust])
 
     named = TraitScorer({feature: name_trust * own for feature, own in names.weights.items()}, -centring * liking)
@@ -58,3 +58,19 @@ def _posterior_mean(terms: Tensor, support: Support) -> Tensor:
     rows = torch.arange(0, len(support), 1 + len(support) * support.classes // JUDGING_CELLS)
     chances = (terms[rows] @ readings.T).log_softmax(1)[torch.arange(len(rows)), support.labels[rows]]
     return (priors.log() + TEMPERING * support.balance[rows] @ chances).softmax(0) @ readings
+
+
+def _beats_chance(logits: Tensor, support: Support) -> Tensor:
+    """From 0 to 1: whether the logits favour the photos' own classes more than they would under shuffled labels.
+
+    The likelihood cannot refute weak logits from a few photos, even if they point the wrong way. This test can.
+    """
+    shown = support.counts > 0
+    if shown.sum() < 2:
+        return torch.tensor(1.0)
+    logits = logits - logits[:, shown].mean(1, keepdim=True)
+    own = logits[torch.arange(len(support)), support.labels] @ support.balance
+    error = (logits[:, shown].square().mean(1) @ support.balance.square()).sqrt()
+    if not error:
+        return torch.tensor(1.0)
+    return ((own / error - CHANCE[0]) / (CHANCE[1] - CHANCE[0])).clamp(0, 1)
