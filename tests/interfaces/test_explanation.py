@@ -54,3 +54,11 @@ def test_the_picture_replaces_only_an_earlier_explanation(cli, fitted, photos, t
     for force in (["--force"], []):
         cli("explain", model, photos / "red/0.png", "-o", output, *force)
     assert Image.open(output).width > 800
+
+
+def test_the_traits_shares_are_their_part_and_only_the_winners_are_mapped(classifier, photos):
+    model = classifier("traits").fit(photos)
+    explanation = model.explain(picture("red", 77))
+    assert explanation.traits["share"].sum() == pytest.approx(explanation.parts["traits"], abs=0.01)
+    winner = next(entry for entry in model.model_.manifest.classes if entry.label == explanation.classes["label"][0])
+    assert set() < explanation.trait_maps.keys() <= {trait.text for trait in winner.traits}

@@ -36,10 +36,13 @@ def explain(model: Model, content: bytes, runtime: Runtime, reject_unknown: bool
     def lead(scores: Tensor) -> Tensor:
         return model.manifest.calibration.inverse_temperature * (scores[..., best[0]] - scores[..., best[1]])
 
-    traits = _trait_shares(head, whole, lead).sort_values(ascending=False, kind="stable")
-    mapped = traits[traits > 0].head(TRAITS_MAPPED)
+    traits = _traits(model, head.trait_shares(whole), lead, best[:2])
+    mapped = traits[(traits["label"] == entries[best[0]].label) & (traits["share"] > 0)].head(TRAITS_MAPPED)["text"]
     images = ({name: value[[row]] for name, value in hidden.items()} for row in range(len(windows())))
-    under_windows = [_trait_shares(head, image, lead) for image in images] if len(mapped) else []
+    under_windows = [head.trait_shares(image) for image in images] if len(mapped) else []
+    scores, parts = head.scores(hidden), {name: float(lead(own)) for name, own in head.parts(whole).items()}
+    if model.manifest.calibration.doubt:  # it lowers the confidence, and never changes the answer
+        parts["caution for so few photos"] = float(probabilities[best[:2]].log().diff().neg()) - sum(parts.values())
     width, height = load_image(content, len(views[0])).size
     return Explanation(
         pixels=views[0].numpy(),
@@ -51,18 +54,24 @@ def explain(model: Model, content: bytes, runtime: Runtime, reject_unknown: bool
         familiarity=float(familiarity),
         unknown_below=threshold,
         rejects_unknown=reject_unknown,
-        parts={name: float(lead(scores)) for name, scores in head.parts(whole).items()},
-        traits=traits.rename_axis("text").reset_index(name="share"),
+        parts=parts,
+        traits=traits,
         neighbours=_support_photos(model, head, whole, lead, best[0]),
-        decision_map=falls(lead(head.scores(whole)), lead(head.scores(hidden))),
-        trait_maps=[falls(share, torch.tensor([own[text] for own in under_windows])) for text, share in mapped.items()],
+        decision_map=falls(scores[:, best[0]] - scores.mean(1)),
+        trait_maps={text: falls(torch.stack([own[text][best[0]] for own in under_windows])) for text in mapped},
         token_maps=_token_maps(head, whole),
     )
 
 
-def _trait_shares(head: Head, image: Features, lead: Lead) -> pd.Series:
-    shares = head.trait_shares(image)
-    return pd.Series(lead(torch.stack(list(shares.values()))).tolist() if shares else [], list(shares), dtype=float)
+def _traits(model: Model, shares: dict[str, Tensor], lead: Lead, rivals: list[int]) -> pd.DataFrame:
+    """The traits that move the lead, each under the one of the two classes whose score it moves more."""
+    rows = [
+        (model.manifest.classes[max(rivals, key=lambda number: abs(own[number]))].label, text, float(lead(own)))
+        for text, own in shares.items()
+        if lead(own)
+    ]
+    table = pd.DataFrame(rows, columns=["label", "text", "share"])
+    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
 
 
 def _support_photos(model: Model, head: Head, image: Features, lead: Lead, winner: int) -> pd.DataFrame:

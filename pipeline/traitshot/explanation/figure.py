@@ -20,12 +20,11 @@ SOFTWARE = "traitshot explain"
 
 def save_figure(explanation: Explanation, path: Path) -> None:
     winner, runner_up = explanation.classes["name"][:2]
-    traits = (f"{row.share:+.2f}  {row.text}" for row in explanation.traits.itertuples())
+    shares = explanation.traits.set_index("text")["share"]
+    traits = [(f"{shares[text]:+.2f}  {text}", own) for text, own in explanation.trait_maps.items()]
     tokens = [(f"property token {number}", own) for number, own in enumerate(explanation.token_maps, 1)]
     maps = {
-        f"The traits that count most for {winner}, and where they are found": list(
-            zip(traits, explanation.trait_maps, strict=False)
-        ),
+        f"The traits of {winner} that count most, and where they are found": traits,
         "Where each property token looks": tokens,
     }
     maps = {title: panels for title, panels in maps.items() if panels}
@@ -65,10 +64,10 @@ def _decision(cells: list[Axes], explanation: Explanation, runner_up: str) -> No
     photo, where, classes, parts = cells
     photo.imshow(explanation.pixels, aspect=explanation.aspect)
     photo.set_title("the photo", fontsize=9)
-    _heat(where, explanation, explanation.decision_map, "what the decision rests on")
+    _heat(where, explanation, explanation.decision_map, "what the answer rests on")
     _bars(classes, "confidence", list(explanation.classes[["name", "confidence"]].itertuples(index=False)), "{:.1%}", 1)
     longest = max(map(abs, explanation.parts.values()))
-    _bars(parts, f"log-odds over {runner_up}", list(explanation.parts.items()), "{:+.1f}", longest)
+    _bars(parts, f"log-odds over {runner_up}", list(explanation.parts.items()), "{:+.2f}", longest)
 
 
 def _bars(axes: Axes, title: str, values: list[tuple[str, float]], form: str, longest: float) -> None:
@@ -77,7 +76,7 @@ def _bars(axes: Axes, title: str, values: list[tuple[str, float]], form: str, lo
         axes.barh(place, abs(value) / (longest or 1), 0.16, color=ACCENT if value >= 0 else WARNING)
         axes.text(0, place - 0.1, wrapped(name, 36, 2), va="bottom", fontsize=8, linespacing=1)
         axes.text(1, place - 0.1, form.format(value), ha="right", va="bottom", fontsize=8)
-    axes.set(xlim=(0, 1.04), ylim=(4.2, -0.9))
+    axes.set(xlim=(0, 1.04), ylim=(max(5, len(values)) - 0.8, -0.9))
     axes.set_title(wrapped(title, 42, 3), fontsize=9)
 
 

@@ -19,13 +19,16 @@ def windows() -> Tensor:
 def hide(pixels: Tensor, cells: Tensor) -> Tensor:
     """Copies of (size, size, 3) `pixels`, with the (copies, grid, grid) `cells` painted over.
 
-    The paint is the median colour, which leaves a plain background as it is.
+    The paint is the median colour, which leaves a plain background as it is. Its edges are soft, because an encoder
+    would take a sharp square for a part of the photo.
     """
-    masks = F.interpolate(cells[:, None].float(), pixels.shape[:2])[:, 0, ..., None].bool()
-    return pixels.flatten(0, 1).median(0).values.where(masks, pixels)
+    masks = F.interpolate(cells[:, None].float(), pixels.shape[:2], mode="bilinear")[:, 0, ..., None]
+    return pixels.float().lerp(pixels.flatten(0, 1).median(0).values.float(), masks).round().byte()
 
 
-def falls(before: Tensor | float, after: Tensor) -> np.ndarray:
-    """Each cell's mean fall over the `windows` that hide it, from a score under each window."""
-    cells = windows()
-    return (((before - after)[:, None, None] * cells).sum(0) / cells.sum(0)).numpy()
+def falls(after: Tensor) -> np.ndarray:
+    """How much lower a score is under the `windows` that hide each cell than under the usual window.
+
+    A cell at the edge lies in fewer windows, so less is known of it, and its figure is drawn towards zero.
+    """
+    return (((after.median() - after)[:, None, None] * windows()).sum(0) / WINDOW**2).numpy()

@@ -22,12 +22,13 @@ class Explanation:
 
     pixels: the backbone's view. `aspect` is the height over the width of what it shows.
     classes: the best ones' `label`, `name` and `confidence`.
-    parts: the terms that the head adds. Their sum is the lead.
-    traits: each trait's `text` and its `share`, if the head reads traits one by one.
+    parts: the terms that the head adds, and what calibration takes off. Their sum is the lead.
+    traits: each trait's class (`label`), `text` and `share`, if the head reads traits one by one. A trait of the
+        runner-up has a positive share when the photo lacks it.
     neighbours: the support photos' `label`, `file`, `picture`, `similarity` and `share`. If the head adds no photos
         up, there are only the best class's, with no `share`.
-    decision_map: for each cell of a grid over `pixels`, how far the lead falls when the cell is hidden.
-    trait_maps: the same for the share of each of the first traits.
+    decision_map: for each cell of a grid over `pixels`, how far the best class's score falls when it is hidden.
+    trait_maps: the same for the share of that class's strongest traits, by their text.
     token_maps: for BCT-CLIP, each property token's attention over the patches.
     """
 
@@ -41,7 +42,7 @@ class Explanation:
     traits: pd.DataFrame
     neighbours: pd.DataFrame
     decision_map: np.ndarray
-    trait_maps: list[np.ndarray]
+    trait_maps: dict[str, np.ndarray]
     token_maps: list[np.ndarray]
 
     @property
@@ -73,7 +74,7 @@ class Explanation:
         lines += ["", f"Log-odds of {winner!r} over {runner_up!r}: {sum(self.parts.values()):+.2f}"]
         lines += [f"  {share:+6.2f}  {part}" for part, share in self.parts.items()]
         if len(self.traits):
-            lines += ["", "Each trait's share", *_largest(self.traits, lambda row: row.text, "traits")]
+            lines += ["", "Each trait's share", *_largest(self.traits, self._finding, "traits")]
         if "share" in self.neighbours and len(self.neighbours):
             lines += ["", "Each support photo's share"]
             lines += _largest(self.neighbours, lambda row: f"{row.label}: {row.file}", "photos")
@@ -81,6 +82,10 @@ class Explanation:
             lines += ["", f"The nearest photos of {winner!r}, by cosine. This method gives photos no shares."]
             lines += [f"  {row.similarity:6.2f}  {row.file}" for row in nearest.itertuples()]
         return printable("\n".join(lines))
+
+    def _finding(self, trait: Any) -> str:
+        found = (trait.label == self.classes["label"][0]) == (trait.share > 0)
+        return f"{'seen' if found else 'not seen':8}  {trait.text} ({trait.label})"
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the pixels, as JSON values."""
