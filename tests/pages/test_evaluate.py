@@ -1,7 +1,11 @@
+import hashlib
 import json
+import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from tests.pages.conftest import FOLDERS
 from tests.samples import write_photos
@@ -53,6 +57,16 @@ def test_a_label_that_the_model_holds_in_another_unicode_form_is_the_same_class(
     model, images = Model.load(awkward_model), inputs[1].replace({"label": {BLUE: "bl\u00e9"}})
     model.manifest.classes[-1].label = "ble\u0301"
     assert evaluate_model(model, images, *inputs[2:]).metrics["accuracy"] == 81.82
+
+
+def test_a_model_of_format_1_knows_its_deep_photos_again(awkward_model, inputs, data, tmp_path):
+    folder, model = shutil.copytree(data, tmp_path / "data"), Model.load(awkward_model)
+    Image.fromarray(np.array([[0, 4600]], np.uint16)).save(folder / BLUE / "deep.png")
+    as_it_was_decoded = hashlib.sha256(b"(2, 1)" + bytes([0, 0, 0, 18, 18, 18])).hexdigest()[:16]
+    model.manifest.classes[-1].photos[0] = (as_it_was_decoded, "deep.png")
+    model.manifest.encoders[0].preprocessing = None
+    evaluation = evaluate_model(model, index_data(folder).images, DataReader(folder), inputs[-1])
+    assert evaluation.metrics["left_out"]["seen_in_fitting"] == 1
 
 
 @pytest.mark.parametrize(("wins", "losses", "p"), [(0, 0, 1), (3, 3, 1), (5, 0, 2 / 32), (9, 1, 22 / 1024)])

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError
 
 EXAMPLE = "traitshot inspect traits --model model --class sandal"
@@ -28,6 +29,8 @@ def inspect(
         if not model and not (artifacts / "model").is_dir():
             raise TraitshotError(f"There is no {artifacts / 'model'}. Give --model FOLDER, or run `dvc repro` first.")
         rows = model_traits(model or artifacts / "model", wanted_class)
+        if rows.empty:
+            logger.info("The model uses no traits here. `traitshot describe` writes some for `fit --descriptions`.")
     elif model:
         raise TraitshotError(f"A model holds only the table {TRAITS!r}. Ask for that, or leave out --model.")
     else:

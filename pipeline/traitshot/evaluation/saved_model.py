@@ -7,6 +7,7 @@ import pandas as pd
 
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
+from traitshot.data.checks import check_images
 from traitshot.data.names import label_of
 from traitshot.data.splits import is_training
 from traitshot.encoders.extraction import Reader
@@ -42,7 +43,7 @@ def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Ru
     """Metrics on an index's test split or, without one, on all of it. Photos the model saw are left out."""
     tests = images[images["split"] == "test"] if not is_training(images).all() else images
     tests = _spelled_as(model, tests)
-    known, seen = tests["label"].isin(model.labels), model.has_seen(tests)
+    known, seen = tests["label"].isin(model.labels), _seen(model, tests, read)
     if not known.any():
         raise TraitshotError(
             f"The model knows none of the labels {some(tests['label'].unique())}. It has {some(model.labels)}."
@@ -63,7 +64,7 @@ def share_right(model: Model, images: pd.DataFrame, read: Reader, runtime: Runti
 
     Photos that the model was fitted on do not count, unless there are no others.
     """
-    if (seen := model.has_seen(images)).any():
+    if (seen := _seen(model, images, read)).any():
         logger.info(f"The model was fitted on {seen.sum()} of these {len(seen)} photos.")
     table = with_predictions(model, _spelled_as(model, images if seen.all() else images[~seen]), read, runtime)
     return float(np.average(table["predicted"] == table["label"], weights=table.get("weight")))
@@ -73,6 +74,14 @@ def with_predictions(model: Model, photos: pd.DataFrame, read: Reader, runtime: 
     """Readable photos, each with its `predicted` label and its `confidence`. Their features stay in the store."""
     best = predict(model, photos["path"].tolist(), read, runtime, keep=True)
     return photos.assign(predicted=pd.Index(model.labels)[best.classes[:, 0]], confidence=best.probabilities[:, 0])
+
+
+def _seen(model: Model, images: pd.DataFrame, read: Reader) -> pd.Series:
+    """A model of format 1 holds the first decoder's pixel hashes, which differ for deep and transparent images."""
+    if model.manifest.encoders[0].preprocessing is None:
+        verdicts = check_images(images["path"].tolist(), read, decoder=1)
+        images = images.assign(picture=[verdict.picture for verdict in verdicts])
+    return model.has_seen(images)
 
 
 def _spelled_as(model: Model, images: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from traitshot.data.support import Support
 from traitshot.methods.head import joint_embedding
 
-CLEAR_MARGIN = 0.2  # under this, most are merely hard photos
+CLEAR_MARGIN = 0.4  # under this, most are merely hard photos
 
 
 def suspects(support: Support, photos: pd.DataFrame) -> pd.DataFrame:

@@ -16,13 +16,13 @@ LABELS_ON_MAP = 30
 def cluster_map(points: pd.DataFrame) -> bytes:
     """points: `cluster`, `text`, `x` and `y`, each cluster's most central first. Labels never overlap."""
     with styled():
-        axes = Figure((10, 6)).add_subplot()
+        axes = Figure((8, 5)).add_subplot()
         places = (points[["x", "y"]] - points[["x", "y"]].min()) / np.ptp(points[["x", "y"]].to_numpy(), 0).clip(1e-9)
         axes.scatter(places["x"], places["y"], 18, colormaps["tab20"](points["cluster"] * 7 % 20), linewidths=0)
         middles, labelled = places.groupby(points["cluster"]).median(), list[tuple[float, float]]()
         for cluster, text in points.groupby("cluster")["text"].first().items():
             x, y = middles.loc[cluster]
-            if len(labelled) < LABELS_ON_MAP and all(abs(x - a) > 0.22 or abs(y - b) > 0.05 for a, b in labelled):
+            if len(labelled) < LABELS_ON_MAP and all(abs(x - a) > 0.28 or abs(y - b) > 0.06 for a, b in labelled):
                 labelled.append((x, y))
                 frame = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": "none", "alpha": 0.8}
                 axes.text(x, y, wrapped(f"{cluster}: {text}", 34), ha="center", va="center", size=8, bbox=frame)

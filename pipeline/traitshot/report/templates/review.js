@@ -2,6 +2,7 @@
 const KEYS = [..."1234567890"];
 const AT_FIRST = 48;
 const AT_A_TIME = 240;
+const MANY = 600;  // past this, the browser draws only what is in view
 
 const find = (selector, within = document) => within.querySelector(selector);
 const copyOf = (template) => find(template).content.firstElementChild.cloneNode(true);
@@ -45,7 +46,7 @@ function showMore(group, count) {
   for (const photo of group.photos.slice(group.shown, group.shown + count)) {
     photo.card = find(".cards", group.section).appendChild(copyOf("#card"));
     photo.card.title = photo.path;
-    find("img", photo.card).src = photo.thumbnail;
+    Object.assign(find("img", photo.card), { loading: photos.length > MANY ? "lazy" : "eager", src: photo.thumbnail });
     photo.card.onclick = (event) => (event.target.matches(".accept") ? accept([photo]) : pick(photo, event));
     group.shown += 1;
   }
@@ -232,6 +233,7 @@ find("#large").onclick = () => enlarge(false);
 find("#save").onclick = save;
 find("#reset").onclick = () => labels.set(photos, () => undefined);
 
+find("main").classList.toggle("many", photos.length > MANY);
 groups.forEach(addGroup);
 draw();
 goTo(allShown().find(isOpen) ?? allShown()[0]);
