@@ -43,7 +43,8 @@ stages:
 
   describe:
     cmd: python -m stages.describe
-    params: [descriptions, domain, traits.use, llm.model, llm.api_base, llm.properties, llm.entities, llm.temperature]
+    params: [descriptions, domain, traits.use, llm.model, llm.api_base, llm.properties, llm.entities, llm.temperature,
+             device]
     deps: [artifacts/fingerprints/describe.json, artifacts/classes.parquet, "${descriptions}", prompts/properties.txt,
            prompts/entities.txt]
     outs: [artifacts/descriptions.parquet]

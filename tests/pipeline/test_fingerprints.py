@@ -87,5 +87,5 @@ def test_a_changed_default_counts_where_params_yaml_leaves_it_out(checkout, conc
     del params["bct"]["mpg"]["layers"]
     (checkout / "params.yaml").write_text(yaml.safe_dump(params))
     file = checkout / "pipeline/traitshot/config/settings.py"
-    file.write_text(file.read_text("utf-8").replace("layers: PositiveInt = 2", "layers: PositiveInt = 3"), "utf-8")
+    file.write_text(file.read_text("utf-8").replace("layers: PositiveInt = 2", "layers: PositiveInt = 30"), "utf-8")
     assert concerned() & {"train_mpg", "tune_cache", "fit_fusion", "fit_own"} == {"train_mpg", "fit_own"}
