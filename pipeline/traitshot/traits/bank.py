@@ -28,7 +28,6 @@ class Offer(NamedTuple):
     weights: Tensor
     own: Tensor
     pinned: Tensor
-    scores: Tensor
 
 
 def bank_texts(descriptions: pd.DataFrame, classes: pd.DataFrame, enough: int) -> list[str]:
@@ -61,7 +60,7 @@ def offer(
     cells = own["owner"].tolist(), texts.get_indexer(pd.Index(own["text"])).tolist()
     weights[cells], written[cells] = torch.tensor(own["weight"].tolist()), True
     pinned[cells] = torch.tensor(own["pinned"].tolist(), dtype=torch.bool)
-    return Offer(phrases, weights, written, pinned, class_scores(texts, embeddings, support, classes))
+    return Offer(phrases, weights, written, pinned)
 
 
 def bank_traits(
@@ -69,7 +68,7 @@ def bank_traits(
 ) -> pd.DataFrame:
     """Rows, with a `score`, that give each class without properties the best general traits that it shows."""
     offered = offer(descriptions, embeddings, support, classes)
-    scores = offered.scores * (offered.weights > 0) * ~offered.own
+    scores = class_scores(offered.phrases["text"], embeddings, support, classes) * (offered.weights > 0) * ~offered.own
     best = scores.topk(min(count, scores.shape[1]))
     texts, sources = offered.phrases["text"].tolist(), offered.phrases["source"].tolist()
     rows = [

@@ -11,6 +11,7 @@ from traitshot.core.errors import TraitshotError
 from traitshot.data.support import Support
 from traitshot.encoders.encoder import Encoder
 from traitshot.traits.bank import Offer, offer
+from traitshot.traits.scoring import class_scores
 from traitshot.traits.summary import Traits
 from traitshot.traits.texts import TextEmbeddings, name_vectors, with_captions
 
@@ -43,25 +44,26 @@ def dominant_properties(support: Support, traits: Traits, settings: TraitSetting
         means = support.class_means(support.features["embedding"][:, 0])
         return select_properties(traits.clusters, embeddings, classes, means, settings.top_m, settings.phrases)
     offered = offer(traits.descriptions, {"embedding": embeddings}, support, classes)
-    return discriminative_properties(traits.clusters, offered, classes, settings.top_m, settings.phrases)
+    scores = class_scores(offered.phrases["text"], {"embedding": embeddings}, support, classes)
+    return discriminative_properties(traits.clusters, offered, scores, classes, settings.top_m, settings.phrases)
 
 
 def discriminative_properties(
-    clusters: pd.DataFrame, offered: Offer, classes: pd.DataFrame, top_m: int, phrases: int
+    clusters: pd.DataFrame, offered: Offer, scores: Tensor, classes: pd.DataFrame, top_m: int, phrases: int
 ) -> pd.DataFrame:
-    """The top-M clusters of the phrases on offer to each class, by how well they tell it from the other classes."""
+    """The top-M clusters of the phrases on offer to each class, by their (classes, phrases) `scores`."""
     pool = offered.phrases.merge(clusters.drop_duplicates("text")[["text", "cluster"]], "left")
     texts, sources, cluster_of = (pool[column].tolist() for column in ("text", "source", "cluster"))
-    merits = (offered.scores * offered.weights + PINNED_MERIT * offered.pinned).where(offered.weights > 0, -torch.inf)
+    merits = (scores * offered.weights + PINNED_MERIT * offered.pinned).where(offered.weights > 0, -torch.inf)
     rows = []
-    for label, own_merits, scores in zip(classes["label"], merits, offered.scores, strict=True):
+    for label, own_merits, own in zip(classes["label"], merits, scores, strict=True):
         count = max(int((own_merits > 0).sum()), min(top_m, int(own_merits.isfinite().sum())))
         if not count:
             raise TraitshotError(f"Every trait that class {label!r} could have is banned. Give it one of its own.")
         best_first = own_merits.argsort(descending=True, stable=True)[:count].tolist()
         for rank, group in enumerate(_groups(best_first, cluster_of, top_m, phrases), 1):
-            choice = (label, rank, cluster_of[group[0]], float(scores[group].mean()))
-            rows += [(*choice, texts[row], float(scores[row]), sources[row]) for row in group]
+            choice = (label, rank, cluster_of[group[0]], float(own[group].mean()))
+            rows += [(*choice, texts[row], float(own[row]), sources[row]) for row in group]
     return with_captions(pd.DataFrame(rows, columns=COLUMNS).round(4), classes)
 
 

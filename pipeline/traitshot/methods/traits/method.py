@@ -12,7 +12,7 @@ from traitshot.methods.task import Task
 from traitshot.methods.traits.denoising import Denoiser
 from traitshot.methods.traits.head import TraitsHead, nothing_like, trait_state
 from traitshot.traits.bank import offer
-from traitshot.traits.scoring import TraitScorer, phrase_vectors
+from traitshot.traits.scoring import TraitScorer, class_scores, phrase_vectors
 
 MAX_PHOTOS, MIN_SHOTS = 2048, 4
 CANDIDATES = 24  # per class, beyond those that it keeps
@@ -35,11 +35,12 @@ class TraitsOnly(Method):
         support = task.support.subset(task.support.ranks() < max(MIN_SHOTS, MAX_PHOTOS // task.support.classes))
         traits, kept = task.traits, task.settings.traits.per_class
         offered = offer(traits.descriptions, traits.embeddings, support, traits.classes, enough=kept)
+        shown = class_scores(offered.phrases["text"], traits.embeddings, support)  # the names have no say
 
         insisted = offered.pinned | (offered.weights > 1) & offered.own
-        allowed = (offered.weights > 0) & (offered.own | (offered.scores > CONFIRMED))
+        allowed = (offered.weights > 0) & (offered.own | (shown > CONFIRMED))
         allowed &= torch.tensor((offered.phrases["text"] != "").tolist(), dtype=torch.bool)
-        merits = (offered.scores + offered.own + 3 * insisted).where(allowed, -torch.inf)
+        merits = (shown + offered.own + 3 * insisted).where(allowed, -torch.inf)
         columns = merits.topk(min(kept + CANDIDATES, merits.shape[1])).indices
         allowed, own, pinned, insisted, weights = (
             cells.gather(1, columns) for cells in (allowed, offered.own, offered.pinned, insisted, offered.weights)
