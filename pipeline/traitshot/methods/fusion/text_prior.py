@@ -9,7 +9,7 @@ from traitshot.data.support import Support
 from traitshot.methods.fusion.trait_terms import TraitTerms, coverage, in_logits
 from traitshot.methods.fusion.words import WordsHead
 from traitshot.methods.task import Task
-from traitshot.methods.traits.head import trait_state
+from traitshot.methods.traits.building import trait_state
 from traitshot.traits.scoring import TraitScorer
 
 # The ways to read the words, with their prior probabilities. A trust multiplies the encoders' own logits, and

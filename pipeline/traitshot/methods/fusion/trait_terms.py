@@ -7,7 +7,7 @@ from torch import Tensor
 from traitshot.core.features import Features
 from traitshot.data.support import Support
 from traitshot.methods.task import Task
-from traitshot.methods.traits.head import nothing_like, summed
+from traitshot.methods.traits.building import nothing_like, summed
 from traitshot.traits.rows import Row, own_traits
 from traitshot.traits.scoring import TraitScorer, encoder_says
 from traitshot.traits.sources.builtin import BANK

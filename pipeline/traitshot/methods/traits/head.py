@@ -1,15 +1,14 @@
 """A head whose scores are sums of named traits' terms. Its tensors' names start with `text_`."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from traitshot.core.features import Features
-from traitshot.core.tensors import State, from_tensor, to_tensor, under
+from traitshot.core.products import dots
+from traitshot.core.tensors import State, from_tensor, under
 from traitshot.methods.head import Head
-from traitshot.traits.scoring import TraitScorer
 
 WEIGHT, TRAIT = "text_weight", "text_trait."
 
@@ -22,7 +21,8 @@ class TraitsHead(Head):
     """
 
     def scores(self, features: Features) -> Tensor:
-        return linear_map(self.state)(features)
+        weights = {name.removeprefix(".") or "embedding": own for name, own in under(WEIGHT, self.state).items()}
+        return _linear(weights, features) + self.state["text_bias"]
 
     def parts(self, features: Features) -> dict[str, Tensor]:
         return {"traits": self.scores(features)}
@@ -37,8 +37,7 @@ class TraitsHead(Head):
 
     def terms(self, features: Features) -> Tensor:
         """(images, traits), in the order of `traits`."""
-        weights = {feature: weight.float() for feature, weight in under(TRAIT, self.state).items()}
-        return TraitScorer(weights, self.state["text_offsets"])(features) * self.state["text_amounts"]
+        return (_linear(under(TRAIT, self.state), features) + self.state["text_offsets"]) * self.state["text_amounts"]
 
     @cached_property
     def traits(self) -> list[tuple[int, str]]:
@@ -48,31 +47,5 @@ class TraitsHead(Head):
         return list(zip(self.state["text_owners"].tolist(), from_tensor(self.state["text_phrases"]), strict=True))
 
 
-def trait_state(scorer: TraitScorer, texts: Sequence[str], owners: Tensor, amounts: Tensor, rest: TraitScorer) -> State:
-    """The tensors of a head that adds each row of `scorer`, times its amount, to its owner's row of `rest`."""
-    weights = {feature: weight.half() for feature, weight in scorer.weights.items()}
-    sums = summed(TraitScorer({f: weight.float() for f, weight in weights.items()}, scorer.bias), owners, amounts, rest)
-    state = {WEIGHT if f == "embedding" else f"{WEIGHT}.{f}": weight for f, weight in sums.weights.items()}
-    if texts:
-        state |= {TRAIT + feature: weight for feature, weight in weights.items()}
-        state |= {"text_offsets": scorer.bias, "text_amounts": amounts, "text_owners": owners}
-        state["text_phrases"] = to_tensor(list(texts))
-    return state | {"text_bias": sums.bias}
-
-
-def summed(scorer: TraitScorer, owners: Tensor, amounts: Tensor, rest: TraitScorer) -> TraitScorer:
-    """A scorer of classes: `rest`, plus each row of `scorer` times its amount."""
-    weights = {f: rest.weights[f].index_add(0, owners, amounts[:, None] * own) for f, own in scorer.weights.items()}
-    return TraitScorer(weights, rest.bias.index_add(0, owners, amounts * scorer.bias))
-
-
-def nothing_like(scorer: TraitScorer, classes: int) -> TraitScorer:
-    """A scorer of classes that reads the same features, and gives zeros."""
-    return TraitScorer(
-        {f: torch.zeros(classes, own.shape[1]) for f, own in scorer.weights.items()}, torch.zeros(classes)
-    )
-
-
-def linear_map(state: State) -> TraitScorer:
-    weights = {name.removeprefix(".") or "embedding": weight for name, weight in under(WEIGHT, state).items()}
-    return TraitScorer(weights, state["text_bias"])
+def _linear(weights: State, features: Features) -> Tensor:
+    return torch.stack([dots(features[name].float(), weight.float()) for name, weight in weights.items()]).sum(0)

@@ -9,8 +9,9 @@ from traitshot.data.support import Support
 from traitshot.methods.head import Head
 from traitshot.methods.method import Method
 from traitshot.methods.task import Task
+from traitshot.methods.traits.building import nothing_like, trait_state
 from traitshot.methods.traits.denoising import Denoiser
-from traitshot.methods.traits.head import TraitsHead, nothing_like, trait_state
+from traitshot.methods.traits.head import TraitsHead
 from traitshot.traits.bank import offer
 from traitshot.traits.scoring import TraitScorer, class_scores, phrase_vectors
 
