@@ -1,8 +1,8 @@
 """The package outside the checkout. Each new environment borrows this one's dependencies."""
 
 import sys
-import sysconfig
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -22,7 +22,7 @@ def test_an_installed_traitshot_makes_a_working_workspace(source, repository, ph
         target = next(tmp_path.glob("*.whl"))
     venv.create(tmp_path / "venv", symlinks=True)
     tools, packages = tmp_path / "venv/bin", next(tmp_path.glob("venv/lib/*/site-packages"))
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
     run(tmp_path, tools / "python", "-m", "pip", "install", *options, target)
     assert str(packages) in run(tmp_path, tools / "python", "-c", "import traitshot; print(traitshot.__file__)")

@@ -10,13 +10,12 @@ PACKAGE = Path(__file__).parents[1]
 # A wheel carries them inside the package. In a checkout they stand beside `pipeline/`.
 BUNDLED = PACKAGE / "bundled"
 PROJECT = BUNDLED if BUNDLED.is_dir() else PACKAGE.parents[1]
-PROMPTS = PROJECT / "prompts"
 
 
 def prompt_file(name: str) -> Path:
     """A file under `prompts/`: the workspace's own if this runs in one, or else the shipped one."""
     own = Path("prompts", name)
-    return own.absolute() if Path("params.yaml").is_file() and own.is_file() else PROMPTS / name
+    return own.absolute() if Path("params.yaml").is_file() and own.is_file() else PROJECT / own
 
 
 @cache
