@@ -36,10 +36,15 @@ def explain(model: Model, content: bytes, runtime: Runtime, reject_unknown: bool
     def lead(scores: Tensor) -> Tensor:
         return model.manifest.calibration.inverse_temperature * (scores[..., best[0]] - scores[..., best[1]])
 
-    traits = _traits(model, head.trait_shares(whole), lead, best[:2])
-    mapped = traits[(traits["label"] == entries[best[0]].label) & (traits["share"] > 0)].head(TRAITS_MAPPED)["text"]
+    traits, mapped = _traits(model, head.trait_shares(whole), lead, best[:2]), []
+    if len(traits):
+        mapped = list(traits["text"][(traits["label"] == entries[best[0]].label) & (traits["share"] > 0)])[
+            :TRAITS_MAPPED
+        ]
+    else:
+        traits = _likely_traits(model, whole, *best[:2])
     images = ({name: value[[row]] for name, value in hidden.items()} for row in range(len(windows())))
-    under_windows = [head.trait_shares(image) for image in images] if len(mapped) else []
+    under_windows = [head.trait_shares(image) for image in images] if mapped else []
     scores, parts = head.scores(hidden), {name: float(lead(own)) for name, own in head.parts(whole).items()}
     if model.manifest.calibration.doubt:  # it lowers the confidence, and never changes the answer
         parts["caution for so few photos"] = float(probabilities[best[:2]].log().diff().neg()) - sum(parts.values())
@@ -72,6 +77,19 @@ def _traits(model: Model, shares: dict[str, Tensor], lead: Lead, rivals: list[in
     ]
     table = pd.DataFrame(rows, columns=["label", "text", "share"])
     return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
+
+
+def _likely_traits(model: Model, image: Features, winner: int, runner_up: int) -> pd.DataFrame:
+    """The winner's traits that the photo has more of than the runner-up's photos, by a `lead` in cosine."""
+    entries, evidence = model.manifest.classes, model.evidence
+    vectors = evidence.traits.split([len(entry.traits) for entry in entries])[winner].float()
+    rivals = evidence.photos.split([len(entry.photos) for entry in entries])[runner_up].float()
+    leads = (vectors @ (image["embedding"][0].float() - rivals.mean(0))).tolist() if len(vectors) else []
+    rows = [
+        (entries[winner].label, trait.text, lead) for trait, lead in zip(entries[winner].traits, leads, strict=True)
+    ]
+    table = pd.DataFrame([row for row in rows if row[-1] > 0], columns=["label", "text", "lead"])
+    return table.sort_values("lead", ascending=False, ignore_index=True)
 
 
 def _support_photos(model: Model, head: Head, image: Features, lead: Lead, winner: int) -> pd.DataFrame:

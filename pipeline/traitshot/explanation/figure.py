@@ -20,7 +20,7 @@ SOFTWARE = "traitshot explain"
 
 def save_figure(explanation: Explanation, path: Path) -> None:
     winner, runner_up = explanation.classes["name"][:2]
-    shares = explanation.traits.set_index("text")["share"]
+    shares = explanation.traits.set_index("text").get("share", {})
     traits = [(f"{shares[text]:+.2f}  {text}", own) for text, own in explanation.trait_maps.items()]
     tokens = [(f"property token {number}", own) for number, own in enumerate(explanation.token_maps, 1)]
     maps = {

@@ -23,8 +23,8 @@ class Explanation:
     pixels: the backbone's view. `aspect` is the height over the width of what it shows.
     classes: the best ones' `label`, `name` and `confidence`.
     parts: the terms that the head adds, and what calibration takes off. Their sum is the lead.
-    traits: each trait's class (`label`), `text` and `share`, if the head reads traits one by one. A trait of the
-        runner-up has a positive share when the photo lacks it.
+    traits: each trait's class (`label`), `text` and `share`. A trait of the runner-up has a positive share when
+        the photo lacks it. If the head adds no traits up, there are only the best class's, with a `lead` in cosine.
     neighbours: the support photos' `label`, `file`, `picture`, `similarity` and `share`. If the head adds no photos
         up, there are only the best class's, with no `share`.
     decision_map: for each cell of a grid over `pixels`, how far the best class's score falls when it is hidden.
@@ -73,13 +73,16 @@ class Explanation:
         lines += [self.doubt] if self.unfamiliar else []
         lines += ["", f"Log-odds of {winner!r} over {runner_up!r}: {sum(self.parts.values()):+.2f}"]
         lines += [f"  {share:+6.2f}  {part}" for part, share in self.parts.items()]
-        if len(self.traits):
+        if "share" in self.traits:
             lines += ["", "Each trait's share", *_largest(self.traits, self._finding, "traits")]
+        elif len(likely := self.traits.head(MOST_FOR)):
+            lines += ["", f"Traits of {winner!r} that fit the photo, by cosine. This model gives traits no shares."]
+            lines += [f"  {row.lead:+6.3f}  {row.text}" for row in likely.itertuples()]
         if "share" in self.neighbours and len(self.neighbours):
             lines += ["", "Each support photo's share"]
             lines += _largest(self.neighbours, lambda row: f"{row.label}: {row.file}", "photos")
         elif len(nearest := self.neighbours.head(MOST_FOR)):
-            lines += ["", f"The nearest photos of {winner!r}, by cosine. This method gives photos no shares."]
+            lines += ["", f"The nearest photos of {winner!r}, by cosine. This model gives photos no shares."]
             lines += [f"  {row.similarity:6.2f}  {row.file}" for row in nearest.itertuples()]
         return printable("\n".join(lines))
 

@@ -1,0 +1,41 @@
+"""The tutorial's commands as written, on the small backbone, with the reader's part played by the demo's labels."""
+
+import shlex
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+
+from tests.imports import ROOT
+from tests.shell import blocks
+
+TUTORIAL = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+KINDS = ["ankle_boot", "bag", "sandal", "sneaker"]
+TRUTH = {photo.name: kind for kind in KINDS for photo in (ROOT / "examples/fashion-mnist/train" / kind).iterdir()}
+
+
+def label(paths, file):
+    pd.DataFrame({"path": paths, "label": [TRUTH[Path(path).name] for path in paths]}).to_csv(file, index=False)
+
+
+def test_the_tutorial_leads_from_a_pile_to_an_export(cli, tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    by_hand = {
+        "suggest": lambda: label(pd.read_csv("labels.csv")["path"], "labels.csv"),
+        "describe": lambda: Path("traits.csv").write_text(blocks(TUTORIAL, "csv")[0]),
+        "review": lambda: label(sorted(Path("pile").absolute().iterdir())[:30], "review-labels.csv"),
+    }
+    printed = {}
+    for line in "".join(blocks(TUTORIAL, "sh")).splitlines():
+        if not line.startswith("traitshot"):
+            subprocess.run(line, shell=True, check=True)
+            continue
+        command, *arguments = shlex.split(line)[1:]
+        small = ["--backbone", tiny, "-S", "extra_encoders=[]"] if command in ("suggest", "fit", "describe") else []
+        printed[command] = cli(command, *arguments, *small).out
+        by_hand.get(command, lambda: None)()
+    assert "4 classes" in printed["fit"]
+    assert "unlabelled" in printed["fit"]
+    assert "an open toe" in printed["inspect"]
+    assert printed["predict"].splitlines()[1].split(",")[1] in KINDS
+    assert Path("model.onnx").stat().st_size > 0
