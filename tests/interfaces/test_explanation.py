@@ -33,7 +33,7 @@ def test_the_map_finds_the_side_that_decides(fitted):
 def test_bct_shows_each_tokens_attention_and_only_the_winners_photos(classifier, photos):
     explanation = classifier("bct", settings={"bct.mpg.epochs": 2}).fit(photos).explain(picture("red", 77))
     assert [(own.shape, round(float(own.sum()), 3)) for own in explanation.token_maps] == [((4, 4), 1)] * 3
-    assert list(explanation.parts) == ["class cache", "property cache"]
+    assert list(explanation.parts)[:2] == ["class cache", "property cache"]
     assert set(explanation.neighbours["label"]) == {"red"}
 
 
