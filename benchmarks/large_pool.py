@@ -5,7 +5,6 @@ with noise. Reading real photos to hash them takes longer.
 """
 
 import os
-import shutil
 import sys
 import time
 from pathlib import Path
@@ -48,9 +47,9 @@ def timed(*arguments: object) -> str:
 
 def main(data: Path, work: Path, sizes: Annotated[list[int] | None, typer.Option("--size")] = None) -> None:
     encoded, made = Encoded.of(data, Settings()), 0
-    work.mkdir()
-    for kind in set(stored_kinds()) - {"features"}:
-        shutil.copytree(store_root() / kind, work / "store" / kind)
+    (work / "store").mkdir(parents=True)
+    for kind in set(stored_kinds()) - {"features", "image-checks", "piles"}:
+        (work / "store" / kind).symlink_to(store_root() / kind)
     os.environ["TRAITSHOT_CACHE"] = str(work / "store")
     fit = ["fit", data, "--shots", 4, "-o", work / "model"]
     timed(*fit)  # encodes the support set
