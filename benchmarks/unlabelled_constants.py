@@ -26,11 +26,11 @@ from traitshot.methods.unlabelled.survey import CONSTANTS, CONSTANTS_FILE, Const
 
 DRAWS = 6
 MOST_WAYS = (48, 24, 24, 12, 36, 12)
-IMPORTANCE = {"even": 4.0, "absent": 0.7, "few": 0.5}  # any other kind of pool has 1
+IMPORTANCE = {"even": 12.0, "absent": 0.7, "few": 0.5}  # any other kind of pool has 1
 ALLOWED_LOSS = torch.tensor([0.02, 0.0])  # on an even mix, and on one like the pool's
-HARM = 3.0
+HARM = 6.0
 SHARPNESS = 12.0
-STEPS, BATCH, LEARNING_RATE, DECAY = 400, 8, 0.04, 0.003
+STEPS, BATCH, LEARNING_RATE, DECAY = 400, 8, 0.04, 0.002
 
 
 class Episode(NamedTuple):
@@ -122,11 +122,11 @@ def fitted(drawn: list[Episode], start: Constants, steps: int = STEPS) -> Consta
     optimiser, chance = torch.optim.Adam([values], betas=(0.9, 0.98)), random.Random(0)
     importance = [math.sqrt(1 + IMPORTANCE.get(episode.kind, 1)) for episode in drawn]
     for step in range(steps):
-        values.grad = DECAY * F.pad(values.detach()[:, 1:], (1, 0))
+        values.grad = DECAY * F.pad(values.detach()[:, 2:], (2, 0))
         for place in chance.choices(range(len(drawn)), importance, k=BATCH):
             loss = loss_of(drawn[place], dict(zip(start, values, strict=True))) / importance[place]
             (gradient,) = torch.autograd.grad(loss, values)
-            values.grad += gradient / gradient.norm().clamp_min(1) / BATCH
+            values.grad += gradient / (gradient.norm() / 2).clamp_min(1) / BATCH
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 - 2 * step / steps)
         optimiser.step()
     return dict(zip(start, values.detach(), strict=True))

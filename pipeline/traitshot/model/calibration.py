@@ -1,6 +1,6 @@
 """Confidence, the estimate of accuracy and "none of these", learned from photos that a fit has not seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from pydantic import BaseModel
@@ -54,10 +54,12 @@ class Calibration(BaseModel):
         return (ood_scores / torch.tensor(self.spreads)).sum(1)
 
 
-def calibrate(head: Head, fit: Callable[[Task], Head], task: Task, pile: Pile | None = None) -> Calibration:
+def calibrate(
+    head: Head, fit: Callable[[Task], Head], task: Task, pile: Pile | None = None, pictures: Sequence[str] = ()
+) -> Calibration:
     """`fit` is what gave `head`. A support set that was suggested from a `pile` is judged by that pile."""
     held_out, known, doubt = (
-        hold_out(head, fit, task),
+        hold_out(head, fit, task, pictures),
         covariates(head, task, pile.chosen if pile else 0),
         doubt_of(task),
     )

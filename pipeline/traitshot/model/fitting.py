@@ -90,7 +90,7 @@ def finish_model(head: Head, task: Task, photos: pd.DataFrame, pile: Pile | None
         head_class=head_name(head),
         encoders=records_of(Extractor.of(needs.settings)),
         patches=needs.patches,
-        calibration=calibrate(head, method_named(settings.method).fit_fold, task, pile),
+        calibration=calibrate(head, method_named(settings.method).fit_fold, task, pile, photos["picture"].tolist()),
         words=words,
         unlabelled=len(task.unlabelled["embedding"]) if task.unlabelled else 0,
         settings=settings.recorded(),

@@ -44,7 +44,7 @@ def space_of(task: Task) -> Space:
 
 
 def learn(survey: Survey, constants: Constants = CONSTANTS) -> Lesson:
-    """Ridge regression on the soft labels and the true ones, under weights that lift the small classes.
+    """Ridge regression on the soft labels and the true ones, under weights that make the classes count the same.
 
     It fades outside the span of the pool, where the head keeps its say, and counts less the less even the pool is.
     """
@@ -55,7 +55,7 @@ def learn(survey: Survey, constants: Constants = CONSTANTS) -> Lesson:
 
     sizes = census.known @ labels + support.counts + 0.5
     log_sizes = (sizes * sizes.sum() / sizes.square().sum()).log()  # over the size of a usual photo's class
-    lift = (-hyper["fit.balance"].sigmoid() * log_sizes).exp()
+    lift = (-log_sizes).exp()
     sample_weight = torch.cat([census.known * (labels @ lift), lift[support.labels]])
     targets = torch.cat(
         [labels - hyper["fit.overlap"] * survey.scores / 10, torch.eye(support.classes)[support.labels]]

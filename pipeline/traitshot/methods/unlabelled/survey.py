@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
+from traitshot.core.features import Features
 from traitshot.data.support import Support
 from traitshot.methods.head import Head
 from traitshot.methods.task import Task
@@ -23,11 +25,13 @@ CONSTANTS: Constants = {name: torch.tensor(own) for name, own in json.loads(CONS
 class Survey(NamedTuple):
     """All that is measured before any constant is used. Rows are the pool's photos and then the support's.
 
-    scores: the head's, for the pool. typicality: (classes, 2), the mean over each class's support photos.
+    scores, naming: for the pool, the head's scores and the logit of the class name that fits best.
+    typicality: (classes, 2), the mean over each class's support photos.
     """
 
     support: Support
     scores: Tensor
+    naming: Tensor
     points: Tensor
     directions: Tensor
     graph: Tensor
@@ -42,6 +46,7 @@ class Survey(NamedTuple):
         return cls(
             Support({}, support.labels, ways=support.classes),
             scores - scores.mean(1, keepdim=True),
+            torch.cat([_naming(part, task) for part in parts_of(task.unlabelled)]),
             points,
             space.directions(points),
             space.graph(),
@@ -78,11 +83,17 @@ def census_of(survey: Survey, hyper: Constants) -> Census:
     photographed = (support.counts > 0).float()
     scores = survey.graph @ survey.scores
     likeness = survey.graph @ (survey.points[:count] @ support.class_means(survey.points[count:]).T)
-    lead = scores.amax(1)
+    lead, naming = scores.amax(1), survey.graph @ survey.naming
     nearest = (likeness + photographed - 1).amax(1) * photographed.mean()
-    known = regression(
-        "known", nearest=5 * nearest, likeness=5 * likeness.mean(1), lead=lead / lead.mean().clamp_min(1e-6) - 1
-    ).sigmoid()
+    logits = regression(
+        "known",
+        nearest=5 * nearest,
+        likeness=5 * likeness.mean(1),
+        lead=lead / lead.mean().clamp_min(1e-6) - 1,
+        naming=(naming - naming.mean()) / 2,
+    )
+    sides, split = _two_parts(survey.points[:count, 0])
+    known = (logits + hyper["known.part"] * split * sides * (sides * logits).mean()).sigmoid().clamp_min(1e-4)
 
     votes = (support.classes * (known @ scores.softmax(1)) / known.sum() + 0.05).log()
     shots = (support.counts + 0.5).log()
@@ -91,8 +102,25 @@ def census_of(survey: Survey, hyper: Constants) -> Census:
         "evenness",
         local=local.mean(),
         overall=overall.mean(),
-        votes=3 * votes.std(correction=0) - 1.5,
+        votes=(spread := 3 * votes.std(correction=0) - 1.5),
+        sure_votes=spread * (4 * scores.softmax(1).amax(1).mean() - 2),
+        naming=naming.std(correction=0) - 1.5,
+        split=split,
         shots=3 * shots.std(correction=0),
     ).sigmoid()
-    log_sizes = ((1 - evenness) * regression("size", votes=votes, local=local, shots=shots)).log_softmax(0)
+    log_sizes = ((1 - evenness) * regression("size", votes=votes, shots=shots)).log_softmax(0)
     return Census(known, evenness, log_sizes + math.log(support.classes))
+
+
+def _two_parts(component: Tensor) -> tuple[Tensor, Tensor]:
+    """Each photo's side of the first component, standardised, and how far apart the sides lie, from 0 to about 1.
+
+    Photos of another kind altogether form such a part, and its photos' signs then count together.
+    """
+    sides = F.layer_norm((component > 0).float(), component.shape)
+    return sides, 10 * ((sides * F.layer_norm(component, component.shape)).mean() - 0.87).relu()
+
+
+def _naming(features: Features, task: Task) -> Tensor:
+    logits = [texts.logit_scale * features[name].float() @ texts.names.T for name, texts in task.texts.items()]
+    return torch.stack(logits).mean(0).amax(1) if logits else torch.zeros(len(features["embedding"]))
