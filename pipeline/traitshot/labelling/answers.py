@@ -1,6 +1,7 @@
 """The table that `predict` writes, and how to tell it from a table that holds someone's work."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from traitshot.data.tables import read_table
 from traitshot.model.model import Model
 
 HEADER = re.compile(r"path,label,confidence(,label_\d+,confidence_\d+)*,name(,unknown)?,error")
-FIRST_ROW = {
+FIRST_ROW: dict[str, Callable[[Path], pd.DataFrame]] = {
     ".csv": partial(pd.read_csv, nrows=0),
     ".tsv": partial(pd.read_csv, nrows=0, sep="\t"),
     ".jsonl": partial(pd.read_json, nrows=1, lines=True),

@@ -100,7 +100,7 @@ def _method_rows(answers: pd.DataFrame, actual: pd.Series) -> Records:
 def _class_rows(model: Model, evaluation: Evaluation, extras: Extras) -> Records:
     """A row for each class, the worst first. `others` are the phrases for it that the model does not show."""
     phrases = [table[["label", "text"]] for table in (extras.descriptions, extras.entities) if table is not None]
-    written = pd.concat(phrases).groupby("label")["text"].unique() if phrases else {}
+    written = pd.concat(phrases).groupby("label")["text"].unique().to_dict() if phrases else {}
     photos = min(4, max(1, PHOTOS_OF_CLASSES // len(model.labels)))
     rows: Records = []
     for label, entry in zip(model.labels, model.manifest.classes, strict=True):
@@ -124,5 +124,5 @@ def _shareable(model: Model, settings: Settings | None) -> str:
     values = {"encoders": [encoder.name for encoder in model.manifest.encoders]} | model.manifest.settings
     if settings is not None:
         values = settings.model_dump(mode="json", exclude={"llm": {"api_base"}, "ecer": True})
-    names = {key: Path(values[key]).name for key in LOCATIONS if values.get(key)}
+    names = {key: Path(str(values[key])).name for key in LOCATIONS if values.get(key)}
     return yaml.safe_dump(values | names, sort_keys=False, allow_unicode=True)

@@ -21,7 +21,7 @@ MAX_PHOTOS = 10_000  # about 50 MB of thumbnails
 def guessed(model: Model, pool: Pool, runtime: Runtime, count: int) -> pd.DataFrame:
     """The pool's photos with `predicted` and `confidence`, and the `rank` of each that is suggested, or else NaN."""
     any_left = count and not model.has_seen(pool.photos).all()
-    chosen = suggestions(pool, model.extractor(runtime), count, model).index if any_left else []
+    chosen = suggestions(pool, model.extractor(runtime), count, model).index.tolist() if any_left else []
     rank = pd.Series(range(len(chosen)), chosen, float)
     return with_predictions(model, pool.photos, pool.read, runtime).assign(rank=rank)
 

@@ -93,10 +93,11 @@ function drawCard(photo) {
   const label = (photo.drawn = labelOf(photo));
   const guess = `${nameOf(photo.guess)}?`;
   const doubt = photo.fittedAs === null ? `${photo.percent}% sure` : `fitted as ${nameOf(photo.fittedAs)}`;
+  const verdict = label === photo.guess ? "confirmed" : "corrected";
   photo.card.classList.toggle("labelled", label !== undefined);
   find(".accept", photo.card).hidden = photo.fittedAs !== null;
   write(find("b", photo.card), label === undefined ? guess : `✓ ${nameOf(label)}`);
-  write(find("span", photo.card), label === undefined ? doubt : label === photo.guess ? "confirmed" : "corrected");
+  write(find("span", photo.card), label === undefined || photo.fittedAs !== null ? doubt : verdict);
 }
 
 function drawLarge() {
