@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,9 +11,9 @@ from traitshot.model.model import Model
 
 HEADER = re.compile(r"path,label,confidence(,label_\d+,confidence_\d+)*,name(,unknown)?,error")
 FIRST_ROW: dict[str, Callable[[Path], pd.DataFrame]] = {
-    ".csv": partial(pd.read_csv, nrows=0),
-    ".tsv": partial(pd.read_csv, nrows=0, sep="\t"),
-    ".jsonl": partial(pd.read_json, nrows=1, lines=True),
+    ".csv": lambda path: pd.read_csv(path, nrows=0),
+    ".tsv": lambda path: pd.read_csv(path, nrows=0, sep="\t"),
+    ".jsonl": lambda path: pd.read_json(path, nrows=1, lines=True),
     ".parquet": pd.read_parquet,
 }
 
