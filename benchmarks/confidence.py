@@ -14,8 +14,9 @@ from benchmarks.encoded import Encoded, accuracy, hardest_pairs, print_table, so
 from traitshot.config.settings import Settings
 from traitshot.methods.registry import method_named
 from traitshot.methods.task import Task
-from traitshot.model.calibration import calibrate
-from traitshot.model.held_out import ood_scores, prototypes_of
+from traitshot.model.calibrating import calibrate
+from traitshot.model.calibration import ood_scores
+from traitshot.model.held_out import prototypes_of
 from traitshot.model.piles import Pile
 
 DRAWS = {"all": {1: 8, 2: 4, 4: 3}, "hardest pair": {1: 40, 2: 20, 4: 10}}

@@ -7,8 +7,9 @@ import torch
 from tests.samples import Blobs
 from traitshot.methods.registry import method_named
 from traitshot.methods.tuning import fit_temperature
-from traitshot.model.calibration import calibrate
-from traitshot.model.held_out import ood_scores, prototypes_of
+from traitshot.model.calibrating import calibrate
+from traitshot.model.calibration import ood_scores
+from traitshot.model.held_out import prototypes_of
 
 
 def test_the_temperature_matches_confidence_to_accuracy():

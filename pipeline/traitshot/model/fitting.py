@@ -17,7 +17,7 @@ from traitshot.methods.head import Head
 from traitshot.methods.needs import Needs, narrowed, needed_by
 from traitshot.methods.registry import head_name, method_named
 from traitshot.methods.task import Task
-from traitshot.model.calibration import calibrate
+from traitshot.model.calibrating import calibrate
 from traitshot.model.evidence import Evidence
 from traitshot.model.held_out import prototypes_of
 from traitshot.model.model import ClassEntry, Manifest, Model

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.core.features import Features
 from traitshot.data.support import Support
 from traitshot.methods.head import Head, joint_embedding
 from traitshot.methods.task import Task
-from traitshot.model.temperature import Trials, covariates, lead, usual_lead
+from traitshot.model.calibration import ood_scores
+from traitshot.model.temperature import Trials, covariates, usual_lead
 
 POOL_IN_A_FOLD = 5000
 STAND_INS_PER_CLASS = 16
@@ -66,16 +66,6 @@ def prototypes_of(head: Head, support: Support) -> Tensor:
     """The direction of each class's plain views, or zeros. A cascade's use the backbone, which sees every photo."""
     features = (support.without("extra") if head.cascades else support).features
     return F.normalize(support.class_means(joint_embedding(features)[:, 0]), dim=-1)
-
-
-def ood_scores(scores: Tensor, features: Features, prototypes: Tensor) -> Tensor:
-    """The best score's lead over the mean, and the cosine with the nearest class's mean, as (images, 2).
-
-    Scores only compare the known classes with each other, which tells little when there are few.
-    """
-    backbone = features["embedding"].float()
-    embedding = backbone if backbone.shape[-1] == prototypes.shape[1] else joint_embedding(features)
-    return torch.stack([lead(scores), (embedding @ prototypes.T).amax(1)], 1)
 
 
 def _folds(support: Support) -> Iterator[tuple[Support, Tensor]]:

@@ -11,6 +11,7 @@ from torch import Tensor
 from traitshot.methods.head import Head
 from traitshot.methods.registry import head_name
 from traitshot.methods.task import Task
+from traitshot.model.calibration import lead
 
 PRIORS_FILE = Path(__file__).with_name("priors.json")  # written by benchmarks/confidence_priors.py
 PRIORS = {kind: torch.tensor(own) for kind, own in json.loads(PRIORS_FILE.read_bytes()).items()}
@@ -79,7 +80,3 @@ def usual_lead(head: Head, task: Task) -> float:
         {name: own[rows] for name, own in task.unlabelled.items()} if task.unlabelled else task.support.plain(rows)
     )
     return float(lead(head.scores(features)).mean().clamp_min(1e-6)) if count else 10
-
-
-def lead(scores: Tensor) -> Tensor:
-    return scores.amax(1) - scores.mean(1)
