@@ -16,13 +16,13 @@ from torch.utils.weak import WeakIdKeyDictionary
 ONEDNN = torch.ops.mkldnn
 SCORES_AT_ONCE = 2**19  # what stays in a core's cache
 
-# Each has its function, and its name and variant in oneDNN.
+# Each has its in-place function, and its name and variant in oneDNN.
 ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], str, str]] = {
     "none": (lambda x: x, "none", ""),
     "relu": (torch.relu_, "relu", ""),
-    "silu": (F.silu, "swish", ""),
-    "gelu": (F.gelu, "gelu", "none"),
-    "gelu_tanh": (partial(F.gelu, approximate="tanh"), "gelu", "tanh"),
+    "silu": (torch.ops.aten.silu_, "swish", ""),
+    "gelu": (torch.ops.aten.gelu_, "gelu", "none"),
+    "gelu_tanh": (partial(torch.ops.aten.gelu_, approximate="tanh"), "gelu", "tanh"),
 }
 
 _packed = WeakIdKeyDictionary()
