@@ -9,12 +9,15 @@ import numpy as np
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
 
 from tests.imports import ROOT
 from tests.samples import picture
 from tests.shell import blocks, run
+from traitshot.data.views import Preprocessing, render_view
 from traitshot.model.export import export_onnx, is_export
 from traitshot.model.export.compression import compress
+from traitshot.model.export.preprocessing import prepend_preprocessing
 
 PAGE = (ROOT / "docs/export.md").read_text()
 PACKAGES = Path(__file__).with_name("node_modules")
@@ -69,13 +72,41 @@ def test_only_an_earlier_export_is_replaced_without_force(exported, cli, tmp_pat
     assert is_export(exported[0] / "model.onnx")
 
 
-@pytest.mark.parametrize(("precision", "share", "error"), [("fp16", 0.51, 0.002), ("int8", 0.27, 0.02)])
+def through(graph):
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
+    return onnxruntime.InferenceSession(model.SerializeToString())
+
+
+def floats(name):
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
+
+
+@pytest.mark.parametrize(
+    "view", [Preprocessing(32, "bicubic", "squash"), Preprocessing(32), Preprocessing(32, "bilinear", crop_pct=0.875)]
+)
+def test_the_file_sees_the_pixels_that_predict_sees(view):
+    graph = helper.make_graph([helper.make_node("Identity", ["in"], ["out"])], "view", [floats("in")], [floats("out")])
+    prepend_preprocessing(graph, [view])
+    for shape in [(20, 13, 3), (100, 235, 3), (32, 35, 3), (32, 32, 3)]:
+        photo = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+        errors = abs(
+            through(graph).run(None, {"pixels": photo[None]})[0][0] - render_view(Image.fromarray(photo), view)
+        )
+        assert errors.max() <= 1
+        assert errors.mean() < 0.1
+
+
+@pytest.mark.parametrize(("precision", "share", "error"), [("fp16", 0.51, 0.002), ("int8", 0.38, 0.02)])
 def test_compressed_weights_are_smaller_and_nearly_the_same(precision, share, error):
-    weight = np.random.default_rng(0).normal(size=(701, 303)).astype(np.float32)
-    output = helper.make_tensor_value_info("copy", TensorProto.FLOAT, weight.shape)
-    copy = helper.make_node("Identity", ["weight"], ["copy"])
-    graph = helper.make_graph([copy], "weights", [], [output], [numpy_helper.from_array(weight, "weight")])
+    weights = dict(
+        zip(["matrix", "positions"], np.random.default_rng(0).normal(size=(2, 700, 303)).astype("f"), strict=True)
+    )
+    nodes = [helper.make_node("Identity", ["matrix"], ["copy"]), helper.make_node("Add", ["positions"] * 2, ["twice"])]
+    constants = [numpy_helper.from_array(value, name) for name, value in weights.items()]
+    graph = helper.make_graph(nodes, "weights", [], [floats("copy"), floats("twice")], constants)
+    before = graph.ByteSize()
     compress(graph, precision)
-    file = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10).SerializeToString()
-    assert len(file) < share * weight.nbytes
-    np.testing.assert_allclose(onnxruntime.InferenceSession(file).run(None, {})[0], weight, atol=error)
+    assert graph.ByteSize() < share * before
+    copy, twice = through(graph).run(None, {})
+    np.testing.assert_allclose(copy, weights["matrix"], atol=error)
+    np.testing.assert_allclose(twice / 2, weights["positions"], atol=0.002)

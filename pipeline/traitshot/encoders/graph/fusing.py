@@ -53,7 +53,7 @@ def _use_layer(node: Node, constants: Constants, dtype: torch.dtype, divisors: d
             kwargs["shortcut"] = shortcut
             _absorb(node, add)
     if activation := _follower(node, "relu", "silu", "gelu"):
-        kwargs["activation"] = _kind(activation) + "_tanh" * (activation.kwargs.get("approximate") == "tanh")
+        kwargs["activation"] = "gelu_tanh" if activation.kwargs.get("approximate") == "tanh" else _kind(activation)
         _absorb(node, activation)
     elif quick := _quick_gelu(node):  # x sigmoid(a x) = silu(a x) / a
         slope, steps = quick

@@ -16,13 +16,16 @@ node = helper.make_node
 def compress(graph: GraphProto, precision: str) -> None:
     if precision == "fp32":
         return
+    # Position embeddings are added, and have outliers: in int8, SigLIP 2's take its cosine with the original to 0.9.
+    added = {name for step in graph.node if step.op_type == "Add" for name in step.input}
     for tensor in list(graph.initializer):
         if tensor.data_type not in (TensorProto.FLOAT, TensorProto.FLOAT16) or math.prod(tensor.dims) < LEAST_FOR_FP16:
             continue
         weight = numpy_helper.to_array(tensor)
         if not np.abs(weight).max() < np.finfo(np.float16).max:  # such as a mask
             continue
-        shrink = _in_int8 if precision == "int8" and weight.size >= LEAST_FOR_INT8 else _in_fp16
+        fits = weight.size >= LEAST_FOR_INT8 and tensor.name not in added
+        shrink = _in_int8 if precision == "int8" and fits else _in_fp16
         parts, steps = shrink(tensor.name, weight, tensor.data_type)
         first, *others = (numpy_helper.from_array(value, name) for name, value in parts.items())
         tensor.CopyFrom(first)
@@ -36,18 +39,15 @@ def _in_fp16(name: str, weight: np.ndarray, kind: int) -> tuple[dict[str, np.nda
 
 
 def _in_int8(name: str, weight: np.ndarray, kind: int) -> tuple[dict[str, np.ndarray], list[NodeProto]]:
-    """The last group is padded, and cut again in the graph."""
-    groups = np.pad(weight.astype(np.float32).ravel(), (0, -weight.size % GROUP)).reshape(-1, GROUP)
+    """A group's length divides the number of weights, so the graph needs no padding."""
+    length = next(length for length in range(GROUP, 0, -1) if weight.size % length == 0)
+    groups = weight.astype(np.float32).reshape(-1, length)
     scales = np.abs(groups).max(1, keepdims=True).clip(min=1e-12) / 127
-    arrays = {"int8": (groups / scales).round().astype(np.int8), "scales": scales}
-    numbers = {"flat": [-1], "start": [0], "end": [weight.size], "shape": weight.shape}
-    parts = {f"{name}.{part}": value for part, value in arrays.items()}
-    parts |= {f"{name}.{part}": np.array(value, np.int64) for part, value in numbers.items()}
-    return parts, [
+    arrays = {"int8": (groups / scales).round().astype(np.int8), "scales": scales, "shape": np.array(weight.shape)}
+    rescaled = [
         node("Cast", [f"{name}.int8"], [f"{name}.levels"], to=TensorProto.FLOAT),
         node("Mul", [f"{name}.levels", f"{name}.scales"], [f"{name}.groups"]),
-        node("Reshape", [f"{name}.groups", f"{name}.flat"], [f"{name}.padded"]),
-        node("Slice", [f"{name}.padded", f"{name}.start", f"{name}.end"], [f"{name}.values"]),
-        node("Reshape", [f"{name}.values", f"{name}.shape"], [f"{name}.fp32"]),
+        node("Reshape", [f"{name}.groups", f"{name}.shape"], [f"{name}.fp32"]),
         node("Cast", [f"{name}.fp32"], [name], to=kind),
     ]
+    return {f"{name}.{part}": value for part, value in arrays.items()}, rescaled
