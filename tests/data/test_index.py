@@ -37,7 +37,7 @@ def test_a_second_index_decodes_only_what_is_new(tree, monkeypatch):
     (root / "b/bad.png").write_text("no")
     first = index_data(root)
     decoded, load = [], checks.decoded
-    monkeypatch.setattr(checks, "decoded", lambda content: decoded.append(content) or load(content))
+    monkeypatch.setattr(checks, "decoded", lambda content, **options: decoded.append(content) or load(content))
     assert index_data(tree("b/2.png")).skipped.equals(first.skipped)
     assert decoded == [(root / "b/2.png").read_bytes()]
 

@@ -75,6 +75,18 @@ def test_aircraft_lists(tree, listing, folder):
     assert listing(root) == expected
 
 
+def test_cub_lists_hold_out_its_test_photos(tree, listing):
+    rows = {"001.Auk/a.jpg": 1, "001.Auk/b.jpg": 0, "002.Tern/a.jpg": 0, "002.Tern/b.jpg": 1}
+    root = tree(*(f"CUB/images/{path}" for path in rows))
+    (root / "CUB/images.txt").write_text("".join(f"{number} {path}\n" for number, path in enumerate(rows)))
+    flags = root / "CUB/train_test_split.txt"
+    flags.write_text("".join(f"{number} {flag}\n" for number, flag in enumerate(rows.values())))
+    assert listing(root) == {f"CUB/images/{path}": (path[:-6], ("test", "train")[flag]) for path, flag in rows.items()}
+    flags.write_text("0 1\n")
+    with pytest.raises(TraitshotError, match="no 0 or 1 for photo '1'"):
+        index_data(root)
+
+
 def test_imagenet_v2_and_sketch_share_imagenets_labels(tree, listing):
     numbered = {0: "n01440764", 2: "n01484850", 10: "n01530575", 999: "n15075141"}
     original = {

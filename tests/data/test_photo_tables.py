@@ -35,6 +35,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tree, listing):
     "rows",
     [
         ["image_id,label", "1,a", "2,a", "3,b"],
+        ["Here it is:", "```csv", "path,label", "img/1.png,a", "img/2.png,a", "img/3.png,b", "```"],
         ["id,breed", "1,a", "2,a", "3,b"],
         ["Bild;Sorte", "1.png;a", "2.png;a", "3.png;b"],
         ["Image,Id", "1.png,a", "2.png,a", "3.png,b"],
@@ -49,6 +50,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tree, listing):
 def test_the_ways_of_listing_photos_read_alike(tree, listing, rows):
     file = write(tree(*FLAT), "labels.csv", *rows)
     assert listing(file) == listing(file.parent) == dict(zip(FLAT, [("a", ""), ("a", ""), ("b", "")], strict=True))
+    assert index_data(file).skipped.empty
 
 
 @pytest.mark.parametrize(
@@ -74,6 +76,7 @@ def test_a_split_column_beside_class_folders_is_used(tree, listing, header, trai
     "files",
     [
         {"splits.csv": ["file,split", "a/1.png,train", "a/2.png,test", "b/1.png,train", "b/2.png,test"]},
+        {"split.txt": ["a/1.png train", "a/2.png test", "b/1.png train", "b/2.png test"]},
         {"meta/train.txt": ["a/1", "b/1"], "meta/test.txt": ["a/2", "b/2"], "meta/labels.txt": ["a", "b"]},
         {"train.txt": ["a/1.png a", "b/1.png b"], "val.txt": ["a/2.png a", "b/2.png b"]},
         {"all.csv": ["path,label", *(f"{p},{p[0]}" for p in SORTED)], "train.csv": ["path", "a/1.png", "b/1.png"]}
@@ -226,6 +229,9 @@ def test_other_tables_leave_class_folders_alone_and_are_said_to_be_ignored(tree,
     [
         ("labels.csv", "path,label\na/1.png,foncé".encode("cp1252"), "labels.csv is not UTF-8"),
         ("photos.tsv", "path\tlabel\na/1.png\tx".encode("utf-16"), "photos.tsv is not UTF-8"),
+        ("sheet.txt", "path\tlabel\na/1.png\tx".encode("utf-16"), "sheet.txt is not UTF-8"),
+        ("splits.json", b'{"train": ["a/1.png"], "test": ["a/2.png"]}', "splits.json seems to say which photos"),
+        ("train_test_split.txt", b"a/1.png 1\na/2.png 0", "split.txt seems to say which photos"),
         ("labels.csv", b"", "labels.csv is empty"),
         ("labels.xlsx", b"PK", "Cannot read .*labels.xlsx"),
         ("labels.ods", b"PK", "Save the sheet as .xlsx"),
@@ -253,6 +259,21 @@ def test_a_faulty_table_in_a_folder_stops_the_run(tree, listing, name, content, 
     with pytest.raises(TraitshotError, match=message):
         index_data(root)
     assert len(listing(root, exclude=[name])) == 4
+
+
+def test_lists_of_splits_that_cannot_be_used_stop_the_run(tree):
+    root = tree(*SORTED, "train_list.mat", "test_list.mat")
+    with pytest.raises(TraitshotError, match=r"test_list\.mat seems to say which photos are for testing"):
+        index_data(root)
+    for name, paths in {
+        "train1": SORTED[::2],
+        "test1": SORTED[1::2],
+        "train2": SORTED[1::2],
+        "test2": SORTED[::2],
+    }.items():
+        write(root, f"{name}.txt", *paths)
+    with pytest.raises(TraitshotError, match="split the photos in several ways"):
+        index_data(root)
 
 
 def test_two_tables_that_disagree_are_both_named(tree):

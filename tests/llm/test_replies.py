@@ -126,6 +126,10 @@ def test_a_caption_is_one_line_without_reasoning(reply):
         "A brown dog that stands on the",
         "A dog with long ears,",
         "<think>It may be a dog.",
+        "I'm not going to describe people.",
+        "My apologies, but that is not possible.",
+        "This request violates our content policy.",
+        "The image cannot be processed.",
     ],
 )
 def test_a_refusal_or_a_broken_sentence_is_no_caption(reply):

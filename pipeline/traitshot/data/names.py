@@ -27,9 +27,11 @@ UNSORTED = (
     "|inbox|incoming|(single|seg)?pred(ict|ictions?)?|inference"
 )
 GENERIC = r"(?:images?|imgs?|photos?|pictures?|pics|files|jpe?gs?|pngs?|data|sets?|classes|all)"
-FILLER = rf"(?:{GENERIC}|split|folder|dir|s?daten|samples|public|private|\d)*"
+FILLER = rf"(?:{GENERIC}|split|folder|dir|s?daten|samples|public|private|hidden|external|final|my|\d)*"
 BATCH = re.compile(
     r"(19|20)\d\d.*|\d{3}[a-z]{3,5}|front|back|side|top|(in|out)doors?|day|night|old|new|originals?|augmented|more"
+    r"|edited|closeups?|dslr|web|google|bing|flickr|jan(uary)?|feb(ruary)?|march|april|may|june|july"
+    r"|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
     r"|.*(day|week|batch|part|session|cam|camera|set|fold|run|site|shoot|roll|lot|trip|visit|round|phone)(\d+|[a-c])"
 )
 
@@ -102,6 +104,11 @@ def splits_among(names: Iterable[str]) -> dict[str, str]:
         for name, (split, rest) in mentions.items()
         if split_named(name) or (split and len(uses[plain(rest)]) > 1 and uses[plain(rest)].intersection(HELD_OUT))
     }
+
+
+def is_about_splits(name: str) -> bool:
+    """Whether a file of this name, such as `train_test_split`, should say which photos are held out."""
+    return bool(re.fullmatch(rf"({'|'.join(SPLIT_OF)}|{GENERIC})*(splits?|partitions?|setid)\d*", plain(name)))
 
 
 def is_unsorted(name: str) -> bool:

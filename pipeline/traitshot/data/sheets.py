@@ -106,7 +106,8 @@ def _text_rows(path: Path, score: Score) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            yield line, [_unescaped(cell.strip()) for cell in cells]
+            if not (cells and cells[0].startswith("```")):  # the fence around a table that was copied from a chat
+                yield line, [_unescaped(cell.strip()) for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
         raise TraitshotError(f"{path}, line {line}: {error}. Look for a quote that is not closed.") from error

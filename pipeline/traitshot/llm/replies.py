@@ -16,8 +16,10 @@ TEXT_OR_TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\])*"?)|,(?=\s*[\]}])')
 JSON_START = re.compile(r'[{\[]\s*"')
 LIST_ITEM = re.compile(r"^[ \t]*(?:[-*•+]|\d+[.)])[ \t]+(\S.*)", re.MULTILINE)
 REFUSAL = re.compile(
-    r"\b(?:I(?:['’]m| am) (?:sorry|afraid|unable|not able|not allowed|not comfortable)"
+    r"\b(?:I(?:['’]m| am) (?:sorry|afraid|unable|not able|not allowed|not comfortable|not going to)|I['’]d rather not"
     r"|I (?:apologi[sz]e|(?:can|could|will|do) ?not|(?:can|couldn|won|don)['’]t|(?:must|have to) decline)"
+    r"|my apologies|(?:content|usage|safety) (?:polic(?:y|ies)|guidelines)"
+    r"|(?:image|photo|picture|request) (?:can|could) ?not be"
     r"|as an AI|as a language model|no (?:image|photo|picture) (?:was|is|has been) (?:provided|attached))\b"
     r"|\A\W*(?:sorry|unable to|cannot|please (?:provide|upload|share))\b",
     re.IGNORECASE,

@@ -1,26 +1,31 @@
-"""The ways in which labelled photos are laid out. A new layout is one module and one entry in `LAYOUTS`.
+"""The ways in which labelled photos are laid out. A new layout is one function and one entry in `LAYOUTS`.
 
 A layout gives None if the data is not laid out that way. If it is, but has a fault, the layout raises the cause:
 the next one is never tried in its place.
 """
 
 import posixpath
+import re
 from collections.abc import Callable
 
 from traitshot.core.errors import TraitshotError, some
-from traitshot.data.layouts import aircraft, coop, folders, hugging_face, imagenet, medical, table
+from traitshot.data.layouts import coop, folders, hugging_face, published, table
 from traitshot.data.layouts.entry import Entry, Listing
 from traitshot.data.layouts.source import EXCLUDED, Source, is_image_name
+from traitshot.data.names import HELD_OUT, is_about_splits, split_named
+
+LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".yaml", ".yml", ".mat", ".npy", ".npz", ".pkl")
 
 # The most particular first: any folder at all passes for a folder per class.
 LAYOUTS: dict[str, Callable[[Source], Listing | None]] = {
     "coop": coop.read,
-    "aircraft": aircraft.read,
-    "isic": medical.read_isic,
-    "chestx": medical.read_chest,
+    "aircraft": published.read_aircraft,
+    "cub": published.read_cub,
+    "isic": published.read_isic,
+    "chestx": published.read_chest,
     "parquet": hugging_face.read,
     "table": table.read,
-    "imagenet": imagenet.read,
+    "imagenet": published.read_imagenet,
     "folders": folders.read,
     "splits": folders.read,
 }
@@ -37,6 +42,8 @@ def list_photos(source: Source) -> Listing:
         return Listing("auto", "one photo", [Entry(data.name, "", "")])
     for read in LAYOUTS.values() if source.layout == "auto" else [LAYOUTS[source.layout]]:
         if (listing := read(source)) is not None:
+            if source.layout == "auto" and data.is_dir() and not any(entry.split for entry in listing.entries):
+                _refuse_unread_splits(source)
             return _without_excluded(listing, source)
     if source.layout != "auto":
         raise TraitshotError(f"{data} does not have the layout {source.layout!r}. Use the layout 'auto'.")
@@ -44,6 +51,19 @@ def list_photos(source: Source) -> Listing:
         f"{data} is not a data set. Give a folder with a sub-folder for each class, "
         "a table of path and label (CSV, TSV, .xlsx, Parquet or JSON), or a CoOp split file."
     )
+
+
+def _refuse_unread_splits(source: Source) -> None:
+    """`splits.json`, or `test_list.mat` beside `train_list.mat`, holds out photos that would be learned from."""
+    stems = {file: file.stem.lower() for file in source.files_named("*") if file.suffix.lower() in LIST_SUFFIXES}
+    lists = {split_named(re.sub("list|ids|idx|indices", "", stem)): file for file, stem in stems.items()}
+    files = [file for file, stem in stems.items() if is_about_splits(stem)]
+    files += [lists[split] for split in HELD_OUT if split in lists and "train" in lists]
+    if files:
+        raise TraitshotError(
+            f"{files[0]} seems to say which photos are for testing, in a form that cannot be read. "
+            "Give a table with the columns 'path', 'label' and 'split', or exclude the file to learn from every photo."
+        )
 
 
 def _without_excluded(listing: Listing, source: Source) -> Listing:

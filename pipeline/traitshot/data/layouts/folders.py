@@ -1,7 +1,7 @@
 """A folder per class, with or without split folders above, below or beside the classes."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.layouts.empty_classes import empty_classes
@@ -33,6 +33,8 @@ def read_folder(source: Source) -> Listing:
     uses_splits = source.layout != "folders"
     top = _unwrapped(Folder.of(source.photos), source.known_labels, uses_splits)
     classes = _classes(top, source) if source.needs_labels else {}
+    if uses_splits:
+        _refuse_hidden_tests(classes, source)
     split_of = splits_in_paths(source.photos) if uses_splits else {}
     entries = {photo: Entry(photo, "", split_of.get(photo, "")) for photo in source.photos}
     for folder, (label, split) in classes.items():
@@ -59,12 +61,13 @@ def _unwrapped(folder: Folder, labels: Collection[str], stops_at_split: bool) ->
 
 
 def _classes(top: Folder, source: Source) -> Classes:
-    if source.layout == "folders" or not (splits := _splits(top, source)):
-        return dict(_without_splits(top.inner, source))
-    rests = {folder: split_mentioned(folder.name)[1] for folder in splits}
+    splits = {} if source.layout == "folders" else _splits(top, source)
+    if not splits:
+        return _without_splits(top.inner, source)
     if not any(folder.holds_classes for folder in splits):
-        if not any(map(split_named, (folder.name for folder in splits))) and len(set(rests.values())) > 1:
-            return {f: (rests.get(f, f.name), splits.get(f, "train")) for f in top.inner}  # `cat_train`, `cat_test`
+        rests = {folder: split_mentioned(folder.name)[1] for folder in splits}
+        if len(set(rests.values())) > 1 and not any(split_named(folder.name) for folder in splits):
+            return {f: (rests.get(f, f.name), splits.get(f, "train")) for f in top.inner}  # `cat_train`, `dog_test`
         if len(top.inner) > 1 and (len(top.inner) - len(splits) < 2 or "train" in splits.values()):
             raise TraitshotError(
                 f"{some(folder.name for folder in splits)} in {source.root / top.path} hold images but no classes. "
@@ -72,33 +75,32 @@ def _classes(top: Folder, source: Source) -> Classes:
                 "If these folders are classes, use the layout 'folders'."
             )
     classes = _inside(splits, source.known_labels)
+    return classes | _beside_splits([folder for folder in top.inner if folder not in splits], classes, source)
+
+
+def _beside_splits(folders: list[Folder], classes: Classes, source: Source) -> Classes:
+    """Folders beside the splits are a training split of another name, or classes, or no part of the data."""
     labels = {label_key(label) for label, _ in classes.values()}
     in_use = {split for _, split in classes.values()}
-    beside = [folder for folder in top.inner if folder not in splits]
-    alike = [folder for folder in beside if folder.class_names & labels]
-    if alike and source.layout == "splits":
-        return classes | _inside(dict.fromkeys(alike, "train"), labels)
-    if len(alike) == 1 and "train" not in in_use and len(beside) == 1:
-        return classes | _inside({alike[0]: "train"}, labels)
-    if alike and not ("train" in in_use and in_use.intersection(HELD_OUT)):
+    has_training = "train" in in_use
+    alike = [folder for folder in folders if folder.class_names & labels]
+    if alike and (source.layout == "splits" or (len(folders) == 1 and not has_training)):
+        return _inside(dict.fromkeys(alike, "train"), labels)
+    if alike and not (has_training and in_use.intersection(HELD_OUT)):
         raise _ambiguous(alike, source)
-    if "train" not in in_use or any(label_key(folder.name) in labels for folder in beside):
-        return classes | {f: (label, "") for f, (label, _) in _without_splits(beside, source) if f not in alike}
-    return classes
+    if has_training and not any(label_key(folder.name) in labels for folder in folders):
+        return {}
+    return {f: (label, "") for f, (label, _) in _without_splits(folders, source).items() if f not in alike}
 
 
 def _splits(top: Folder, source: Source) -> dict[Folder, str]:
     """The sub-folders that are splits. One that holds the same classes as its neighbours need only mention a split."""
-    named = splits_among(folder.name for folder in top.inner)
-    uses = Counter(name for folder in top.inner for name in {label_key(folder.name), *folder.class_names})
-    sharing = {folder for folder in top.inner if any(uses[name] > 1 for name in folder.class_names)}
-    splits = {
-        folder: split
-        for folder in top.inner
-        if (split := named.get(folder.name) or (split_mentioned(folder.name)[0] if folder in sharing else ""))
-    }
+    named, repeats = splits_among(folder.name for folder in top.inner), _repeated_names(top.inner)
+    splits = {f: named.get(f.name) or (split_mentioned(f.name)[0] if repeats[f] else "") for f in top.inner}
+    splits = {folder: split for folder, split in splits.items() if split}
     others = [folder for folder in top.inner if folder not in splits]
-    for folder in [folder for folder in splits if others and plain(folder.name) in EVERYDAY and folder not in sharing]:
+    # Among other folders, a `train` with no class in common with them may be the vehicle.
+    for folder in [f for f in splits if others and plain(f.name) in EVERYDAY and not repeats[f]]:
         has_partner = any(other.holds_classes for other in splits if other is not folder)
         if not folder.holds_classes or {split_named(name) for name in folder.children} >= {"train", "test"}:
             del splits[folder]
@@ -121,15 +123,15 @@ def _inside(splits: dict[Folder, str], labels: Collection[str]) -> Classes:
     return classes
 
 
-def _without_splits(folders: list[Folder], source: Source) -> Iterator[tuple[Folder, tuple[str, str]]]:
+def _without_splits(folders: list[Folder], source: Source) -> Classes:
     """The folders as classes, unless some of them seem to hold classes instead."""
     if len(folders) == 1 and is_generic(folders[0].name) and label_key(folders[0].name) not in source.known_labels:
-        return
+        return {}
     doubtful = [] if source.layout == "folders" else _holding_classes(folders)
     if doubtful and source.layout != "splits":
         raise _ambiguous(doubtful, source)
-    yield from _inside(dict.fromkeys(doubtful, "train"), source.known_labels).items()
-    yield from ((folder, (folder.name, "")) for folder in folders if folder not in doubtful)
+    inner = _inside(dict.fromkeys(doubtful, "train"), source.known_labels)
+    return inner | {folder: (folder.name, "") for folder in folders if folder not in doubtful}
 
 
 def _holding_classes(folders: list[Folder]) -> list[Folder]:
@@ -137,19 +139,40 @@ def _holding_classes(folders: list[Folder]) -> list[Folder]:
 
     So does a whole data set beside other folders: one called `images`, or the only one with splits inside.
     """
-    uses = Counter(name for folder in folders for name in {label_key(folder.name), *folder.class_names})
+    repeats = _repeated_names(folders)
     with_splits = [folder for folder in folders if any(map(split_named, folder.children))]
     doubtful = [
-        folder
-        for folder in folders
-        if len(folder.class_names) > 1
-        and (
-            sum(uses[name] > 1 for name in folder.class_names) > 1 or is_generic(folder.name) or with_splits == [folder]
-        )
+        f for f in folders if len(f.class_names) > 1 and (repeats[f] > 1 or is_generic(f.name) or with_splits == [f])
     ]
     # Splits are few. Many folders with the same few inside are classes, unless they are numbered, as patients are.
     is_many = len(doubtful) > 4 and not any(is_batch(f.name) or f.name[-1].isdigit() for f in doubtful)
     return [] if is_many else doubtful
+
+
+def _repeated_names(folders: list[Folder]) -> dict[Folder, int]:
+    """How many of the classes inside each folder are also inside another, or are another's name."""
+    uses = Counter(name for folder in folders for name in {label_key(folder.name), *folder.class_names})
+    return {folder: sum(uses[name] > 1 for name in folder.class_names) for folder in folders}
+
+
+def _refuse_hidden_tests(classes: Classes, source: Source) -> None:
+    """Test photos may lie inside a training split, or under any name beside each class's `train`."""
+    labels = {label_key(label) for label, _ in classes.values()}
+    nested, partners = [], []
+    for folder in (folder for folder, (_, split) in classes.items() if split == "train"):
+        inner = [folder] if folder.class_names & labels - {label_key(folder.name)} else folder.inner
+        nested += [f for f in inner if split_named(f.name) in HELD_OUT]
+    for folder in (folder for folder, (_, split) in classes.items() if not split):
+        if {split_mentioned(f.name)[0] for f in folder.inner} == {"train", ""} and any(
+            map(split_named, folder.children)
+        ):
+            partners.append(next(f for f in folder.inner if not split_mentioned(f.name)[0]))
+    if hidden := nested or (partners if len(partners) > 1 else []):
+        raise TraitshotError(
+            f"{some((f.path for f in hidden), 3)} in {source.root} may hold test photos, but would be learned from. "
+            "Call such a folder 'test' and put it beside the training split, or exclude it. "
+            "If there are no splits, use the layout 'folders'."
+        )
 
 
 def _ambiguous(folders: list[Folder], source: Source) -> TraitshotError:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,10 @@ from traitshot.data.images import UnreadableImage, load_image
 
 MASK_WORD = re.compile(
     r"(?<![a-z])(masks?|msk|seg|segm|segment(ation)?s?(class|object)?|gt|ground[\W_]?truths?|labels?|labelids"
-    r"|annotations?|trimaps?|mattes?|alpha)(?![a-z])"
+    r"|annotations?|trimaps?|mattes?|alpha|binary)(?![a-z])"
 )
 PHOTO_WORD = re.compile(r"(?<![a-z])(images?|img|photo|rgb|sat|orig|original|raw)(?![a-z])")
+LAST_WORD = re.compile(r"([_. -]+[a-zA-Z]+|[A-Z][a-z]+)$")
 LOSSLESS = (".png", ".gif", ".bmp", ".tif", ".tiff", ".pgm", ".pbm")
 SAMPLES = 3
 SIDE = 128
@@ -38,29 +39,34 @@ def find_masks(images: Sequence[str], root: Path | None) -> set[str]:
 
 def _suspects(images: Sequence[str]) -> list[list[tuple[str, str]]]:
     """Groups of (possible mask, its photo): `1.png`, `1_mask.png` or `masks/1.png` where there is a `1.jpg`."""
-    marked = {path for path in images if MASK_WORD.search(path.lower())}
-    namesakes = defaultdict(list)
-    for path in images:
-        namesakes[posixpath.splitext(path)[0]].append(path)
-    photo_of = {path: other for paths in namesakes.values() for path in paths for other in paths if other != path}
-    photo_of = {path: photo for path, photo in photo_of.items() if path.lower().endswith(LOSSLESS)}
-    if marked:
-        # Of the files that share a name but for such words, the photo is the one with the fewest of them.
-        by_marks = sorted(images, key=_marks, reverse=True)
-        plainest = {_subject(path): path for path in by_marks}
-        for path in marked:
-            subject = _subject(path)
-            photo = plainest.get(subject, path)
-            if _marks(photo) == _marks(path):  # a photo's second mask, as in `1_mask_2.png`
-                photo = plainest.get(subject.rpartition(" ")[0], path)
-            if _marks(photo) < _marks(path):
-                photo_of[path] = photo
-            elif re.search("(?<![a-z])masks?(?![a-z])", path.lower()) and not _marks(by_marks[-1]):
-                photo_of.setdefault(path, by_marks[-1])  # any photo will do for comparison
     groups = defaultdict(list)
-    for path, photo in sorted(photo_of.items()):
+    for path, photo in sorted((dict(_namesakes(images)) | dict(_marked(images))).items()):
         groups[posixpath.dirname(path), posixpath.splitext(path)[1], _marks(path)].append((path, photo))
     return list(groups.values())
+
+
+def _namesakes(images: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Lossless files with the name of a photo beside them, and maybe one more word: `1.png` or `1_fg.png`."""
+    called = defaultdict(list)
+    for path in images:
+        called[posixpath.splitext(path)[0]].append(path)
+    for stem, paths in called.items():
+        for path in (path for path in paths if path.lower().endswith(LOSSLESS)):
+            yield from ((path, photo) for photo in called.get(LAST_WORD.sub("", stem), []) + paths if photo != path)
+
+
+def _marked(images: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Files with a word such as `mask` in their path, each with the namesake that has the fewest such words."""
+    marked = [path for path in images if _marks(path)]
+    by_marks = sorted(images, key=_marks, reverse=True) if marked else []
+    plainest = {_subject(path): path for path in by_marks}
+    for path in marked:
+        subject = _subject(path)
+        photos = [plainest[subject], plainest.get(subject.rpartition(" ")[0], path)]  # `1_mask_2.png` is of `1.jpg`
+        if re.search("(?<![a-z])masks?(?![a-z])", path.lower()):
+            photos.append(by_marks[-1])  # any photo will do for comparison
+        if photo := next((photo for photo in photos if _marks(photo) < _marks(path)), None):
+            yield path, photo
 
 
 def _marks(path: str) -> int:

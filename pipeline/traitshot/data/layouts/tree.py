@@ -66,8 +66,8 @@ class Folder:
     def with_splits(self, split: str = "") -> Iterator[tuple[str, str]]:
         """Each photo at any depth, with `split` or else that of the first split folder on the way to it."""
         yield from ((photo, split) for photo in self.photos)
-        splits = {} if split else splits_among(self.children)
-        if not set(splits.values()).intersection(HELD_OUT):  # `train` is also a vehicle
+        splits = {} if split else splits_among([self.name, *self.children])  # `cat/cat_test` is a split of `cat`
+        if not any(splits.get(name) in HELD_OUT for name in self.children):  # `train` is also a vehicle
             splits = {}
         for name, child in self.children.items():
             yield from child.with_splits(split or splits.get(name, ""))

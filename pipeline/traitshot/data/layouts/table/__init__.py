@@ -85,6 +85,10 @@ def _merged(listed: dict[Path, list[Entry]]) -> list[Entry]:
                     f"{other} labels {entry.path!r} as {label!r}, and {file} as {entry.label!r}. "
                     "Exclude one table, or give both as sources, the correcting one last."
                 )
+    if 2 * sum({"train", "test"} <= {entry.split for entry in own} for own in rows.values()) > len(rows):
+        raise TraitshotError(
+            f"{some(map(str, listed), 3)} split the photos in several ways. Exclude the lists of all but one."
+        )
     return [
         own[0]._replace(label=label, split=split)
         for own in rows.values()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from traitshot.data.layouts.source import Source, is_image_name
 from traitshot.data.layouts.table.columns import is_id_header, is_path_header
-from traitshot.data.names import plain, split_mentioned
+from traitshot.data.names import is_about_splits, plain, split_mentioned
 from traitshot.data.sheets import HEADER_WITHIN_ROWS, OTHER_WORKBOOKS, TEXT_SUFFIXES, WORKBOOKS, rows_of
 
 SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOKS, *OTHER_WORKBOOKS, ".parquet")
@@ -23,8 +23,6 @@ def find_tables(source: Source) -> list[Path]:
     tables = []
     for file in files:
         if (file.stem in stems or is_image_name(file.stem)) and not is_named_for_labels(file):  # one photo's notes
-            continue
-        if file.suffix.lower() == ".txt" and not is_named_for_labels(file):
             continue
         cells = _first_cells(file)
         if "submission" in file.stem.lower() or ({"confidence", "error"} <= set(cells) and file.stem != "labels"):
@@ -43,7 +41,9 @@ def _lists_photos(file: Path, cells: list[str], stems: set[str], folders: int) -
     names_images = any(is_image_name(word) for cell in cells for word in re.split(r"[\s?]", cell))
     ids = {posixpath.basename(cell) for cell in cells} & stems
     if suffix == ".txt":
-        return names_images or (is_split and bool(ids))
+        has_header = any(map(is_path_header, cells[:HEADER_WITHIN_ROWS]))  # as a spreadsheet saves text
+        is_meant = has_header or is_named_for_labels(file) or is_about_splits(file.stem)
+        return (names_images and is_meant) or (is_split and bool(ids))
     if suffix == ".json":
         return names_images and (cells[0] == "[" or is_named_for_labels(file))
     if not cells or suffix in OTHER_WORKBOOKS:
