@@ -17,10 +17,9 @@ from traitshot.encoders.record import EncoderRecord, restored
 from traitshot.encoders.runtime import Runtime
 from traitshot.methods.head import Head
 from traitshot.methods.registry import head_class
-from traitshot.model.calibration import Calibration
+from traitshot.model.calibration import Calibration, ood_scores
 from traitshot.model.evidence import Evidence, Trait, WordsVerdict
 from traitshot.model.folder import MANIFEST, read_folder, write_folder
-from traitshot.model.held_out import ood_scores
 from traitshot.model.migrations import migrated
 
 

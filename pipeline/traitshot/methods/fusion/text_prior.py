@@ -4,6 +4,7 @@ import itertools
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from traitshot.data.support import Support
 from traitshot.methods.fusion.trait_terms import TraitTerms, coverage, in_logits
@@ -35,7 +36,9 @@ def text_prior(task: Task) -> tuple[WordsHead, Tensor]:
         return WordsHead({"text_weight": weight, "text_bias": torch.zeros(classes)}), torch.zeros(len(support), classes)
     photos = {feature: support.features[feature][:, 0].float() for feature in task.texts}
     centre = {f: coverage(support) * support.balance[None] @ own / max(1, len(support)) for f, own in photos.items()}
-    names = in_logits(task, {feature: own.names - own.names.mean(0) for feature, own in task.texts.items()})
+    # An entity's caption holds the class name too, so the entities steady the name as more templates would.
+    vectors = {feature: F.normalize(own.names + own.entities, dim=-1) for feature, own in task.texts.items()}
+    names = in_logits(task, {feature: own - own.mean(0) for feature, own in vectors.items()})
     liking, traits = names(centre)[0], TraitTerms(task, photos, centre)
 
     terms = torch.stack([names(photos), -liking.expand(len(support), -1), traits.logits], -1)
