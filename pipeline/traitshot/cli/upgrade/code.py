@@ -67,4 +67,6 @@ def _move_over(folder: Path, file: Path, written: set[str]) -> Iterator[str]:
 
 
 def _to_mend(lost: list[str]) -> str:
-    return f" It needs your edit before it can run, because this release has no {some(lost)}." if lost else ""
+    if lost:
+        return f" It needs your edit before it can run, because this release has no {some(lost)}."
+    return " Try it, because a function that it calls may have changed."

@@ -25,7 +25,7 @@ def upgrade_workspace(folder: Path) -> list[str]:
         raise TraitshotError(f"{folder} is not a traitshot workspace. Create one without --upgrade.")
     if PACKAGE.resolve().is_relative_to((folder / "pipeline").resolve()) or (folder / "stages/watch.py").exists():
         raise TraitshotError(f"{folder} holds traitshot's own source. Update it with git, or name a workspace.")
-    is_first = not (folder / RECORD).exists()
+    is_first = not (folder / RECORD).exists() or (folder / "pipeline/traitshot").is_dir()  # an old experiment has it
     if is_first and not re.search(rb"-m (stages\.|traitshot\.stage )index\b", (folder / "dvc.yaml").read_bytes()):
         raise TraitshotError(f"{folder} is not a traitshot workspace: its dvc.yaml has none of traitshot's stages.")
     written = set(read_manifest(FIRST_RECORD if is_first else folder / RECORD, FORMAT_VERSION)["written"].split())
