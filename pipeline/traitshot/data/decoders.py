@@ -71,11 +71,8 @@ def read_header(content: bytes, at_least: int | None, decoder: int) -> Header:
 
 def from_pillow(image: Image.Image, decoder: int) -> Image.Image:
     image.load()
-    if not image.mode.startswith(("I", "F")):
-        return image
-    shallow = from_samples(np.asarray(image), decoder)
-    shallow.info = {name: value for name, value in image.info.items() if name != "transparency"}
-    return shallow
+    is_deep = image.mode.startswith(("I", "F"))
+    return _with_info_of(image, from_samples(np.asarray(image), decoder)) if is_deep else image
 
 
 def from_samples(samples: np.ndarray, decoder: int = 2, **declared: float | None) -> Image.Image:
@@ -101,9 +98,12 @@ def from_samples(samples: np.ndarray, decoder: int = 2, **declared: float | None
 def _deep_png(content: bytes, opened: Image.Image) -> Image.Image:
     from imagecodecs import png_decode
 
-    image = from_samples(png_decode(content))
-    image.info = {name: value for name, value in opened.info.items() if name != "transparency"}
-    return image
+    return _with_info_of(opened, from_samples(png_decode(content)))
+
+
+def _with_info_of(deep: Image.Image, shallow: Image.Image) -> Image.Image:
+    shallow.info = {name: value for name, value in deep.info.items() if name != "transparency"}
+    return shallow
 
 
 def _deep_ppm(content: bytes, opened: ImageFile.ImageFile) -> Image.Image:

@@ -121,22 +121,21 @@ def walk_images(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[
     real = folder.resolve()
     if any(entered.is_relative_to(real) for entered in above):
         return
-    for entry in visible_entries(folder):
+    try:
+        entries = sorted((entry for entry in folder.iterdir() if not is_hidden(entry.name)), key=lambda e: e.name)
+    except OSError as error:
+        raise TraitshotError(f"Cannot list {folder}: {error.strerror}. Check the path and its permissions.") from error
+    for entry in entries:
         if entry.is_dir():
             yield from walk_images(entry, above | {real})
-        elif entry.suffix.lower() in SUFFIXES:
+        elif is_image_name(entry.name):
             yield entry
 
 
-def visible_entries(folder: Path) -> list[Path]:
-    """A folder's content, sorted, without hidden files and what operating systems leave behind."""
-    try:
-        names = sorted(entry.name for entry in folder.iterdir())
-    except OSError as error:
-        raise TraitshotError(f"Cannot list {folder}: {error.strerror}. Check the path and its permissions.") from error
-    return [folder / name for name in names if not name.startswith(".") and name not in SYSTEM_FOLDERS]
+def is_image_name(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in SUFFIXES
 
 
-def sub_folders(folder: Path) -> list[Path]:
-    """The visible folders directly inside, sorted."""
-    return [entry for entry in visible_entries(folder) if entry.is_dir()]
+def is_hidden(name: str) -> bool:
+    """Hidden files, and what operating systems and office programs leave behind."""
+    return name.startswith((".", "~$")) or name in SYSTEM_FOLDERS

@@ -6,8 +6,10 @@ import pandas as pd
 
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.checks import Verdict, check_images
-from traitshot.data.duplicates import duplicate_reasons
 from traitshot.data.splits import is_training
+
+# A picture stays in the first of these splits that has it.
+PRECEDENCE = {"test": 0, "train": 1, "": 1, "val": 2}
 
 
 def with_verdicts(rows: pd.DataFrame, read: Callable[[str], bytes]) -> pd.DataFrame:
@@ -36,8 +38,23 @@ def corrected(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
 
 
 def without_repeats(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows to keep, and the others with their reasons."""
-    reasons = duplicate_reasons(rows)
+    """The rows to keep, and the copies with reasons that name their twins. Test rows are never dropped."""
+    repeated = rows[rows.duplicated("picture", keep=False)].sort_values(["path", "label"], kind="stable")
+    groups: dict[str, list] = {}
+    for copy in repeated.itertuples():
+        groups.setdefault(str(copy.picture), []).append(copy)
+    reasons = {}
+    for copies in groups.values():
+        first = min(copies, key=lambda copy: PRECEDENCE[copy.split])
+        peers = {copy.label: copy for copy in copies if PRECEDENCE[copy.split] == PRECEDENCE[first.split]}
+        for copy in (copy for copy in copies if copy.split != "test"):
+            rival = next((peer for label, peer in peers.items() if label != copy.label), None)
+            if first.split == "test":
+                reasons[copy.Index] = f"same picture as the test image {first.path}"
+            elif rival:
+                reasons[copy.Index] = f"same picture as {rival.path}, which is labelled {rival.label!r}"
+            elif copy is not first:
+                reasons[copy.Index] = f"same picture as {first.path}"
     return rows.drop(list(reasons)), rows.loc[list(reasons)].assign(reason=list(reasons.values()))
 
 

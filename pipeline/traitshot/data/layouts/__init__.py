@@ -9,9 +9,10 @@ import re
 from collections.abc import Callable
 
 from traitshot.core.errors import TraitshotError, some
+from traitshot.data.images import is_image_name
 from traitshot.data.layouts import coop, folders, hugging_face, published, table
 from traitshot.data.layouts.entry import Entry, Listing
-from traitshot.data.layouts.source import EXCLUDED, Source, is_image_name
+from traitshot.data.layouts.source import EXCLUDED, Source
 from traitshot.data.names import HELD_OUT, is_about_splits, split_named
 
 LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".yaml", ".yml", ".mat", ".npy", ".npz", ".pkl")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from traitshot.core.errors import TraitshotError, first_line, some
 from traitshot.core.parsing import parse_json
-from traitshot.data.images import sub_folders
+from traitshot.data.images import is_hidden
 from traitshot.data.layouts.entry import Entry, Listing
 from traitshot.data.layouts.source import Source
 from traitshot.data.names import label_of
@@ -55,7 +55,7 @@ def _read(file: Path) -> list[Entry]:
 def _image_folder(file: Path, paths: list[str]) -> Path:
     """Each set has its own name for the image folder, so look for the one that holds the listed images."""
     probes = paths[:: max(1, len(paths) // PROBES)]
-    folders = [file.parent, *sub_folders(file.parent)]
+    folders = [file.parent, *sorted(f for f in file.parent.iterdir() if f.is_dir() and not is_hidden(f.name))]
     hits = [sum((folder / path).is_file() for path in probes) for folder in folders]
     if not any(hits):
         raise TraitshotError(

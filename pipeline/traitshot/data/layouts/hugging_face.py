@@ -1,9 +1,9 @@
 """Hugging Face image Parquet: files such as `train-00000-of-00001.parquet` that hold the images."""
 
-import posixpath
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from traitshot.core.errors import TraitshotError, first_line, some
 from traitshot.core.parsing import parse_json
@@ -35,24 +35,23 @@ def _schema_of(file: Path) -> pa.Schema:
 
 def _rows_of(file: Path, source: Source) -> list[Entry]:
     name = source.relative(source.use(file))
-    split = split_mentioned(file.stem)[0] or split_mentioned(posixpath.basename(posixpath.dirname(name)))[0]
+    split = split_mentioned(file.stem)[0] or split_mentioned(Path(name).parent.name)[0]
     with open_parquet(file) as parquet:
         has_labels = source.needs_labels and len(parquet.schema_arrow) > 1
-        labels = _labels_of(file) if has_labels else [""] * parquet.metadata.num_rows
+        labels = _labels_of(parquet, file) if has_labels else [""] * parquet.metadata.num_rows
         splits = [""] * len(labels)
         if "split" in parquet.schema_arrow.names:
             splits = [split_named(cell_text(cell)) for cell in parquet.read(["split"]).column(0).to_pylist()]
     return [Entry(row_path(name, row), label, splits[row] or split) for row, label in enumerate(labels)]
 
 
-def _labels_of(file: Path) -> list[str]:
-    schema = _schema_of(file)
+def _labels_of(parquet: pq.ParquetFile, file: Path) -> list[str]:
+    schema = parquet.schema_arrow
     named = _class_names(schema, file)
     choices = [name for name in LABEL_COLUMNS if name in schema.names][:1] or list(named)
     if len(choices) != 1:
         raise TraitshotError(f"{file} has no clear label column among {some(schema.names)}. Name one 'label'.")
-    with open_parquet(file) as parquet:
-        values = parquet.read(choices).column(0).to_pylist()
+    values = parquet.read(choices).column(0).to_pylist()
     if any(isinstance(value, list) for value in values):
         raise TraitshotError(f"{file} has a list of labels for each image in {choices[0]!r}. Give each image one.")
     if choices[0] in named:

@@ -12,7 +12,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from traitshot.core.errors import TraitshotError
-from traitshot.data.images import SUFFIXES, SYSTEM_FOLDERS
+from traitshot.data.images import is_hidden, is_image_name
 from traitshot.data.layouts.entry import root_of
 from traitshot.data.layouts.masks import find_masks
 from traitshot.data.names import path_key
@@ -123,9 +123,7 @@ class Source:
             self.ignore("saved models", [folder])
             return
         contents.folders[folder] = ""
-        for entry in found:
-            if entry.name.startswith((".", "~$")) or entry.name in SYSTEM_FOLDERS:
-                continue
+        for entry in (entry for entry in found if not is_hidden(entry.name)):
             path, file = posixpath.join(folder, entry.name), entry.path
             is_link = entry.is_symlink()
             is_broken = is_link and not Path(file).exists()
@@ -142,7 +140,3 @@ class Source:
                 contents.folders[path] = BROKEN_LINK
             else:
                 contents.others.append(path)
-
-
-def is_image_name(name: str) -> bool:
-    return name[name.rfind(".") :].lower() in SUFFIXES

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from traitshot.core.errors import TraitshotError, some
-from traitshot.data.layouts.source import is_image_name
+from traitshot.data.images import is_image_name
 from traitshot.data.layouts.table.label_studio import flattened
 from traitshot.data.names import HELD_OUT, plain, split_named
 from traitshot.data.sheets import HEADER_WITHIN_ROWS, Row, read_records, record_rows, rows_of
@@ -58,6 +58,11 @@ class PhotoTable:
         return cls(file, header if len(header) > 1 else ["path"], table_body(file, header, iter(bare)))
 
     @cached_property
+    def headed(self) -> dict[str, list[int]]:
+        """The places of the columns whose headers call them the path, the label or the split."""
+        return {name: [] for name in COLUMNS} | matches(self.header, COLUMNS)
+
+    @cached_property
     def paths(self) -> list[str]:
         return self.body[self.path_place].tolist()
 
@@ -65,11 +70,9 @@ class PhotoTable:
     def path_place(self) -> int:
         first = {place: cells.head(HEADER_WITHIN_ROWS).tolist() for place, cells in self.body.items()}
         with_images = [place for place in range(len(self.header)) if any(map(is_image_name, first[place]))]
-        headed = matches(self.header, COLUMNS).get("path", [])
-        ids = (self.places_of(name) for name in ID_HEADERS)
-        places = (
-            [place for place in headed if place in with_images] or headed or with_images or next(filter(None, ids), [])
-        )
+        headed = self.headed["path"]
+        choices = [[p for p in headed if p in with_images], headed, with_images, *map(self.places_of, ID_HEADERS)]
+        places = next(filter(None, choices), [])
         if not places:
             raise self.lacks("path")
         fullest = max(places, key=lambda place: sum(map(len, first[place])))
@@ -79,8 +82,7 @@ class PhotoTable:
 
     @cached_property
     def label_place(self) -> int | None:
-        places = matches(self.header, COLUMNS).get("label")
-        return place_of(self.file, "label", places, self.header) if places else None
+        return place_of(self.file, "label", self.headed["label"], self.header) if self.headed["label"] else None
 
     @cached_property
     def split_columns(self) -> dict[int, dict[str, str]]:
@@ -91,9 +93,8 @@ class PhotoTable:
 
     def splits(self) -> list[str]:
         """Each row's split, or "". A photo that any column holds out is held out."""
-        headed = matches(self.header, COLUMNS).get("split", [])
         splits = pd.Series("", self.body.index)
-        columns = {place: self.split_columns[place] for place in headed if place in self.split_columns}
+        columns = {place: self.split_columns[place] for place in self.headed["split"] if place in self.split_columns}
         for split in ("train", *HELD_OUT):
             for place, meanings in (columns or self.split_columns).items():
                 splits[self.body[place].isin([value for value in meanings if meanings[value] == split])] = split
@@ -113,7 +114,7 @@ class PhotoTable:
 
     def _word_meanings(self, place: int) -> dict[str, str]:
         values = self.body[place].unique()
-        is_headed = place in matches(self.header, COLUMNS).get("split", [])
+        is_headed = place in self.headed["split"]
         if not is_headed and (len(values) > HEADER_WITHIN_ROWS or list(map(plain, values)) == ["valid"]):
             return {}
         meanings = {value: split_named(value) for value in values if value}

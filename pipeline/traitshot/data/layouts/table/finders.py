@@ -7,8 +7,9 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from traitshot.data.images import is_image_name
 from traitshot.data.layouts.entry import Entry
-from traitshot.data.layouts.source import Source, is_image_name
+from traitshot.data.layouts.source import Source
 from traitshot.data.layouts.table.label_studio import as_uploaded
 from traitshot.data.layouts.tree import splits_in_paths
 from traitshot.data.names import label_key, path_key

@@ -5,7 +5,8 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from traitshot.data.layouts.source import Source, is_image_name
+from traitshot.data.images import is_image_name
+from traitshot.data.layouts.source import Source
 from traitshot.data.layouts.table.columns import is_id_header, is_path_header
 from traitshot.data.names import is_about_splits, plain, split_mentioned
 from traitshot.data.sheets import HEADER_WITHIN_ROWS, OTHER_WORKBOOKS, TEXT_SUFFIXES, WORKBOOKS, rows_of

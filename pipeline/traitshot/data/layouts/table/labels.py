@@ -78,15 +78,14 @@ def _likeliest(table: PhotoTable, places: list[int], source: Source) -> int | No
     is_meant = source.path.is_file() or is_named_for_labels(table.file)
     folders = _class_folders(table, source) if source.path.is_dir() and source.layout != "table" else None
     if folders is not None and not (is_meant and set(likely) & set(in_words)):
-        if any(_is_same_grouping(folders, table.body[place]) for place in places):
+        repeats_folders = any(_is_same_grouping(folders, table.body[place]) for place in places)
+        if repeats_folders or not (is_meant or headed or in_words):
             return None
-        if not is_meant and (rivals := headed or in_words):
+        if not is_meant:
             raise TraitshotError(
-                f"The labels could be the folders' names, or {some(table.header[place] for place in rivals)} in "
+                f"The labels could be the folders' names, or {some(table.header[p] for p in headed or in_words)} in "
                 f"{table.file}. Head the column 'label', or exclude the table."
             )
-        if not is_meant:
-            return None
     if not likely and (in_words or (is_meant and places)):
         raise table.lacks("label")
     return likely[0] if likely else None

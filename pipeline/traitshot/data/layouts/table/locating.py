@@ -1,7 +1,7 @@
 """From a table's cells to the files that they mean. One way of reading the cells serves the whole table."""
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from traitshot.core.errors import TraitshotError, some
@@ -14,7 +14,7 @@ from traitshot.data.layouts.table.label_studio import path_in
 PROBES = 200
 MISSING = "no such file"
 
-Finder = Callable[[Entry], Sequence[str]]  # the paths, from the data root, that a row may mean
+Finder = Callable[[Entry], list[str]]  # the paths, from the data root, that a row may mean
 
 
 def locate(rows: list[Entry], table: PhotoTable, source: Source, *, strict: bool = True) -> list[Entry]:

@@ -20,13 +20,13 @@ def with_unlisted(listing: Listing, source: Source, split_of: dict[str, str], na
     whole = listing._replace(entries=listed + unlisted)
     labelled = [entry for entry in listed if entry.label]
     agreeing = [entry for entry in labelled if label_key(entry.label) in _folders_of(entry)]
-    if 2 * len(agreeing) > len(labelled):
+    if follows_folders := 2 * len(agreeing) > len(labelled):
         _refuse_slips(labelled, agreeing, source)
     spelling = {label_key(entry.label): entry.label for entry in labelled}
     names = {name for entry in unlisted for name in _folders_of(entry) if not is_unsorted(name)}
     # Numbered folders may be shards, whose names equal numbered labels by chance.
     has_shards = any(name.isdigit() for entry in labelled for name in _folders_of(entry))
-    are_classes = 2 * len(agreeing) > len(labelled) or (bool(names & spelling.keys()) and not has_shards)
+    are_classes = follows_folders or (bool(names & spelling.keys()) and not has_shards)
     if not source.needs_labels or (labelled and not (names and are_classes)):
         return whole
 
