@@ -24,9 +24,10 @@ def photos_in(*folders):
 # Each folder holds one photo. A number picks the part of its path that is its label, and None means unlabelled.
 READINGS = {
     "sub-folders": {"cat": (0, ""), "cat/indoor": (0, ""), "猫 dog": (0, ""), ".": None},
-    "batches in classes": {"{cat,dog}/{day1,day2,2024-05,jan,feb,google,bing}": (0, "")},
+    "batches in classes": {"{ant,bee}/{day1,day2,2024-05,jan,feb,google,bing}": (0, "")},
     "one inner folder": {"{cat,dog}/Imgs": (0, "")},
     "many classes with the same views": {"{a,b,c,d,e}/{leaf,bark}": (0, "")},
+    "usual classes with the same views": {"{cats,foxes}/{close,far}": (0, "")},
     "numbers": {"{0,1}": (0, "")},
     "wrapper": {"photos/{cat,dog}": (1, "")},
     "wrappers and a cover": {"archive/pets/{cat,dog}": (2, ""), "archive": None},

@@ -34,6 +34,11 @@ BATCH = re.compile(
     r"|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
     r"|.*(day|week|batch|part|session|cam|camera|set|fold|run|site|shoot|roll|lot|trip|visit|round|phone)(\d+|[a-c])"
 )
+# Nobody calls a split by one of these.
+USUAL_CLASS = re.compile(
+    "(cat|dog|bird|horse|cow|sheep|fish|car|truck|apple|banana|orange|tomato|rose|bolt|nut|screw|red|green|blue|yellow"
+    "|good|bad|ok|defect(ive)?|damaged|healthy|diseased|normal|benign|positive|negative|yes|fake)(e?s)?"
+)
 
 
 def plain(text: str) -> str:
@@ -128,6 +133,10 @@ def is_generic(name: str) -> bool:
 def is_batch(name: str) -> bool:
     """Whether the name tells when or how photos were taken, as `day1` and `2024` do, and not what they show."""
     return bool(BATCH.fullmatch(plain(name)))
+
+
+def is_usual_class(name: str) -> bool:
+    return bool(USUAL_CLASS.fullmatch(plain(name)))
 
 
 def is_reserved(name: str) -> bool:

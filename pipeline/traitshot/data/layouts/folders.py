@@ -13,6 +13,7 @@ from traitshot.data.names import (
     HELD_OUT,
     is_batch,
     is_generic,
+    is_usual_class,
     label_key,
     label_of,
     plain,
@@ -146,7 +147,7 @@ def _holding_classes(folders: list[Folder]) -> list[Folder]:
     ]
     # Splits are few. Many folders with the same few inside are classes, unless they are numbered, as patients are.
     is_many = len(doubtful) > 4 and not any(is_batch(f.name) or f.name[-1].isdigit() for f in doubtful)
-    return [] if is_many else doubtful
+    return [] if is_many or any(is_usual_class(folder.name) for folder in doubtful) else doubtful
 
 
 def _repeated_names(folders: list[Folder]) -> dict[Folder, int]:
