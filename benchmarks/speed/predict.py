@@ -37,7 +37,7 @@ def against_runtimes(datasets: Sequence[Path], scratch: Path) -> Iterator[Row]:
         for name, encode in {} if rates else _runtimes(plain, scratch):
             run = partial(plain._replace(encode=encode).features, photos[:PLAIN_PHOTOS], BATCH)
             rates[name] = fastest(run, 2) / PLAIN_PHOTOS
-        model.predict(photos[:BATCH])
+        _ = [encoder.image for encoder in model.model_.extractor(Runtime.choose("cpu")).encoders]  # loads them
         with empty_store():
             seconds = fastest(partial(model.predict, photos), 2)
         note = "ms a photo: " + ", ".join(f"{name} {1000 * each:.0f}" for name, each in rates.items())
