@@ -99,14 +99,17 @@ ecer:                         # the second pipeline: add it with `traitshot init
     global_weight: null       # λ; 0 switches the global loss off
     local_weight: null        # η; 0 switches the local loss off
     adapter: null             # true maps texts to the image space, false the other way
+    compile: null             # torch.compile the step, for a long run on a GPU
   pvsa:
     blocks: null              # SVPE runs at this many of the last blocks, from 0 to 4
     calibration: null         # false leaves out the fusion with the support feature
+    residual: null            # true adds that fusion to each branch, and false replaces the branch by it
     alpha: null               # the support feature's weight in a prototype; β is the rest
     width: null               # of each branch
     hidden: null              # of each fusion layer
     dropout: null             # in each fusion layer
     shortcut: null            # add a linear map from the words to the class centre, which the paper lacks
+    trust: null               # weigh the words by how well each task's support set bears them out
     whitening: null           # damps the variation within a class: from 0 for none, to nearly 1
   finetune:
     epochs: null              # each ends with a validation
@@ -115,6 +118,7 @@ ecer:                         # the second pipeline: add it with `traitshot init
     learning_rate: null       # PVSA's, at its peak
     backbone_rate: null       # the backbone's; 0 trains from features that are computed once
     temperature: null         # of the episode loss
+    centre_weight: null       # of a loss that pulls the semantic term to its class's centre; the paper has none
     tune_alpha: null          # choose alpha on the validation classes
   evaluation:
     ways: null                # classes an episode

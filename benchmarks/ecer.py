@@ -35,7 +35,7 @@ from traitshot.methods.ecer.training.pretraining import Captions, pretrain
 from traitshot.training.process_group import ProcessGroup
 
 MOST_ENTITIES = 15
-AS_IN_THE_PAPER = {"pvsa.shortcut": False}
+AS_IN_THE_PAPER = {"pvsa.shortcut": False, "pvsa.trust": False}
 EXPERIMENTS: dict[str, dict[str, dict[str, Any]]] = {
     "table3": {
         "cross-entropy": {"pretrain.adapter": False, "pretrain.local_weight": 0, "pretrain.global_weight": 0},

@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -47,12 +47,21 @@ def test_a_saved_head_predicts_what_the_same_episode_does(trained, head):
     assert (scores.argmax(1) == IMAGES.labels).float().mean() > 0.6
 
 
-def test_a_class_s_prototype_ignores_how_many_entities_the_others_have(folder, head):
+def test_without_the_trust_check_a_prototype_ignores_how_many_entities_other_classes_have(trained, folder):
+    edit_manifest(folder, aggregation=asdict(trained.blueprint.aggregation) | {"trust": False})
+    head = ecer_head(folder, SUPPORT, SEMANTICS[:, 0], list(SEMANTICS[:, 1:]))
     uneven = [SEMANTICS[0, 1:], SEMANTICS[1, :0], SEMANTICS[2, 1:].repeat(3, 1), SEMANTICS[3, 1:2]]
     prototypes = ecer_head(folder, SUPPORT, SEMANTICS[:, 0], uneven).state["prototypes"]
     same = torch.isclose(prototypes, head.state["prototypes"], atol=1e-5).all(1)
     assert same.tolist() == [True, False, True, False]
     assert prototypes.isfinite().all()
+
+
+def test_a_fit_drops_words_that_its_photos_contradict(trained, folder):
+    opposite = 2 * SEMANTICS.mean(0) - SEMANTICS
+    prototypes = ecer_head(folder, SUPPORT, opposite[:, 0], list(opposite[:, 1:])).state["prototypes"]
+    visual = trained.space(trained.backbone(PIXELS)["embedding"])[ROWS].sum(1)
+    torch.testing.assert_close(prototypes, trained.alpha * visual, atol=2e-3, rtol=0)
 
 
 def test_a_model_that_never_saw_an_entity_ignores_them(trained):
@@ -94,7 +103,7 @@ def edit_manifest(folder, **changes):
         (lambda folder: (folder / "ecer.json").unlink(), "not a trained ECER model"),
         (lambda folder: (folder / "ecer.json").write_text("{"), "ecer.json is damaged"),
         (lambda folder: (folder / "weights.safetensors").write_bytes(b"cut"), "weights.safetensors is damaged"),
-        (lambda folder: edit_manifest(folder, format_version=2), "format version 2"),
+        (lambda folder: edit_manifest(folder, format_version=3), "format version 3"),
         (lambda folder: edit_manifest(folder, architecture={"backbone": "clip"}), "frozen CLIP"),
         (lambda folder: edit_manifest(folder, architecture={"size": 84}), "84 × 84"),
     ],

@@ -28,16 +28,19 @@ class ECERPretrain(Section):
     global_weight: float | None = Field(default=None, ge=0)
     local_weight: float | None = Field(default=None, ge=0)
     adapter: bool | None = None
+    compile: bool | None = None
 
 
 class ECERPVSA(Section):
     blocks: int | None = Field(default=None, ge=0, le=4)
     calibration: bool | None = None
+    residual: bool | None = None
     alpha: Share | None = None
     width: PositiveInt | None = None
     hidden: PositiveInt | None = None
     dropout: float | None = Field(default=None, ge=0, lt=1)
     shortcut: bool | None = None
+    trust: bool | None = None
     whitening: float | None = Field(default=None, ge=0, lt=1)
 
 
@@ -48,6 +51,7 @@ class ECERFinetune(Section):
     learning_rate: PositiveFloat | None = None
     backbone_rate: float | None = Field(default=None, ge=0)
     temperature: PositiveFloat | None = None
+    centre_weight: float | None = Field(default=None, ge=0)
     tune_alpha: bool | None = None
 
 

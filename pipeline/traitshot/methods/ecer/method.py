@@ -79,6 +79,7 @@ def ecer_head(folder: Path, support: Support, names: Tensor, entities: Sequence[
         both = torch.stack([network.space(features["embedding"]), semantic], 1)
         terms.append(both.unflatten(0, (len(rows), -1)).mean(1))
     visual, semantic = support.class_means(torch.cat(terms)).unbind(1)
+    semantic = network.trusted(semantic, visual, semantics, torch.arange(len(semantics)))
 
     weights = {name: value for name, value in network.state_dict().items() if name.startswith(("backbone.", "space."))}
     prototypes = network.prototypes(visual, semantic, support.counts[:, None])

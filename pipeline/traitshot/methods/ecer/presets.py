@@ -37,11 +37,13 @@ class Pretraining:
 class Aggregation:
     blocks: int = 4
     calibration: bool = True
+    residual: bool = False
     alpha: float = 0.2
     width: int = 512
     hidden: int = 4096
     dropout: float = 0.5
     shortcut: bool = False
+    trust: bool = True
     whitening: float = 0
 
 
@@ -53,6 +55,7 @@ class Finetuning:
     learning_rate: float = 3e-4
     backbone_rate: float = 1e-5
     temperature: float = 0.1
+    centre_weight: float = 0
     tune_alpha: bool = False
 
 
@@ -66,22 +69,30 @@ class Recipe:
     ways: int = 5
 
 
+NARROW_PVSA = Aggregation(width=128, hidden=256, dropout=0.1, shortcut=True)
+FROM_FEATURES = Finetuning(epochs=6, steps=50, ways=32, backbone_rate=0, tune_alpha=True)
 CPU = Recipe(
     Architecture(widths=(32, 64, 128, 256), size=32, grid=8),
     Pretraining(epochs=20, batch_size=64, optimiser="sgd", learning_rate=0.05),
-    Aggregation(alpha=0.3, width=128, hidden=256, dropout=0.1, shortcut=True),
-    Finetuning(epochs=6, steps=50, ways=32, learning_rate=3e-3, backbone_rate=0, temperature=0.3, tune_alpha=True),
+    replace(NARROW_PVSA, alpha=0.3, residual=True),
+    replace(FROM_FEATURES, learning_rate=1e-3, temperature=0.3, centre_weight=2),
 )
 PRESETS = {
     "paper": Recipe(),
     "cpu": CPU,
     "clip": Recipe(
         network=Architecture("clip", grid=4),
-        pvsa=replace(CPU.pvsa, alpha=0.2, whitening=0.4),
-        finetune=replace(CPU.finetune, steps=25, learning_rate=2e-4, temperature=0.05),
+        pvsa=replace(NARROW_PVSA, whitening=0.4),
+        finetune=replace(FROM_FEATURES, steps=25, learning_rate=2e-4, temperature=0.05),
         images_per_class=100,
     ),
-    "demo": replace(CPU, pretrain=replace(CPU.pretrain, epochs=60, batch_size=32, learning_rate=0.02), ways=3),
+    "demo": Recipe(
+        CPU.network,
+        replace(CPU.pretrain, epochs=60, batch_size=32, learning_rate=0.02),
+        replace(CPU.pvsa, alpha=0.9),  # five base classes teach the words little
+        replace(CPU.finetune, epochs=2, tune_alpha=False),  # two validation classes are too few to choose α on
+        ways=3,
+    ),
 }
 
 

@@ -25,7 +25,8 @@ def prototype_terms(network: ECER, features: Features, semantics: Tensor, tasks:
     distinct, places = pairs.flatten(0, 2).unique(dim=0, return_inverse=True)
     semantic = network.semantic_terms(features, distinct[:, 0], distinct[:, 1], semantics)
     embeddings = network.space(features["embedding"])
-    return Terms(embeddings, embeddings[tasks.support].mean(2), semantic[places.view_as(tasks.support)].mean(2))
+    visual, semantic = embeddings[tasks.support].mean(2), semantic[places.view_as(tasks.support)].mean(2)
+    return Terms(embeddings, visual, network.trusted(semantic, visual, semantics, tasks.classes))
 
 
 def ecer_predictions(network: ECER, terms: Terms, tasks: Tasks) -> Tensor:

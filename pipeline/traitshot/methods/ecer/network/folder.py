@@ -15,7 +15,7 @@ from traitshot.methods.ecer.network.backbones import build_backbone
 from traitshot.methods.ecer.network.model import ECER, Blueprint
 from traitshot.methods.ecer.presets import Aggregation, Architecture
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "ecer.json"
 WEIGHTS = "weights.safetensors"
 
@@ -39,6 +39,8 @@ def read_blueprint(folder: Path) -> Blueprint:
         )
     manifest = read_manifest(folder / MANIFEST, FORMAT_VERSION)
     try:
+        if manifest["format_version"] == 1:  # it always gave the words their full weight
+            manifest["aggregation"]["trust"] = False
         manifest["architecture"] = Architecture(**manifest["architecture"])
         manifest["aggregation"] = Aggregation(**manifest["aggregation"])
         return Blueprint(*(manifest[name] for name in Blueprint._fields))

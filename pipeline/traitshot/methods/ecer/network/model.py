@@ -15,6 +15,7 @@ from traitshot.methods.ecer.network.encoding import encoded
 from traitshot.methods.ecer.network.pvsa import PVSA, calibrated, silence
 from traitshot.methods.ecer.network.shortcut import Shortcut
 from traitshot.methods.ecer.network.space import Space, class_centres, standardised
+from traitshot.methods.ecer.network.trust import trusted
 from traitshot.methods.ecer.presets import Aggregation, Architecture
 
 SUPPORT_BATCH = 64
@@ -57,16 +58,16 @@ class ECER(nn.Module):
         self.space.fit(embeddings, labels, settings.whitening)
         if not semantics[:, 1:].any():  # this layer is then never trained, but new classes may bring entities
             silence(self.pvsa.entity_out)
-        if settings.shortcut:
-            centres = class_centres(self.space(embeddings), labels)
-            self.shortcut.fit(semantics, centres, aligned=self.blueprint.architecture.frozen)
+        centres = class_centres(self.space(embeddings), labels)
+        self.shortcut.fit(semantics, centres, aligned=self.blueprint.architecture.frozen)
 
     def semantic_term(self, support: Features, semantics: Tensor) -> Tensor:
         """What each support image and its own class's (images, branches, text_dim) add to a prototype."""
         scale, maps = self.blueprint.dim**0.5, [support[name] for name in MAPS]
         texts, present = standardised(semantics, self.text_centre), semantics.any(-1)
         learned = self.pvsa(texts, present, maps, scale * self.space(support["embedding"]))
-        return F.normalize(learned.float() / scale + self.shortcut(semantics), dim=-1)
+        linear = self.shortcut(semantics) if self.blueprint.aggregation.shortcut else 0
+        return F.normalize(learned.float() / scale + linear, dim=-1)
 
     @torch.no_grad()
     def semantic_terms(self, features: Features, rows: Tensor, classes: Tensor, semantics: Tensor) -> Tensor:
@@ -77,6 +78,15 @@ class ECER(nn.Module):
             for own, of in zip(rows.split(SUPPORT_BATCH), classes.split(SUPPORT_BATCH), strict=True)
         ]
         return torch.cat(terms).to(features["embedding"].device)
+
+    def trusted(self, semantic: Tensor, visual: Tensor, semantics: Tensor, classes: Tensor) -> Tensor:
+        """The semantic term (..., ways, dim) of these `classes`, as far as their support images bear it out.
+
+        The words are judged through the shortcut, because PVSA has seen those very images.
+        """
+        if not self.blueprint.aggregation.trust:
+            return semantic
+        return trusted(semantic, visual, self.shortcut(semantics.to(self.alpha.device))[classes].to(visual.device))
 
     def prototypes(self, visual: Tensor, semantic: Tensor, shots: Tensor | int) -> Tensor:
         return calibrated(visual, semantic, shots, self.alpha.to(visual.device))

@@ -66,6 +66,7 @@ class PVSA(nn.Module):
         self.blocks = nn.ModuleList(SVPE(own, settings) for own in channels[len(channels) - blocks :])
         self.merge = FusionLayer(max(1, blocks) * width, settings)
         self.calibration = FusionLayer(dim + width, settings) if settings.calibration else None
+        self.residual = settings.residual
         self.name_out, self.entity_out = nn.Linear(width, dim), nn.Linear(width, dim)
         if settings.shortcut:  # training then starts from the shortcut's prototypes
             silence(self.name_out)
@@ -91,7 +92,8 @@ class PVSA(nn.Module):
         """
         branches = self.patterns(texts, maps)
         if self.calibration is not None:
-            branches = self.calibration(embedding[:, None].expand(-1, texts.shape[1], -1), branches)
+            fused = self.calibration(embedding[:, None].expand(-1, texts.shape[1], -1), branches)
+            branches = branches + fused if self.residual else fused
         return self.name_out(branches[:, 0]) + entity_mean(self.entity_out(branches), present)
 
 

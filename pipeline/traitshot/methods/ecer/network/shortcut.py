@@ -15,7 +15,7 @@ ALIGNMENT = 0.6
 
 
 class Shortcut(nn.Module):
-    """Gives zeros until it is fitted."""
+    """Where the words alone place each class, as a unit vector. It gives zeros until it is fitted."""
 
     centre: Tensor
     weight: Tensor

@@ -36,6 +36,15 @@ def episode_loss(queries: Tensor, prototypes: Tensor, answers: Tensor, temperatu
     return F.cross_entropy(cosine_scores(queries, prototypes).flatten(0, -2) / temperature, answers.flatten())
 
 
+def centre_loss(semantic: Tensor, queries: Tensor, answers: Tensor) -> Tensor:
+    """How far each class's semantic term points from the mean of its queries. The paper has no such loss.
+
+    Eq. 11 is content with any direction that tells the base classes apart, and that carries over to new ones less well.
+    """
+    centres = torch.zeros_like(semantic).index_add_(0, answers, queries)
+    return 1 - F.cosine_similarity(semantic, centres).mean()
+
+
 class FinetuningPhase(Phase):
     """The image sets hold pixels if the backbone is trained too, and otherwise its features."""
 
@@ -70,9 +79,9 @@ class FinetuningPhase(Phase):
         support, queries = self._features(support_rows, query_rows)
         semantic = network.semantic_term(support, self.base_semantics[classes].to(device))
         prototypes = calibrated(network.space(support["embedding"]), semantic, 1, network.blueprint.aggregation.alpha)
-        return episode_loss(
-            network.space(queries)[None], prototypes[None], answers.to(device), self.settings.temperature
-        )
+        queries, answers, own = network.space(queries), answers[0].to(device), self.settings
+        loss = episode_loss(queries, prototypes, answers, own.temperature)
+        return loss + own.centre_weight * centre_loss(semantic, queries.detach(), answers)
 
     def validate(self) -> float:
         """With `tune_alpha`, this also leaves the network with the α that validates best."""
