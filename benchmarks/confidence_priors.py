@@ -5,6 +5,7 @@ under which its confidence on other training photos is closest to its accuracy, 
 """
 
 import json
+import random
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
@@ -26,7 +27,7 @@ from traitshot.model.temperature import PRIORS, PRIORS_FILE, Trials, covariates,
 
 MOST_WAYS = 24
 OTHER_METHODS = ("zero_shot", "prototype", "linear_probe", "tip_adapter", "gda")
-STEPS, LEARNING_RATE, GAP_WEIGHT, DECAY = 60, 0.08, 10.0, 0.002
+STEPS, PARTS, LEARNING_RATE, GAP_WEIGHT, DECAY = 70, 5, 0.05, 2.0, 0.001
 
 
 class Episode(NamedTuple):
@@ -110,20 +111,22 @@ def episodes(whole: Encoded) -> Iterator[Episode]:
 
 
 def fitted(drawn: list[Episode], start: Tensor) -> Tensor:
-    """Minimises the log loss of being right, plus the square of each cell's gap between confidence and accuracy."""
+    """Minimises the log loss of being right, plus each cell's gap between confidence and accuracy."""
     cells = defaultdict(list)
     for episode in drawn:
         cells[episode.cell].append(episode)
-    prior = start.clone().requires_grad_()
+    prior, chance = start.clone().requires_grad_(), random.Random(0)
     optimiser = torch.optim.Adam([prior], betas=(0.8, 0.95))
     for step in range(STEPS):
         optimiser.zero_grad()
         (DECAY * prior[3:].square().sum()).backward()
-        for own in cells.values():
+        for own in chance.sample(list(cells.values()), len(cells) // PARTS):
             pairs = [(episode.confidence(prior), episode.right) for episode in own]
             loss = torch.stack([F.binary_cross_entropy(*pair) for pair in pairs]).sum()
             gap = torch.stack([(confidence - right).mean() for confidence, right in pairs]).mean()
-            ((loss + GAP_WEIGHT * len(own) * gap**2) / len(drawn)).backward()
+            (
+                (loss + GAP_WEIGHT * len(own) * F.smooth_l1_loss(gap, torch.zeros(()), beta=0.03)) * PARTS / len(drawn)
+            ).backward()
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 - 2 * step / STEPS)
         optimiser.step()
     return prior.detach()

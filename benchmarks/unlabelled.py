@@ -57,7 +57,7 @@ def runs(data: Encoded, foreign: Encoded, seed: int) -> Iterator[dict[str, Any]]
 
 def report(table: pd.DataFrame) -> None:
     even = table[table["pool"] == "even"].pivot_table(["without", "with"], ["data", "photos"], "shots", sort=False)
-    even.loc["mean", :] = even.mean()
+    even.loc[("mean", ""), :] = even.mean()
     print_table("Accuracy with an even pool", even.swaplevel(axis=1)[list(SHOTS)])
     for column in ("like the pool", "even mix"):
         gains = table[table["pool"] != "even"].pivot_table(column, ["shots", "data"], "pool", sort=False)

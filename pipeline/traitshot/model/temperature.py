@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from traitshot.data.support import Support
 from traitshot.methods.head import Head
 from traitshot.methods.registry import head_name
 from traitshot.methods.task import Task
@@ -68,8 +69,8 @@ def covariates(head: Head, task: Task, chosen: float = 0) -> Tensor:
     counts = task.support.counts
     ways, shots = math.log(min(len(counts), 100) / 10), min(float(counts.clamp_min(1).log().mean()), math.log(16))
     pair, bare = 2 / len(counts), float((counts == 0).float().mean())
-    scale = math.log(usual_lead(head, task) / 10)
-    return torch.tensor([1, scale, ways, pair, shots, pair * shots, bare, chosen, chosen * shots])
+    scale, missed = math.log(usual_lead(head, task) / 10), _missed(head, task.support)
+    return torch.tensor([1, scale, ways, pair, shots, pair * shots, bare, chosen, chosen * shots, missed])
 
 
 def usual_lead(head: Head, task: Task) -> float:
@@ -80,3 +81,11 @@ def usual_lead(head: Head, task: Task) -> float:
         {name: own[rows] for name, own in task.unlabelled.items()} if task.unlabelled else task.support.plain(rows)
     )
     return float(lead(head.scores(features)).mean().clamp_min(1e-6)) if count else 10
+
+
+def _missed(head: Head, support: Support) -> float:
+    """The share of its own photos that the head gets wrong, as one does that leans on poor words."""
+    rows = torch.arange(0, len(support), 1 + len(support) // PHOTOS_FOR_SCALE)
+    return (
+        float((head.scores(support.plain(rows)).argmax(1) != support.labels[rows]).float().mean()) if len(rows) else 0
+    )
