@@ -99,10 +99,10 @@ def finish_model(head: Head, task: Task, photos: pd.DataFrame, pile: Pile | None
             for label, name in zip(classes["label"], classes["name"], strict=True)
         ],
     )
-    texts = (trait.text for entry in manifest.classes for trait in entry.traits)
-    vectors = task.traits.embeddings["embedding"].of(texts).half()
-    evidence = Evidence(prototypes_of(head, task.support), task.support.features["embedding"][:, 0], vectors)
-    return Model(manifest, head, evidence)
+    texts = [trait.text for entry in manifest.classes for trait in entry.traits]
+    embeddings, read_as = task.support.features["embedding"][:, 0], task.traits.embeddings.get("embedding")
+    vectors = read_as.of(texts) if read_as else torch.zeros(len(texts), embeddings.shape[1])  # a backbone without text
+    return Model(manifest, head, Evidence(prototypes_of(head, task.support), embeddings, vectors.half()))
 
 
 def _no_features(extractor: Extractor) -> Features:
