@@ -53,6 +53,7 @@ bct:
     temperature: 0.3
     negatives: 100
     hard_share: [0.1, 0.4]    # in the first and the last epoch; [0, 0] for no hard negatives
+    focus: 0.3                # makes the property tokens look at different patches; 0 for the paper's loss alone
     epochs: 30
     batch_size: 16
     max_steps_per_epoch: 100  # past this, batches are larger than batch_size

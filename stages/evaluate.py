@@ -23,13 +23,16 @@ def evaluate(settings: Settings) -> None:
     labels, actual = pd.Index(model.labels), table["label"]
     best = torch.cat([model.predict_proba(plain_view(batch))[0] for batch in features()]).max(1)
     table = table.assign(predicted=labels[best.indices.numpy()], confidence=best.values.double().numpy().round(4))
-    heads = {name: read_head(head_file(name), name) for name in settings.all_methods}
-    answers = predict_with(heads, features(), labels)
+    scored = {} if settings.unlabelled else {settings.method: table["predicted"]}
+    if "bct" in settings.all_methods:
+        parts, scored["bct"] = ablation(labels, actual)
+    heads = {name: read_head(head_file(name), name) for name in settings.all_methods if name not in scored}
+    answers = predict_with(heads, features(), labels).assign(**scored)[list(settings.all_methods)]
 
     metrics, saved = compare(answers, actual), metrics_of(table["predicted"], actual, table["confidence"])
     summary = {name: {"accuracy": metrics[name]["accuracy"]} for name in (settings.method, *settings.methods)}
-    if "bct" in heads:
-        metrics["bct"] |= ablation(labels, actual)
+    if "bct" in metrics:
+        metrics["bct"] |= parts
     if settings.unlabelled:
         row = {"method": settings.method, "pool": model.manifest.unlabelled, **saved}
         write("unlabelled", pd.DataFrame([row | {"without_pool": metrics[settings.method]["accuracy"]}]))
@@ -47,10 +50,11 @@ def features() -> Iterator[Features]:
     return read_shards(ARTIFACTS / "query_features")
 
 
-def ablation(labels: pd.Index, actual: pd.Series) -> dict[str, Any]:
+def ablation(labels: pd.Index, actual: pd.Series) -> tuple[dict[str, Any], pd.Series]:
     heads = (read_head(ARTIFACTS / f"{name}.safetensors", "bct") for name in ("bct_untrained", "bct"))
     untrained, trained = (BCTHead(head.state) for head in heads)
-    return bct_ablation(untrained, trained, features(), labels.get_indexer(pd.Index(actual)))
+    metrics, answers = bct_ablation(untrained, trained, features(), labels.get_indexer(pd.Index(actual)))
+    return metrics, pd.Series(labels[answers])
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from traitshot.core.metrics import accuracy_metrics, calibration_error, interval
 from traitshot.evaluation.suspects import suspects
 from traitshot.methods.baselines.heads import TipHead
 from traitshot.methods.head_files import read_head, write_head
+from traitshot.methods.tuning import thinned
 from traitshot.model.fitting import fit_head
 
 
@@ -44,6 +45,15 @@ def test_tip_adapter_sums_each_class_s_affinities_in_either_format(classes):
     head = TipHead({name: torch.tensor(value) for name, value in state.items()})
     scores = head.scores({"embedding": torch.tensor([[1.0, 0]])})
     assert scores[0].tolist() == pytest.approx([100 + 3 * exp(-1), 1.5 * (1 + exp(-0.4))])
+
+
+@pytest.mark.parametrize("name", ["linear_probe", "tip_adapter"])
+def test_a_baseline_that_is_tuned_on_some_classes_learns_them_all(name, monkeypatch):
+    monkeypatch.setattr("traitshot.methods.tuning.ENOUGH_CLASSES", 3)
+    blobs = Blobs(7, noise=0.4, text_noise=0.2)
+    part, kept = thinned(support := blobs.support([2, 3, 3, 4, 3, 3, 5]))
+    assert part.counts.tolist() == support.counts[kept].tolist() == [2, 4, 5]
+    assert blobs.recalls(blobs.fit(name, support)).min() > 0.9
 
 
 def test_folds_never_share_a_photo_or_empty_a_class():

@@ -7,16 +7,25 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from traitshot.config.settings import MPGSettings
-from traitshot.methods.bct.cache import cache_loss
-from traitshot.methods.bct.contrastive import PropertyPool, hard_negatives, info_nce
+from traitshot.config.settings import CacheSettings, MPGSettings
+from traitshot.data.support import Support
+from traitshot.methods.bct.cache import cache_loss, tune_cache
+from traitshot.methods.bct.contrastive import PropertyPool, hard_negatives, info_nce, train_mpg
+from traitshot.methods.bct.focus import claims, focus_loss
 from traitshot.methods.bct.head import CacheScores, cache_scores
-from traitshot.methods.bct.mpg import GroupLinear, MultiPropertyGenerator, PropertyLayer, token_angles
+from traitshot.methods.bct.mpg import (
+    GroupLinear,
+    MultiPropertyGenerator,
+    PropertyLayer,
+    attention_overlaps,
+    token_angles,
+)
 from traitshot.methods.head import cache_affinity, clip_scores
 from traitshot.traits.properties import Selection, cluster_scores
 from traitshot.traits.texts import TextEmbeddings
 
 X, Y, TILTED = [1.0, 0.0], [0.0, 1.0], [0.6, 0.8]
+CPU = torch.device("cpu")
 
 
 def test_eq_1_is_the_plain_cosine():
@@ -93,3 +102,40 @@ def test_a_token_meets_its_own_cluster_then_confusion_classes_then_the_rest():
 
 def test_token_angles_are_in_degrees():
     assert token_angles(torch.tensor([[X, Y, X]]))[0].tolist() == pytest.approx([90, 0, 90])
+
+
+def test_the_overlap_is_the_attention_that_two_tokens_share():
+    assert attention_overlaps(torch.tensor([[X, Y, [0.25, 0.75]]]))[0].tolist() == pytest.approx([0, 0.25, 0.75])
+
+
+@pytest.mark.parametrize("tokens", [1, 3])
+def test_tokens_with_the_same_traits_claim_every_patch_alike(tokens):
+    claimed = claims(torch.tensor([[X, Y]]), torch.tensor([[X] * tokens]))
+    torch.testing.assert_close(claimed, torch.full((1, tokens, 2), 0.5))
+    assert focus_loss(torch.tensor([[X] * tokens]), claimed).isfinite()
+
+
+def test_each_token_learns_to_look_at_its_own_trait():
+    """Patch m shows the class and its m-th trait. Captions are mostly the class's name, as real ones are."""
+    torch.manual_seed(0)
+    names, traits, labels = torch.eye(32)[:2, None], torch.eye(32)[2:5], torch.arange(2).repeat(8)
+    patches = F.normalize((names + traits)[labels, None] + 0.05 * torch.randn(16, 1, 3, 32), dim=-1)
+    support = Support({"embedding": patches.mean(2), "patches": patches}, labels)
+    rows = [(label, rank, f"{label}{rank}") for label in "ab" for rank in (1, 2, 3)]
+    properties = pd.DataFrame(rows, columns=["label", "rank", "caption"])
+    captions = TextEmbeddings(properties["caption"].tolist(), F.normalize(3 * names + traits, dim=-1).flatten(0, 1))
+    selection = Selection(properties, pd.DataFrame({"confused_with": ["b", "a"]}), captions)
+
+    def attention(**settings):
+        mpg, _ = train_mpg(support, selection, MPGSettings(epochs=150, learning_rate=5e-3, **settings), 1, CPU)
+        return mpg.attend(patches[:, 0])[1].mean(0).diagonal()
+
+    assert attention().min() > 0.8 > attention(focus=0).max()
+
+
+def test_a_large_support_set_gets_fewer_epochs_of_cache_tuning(monkeypatch):
+    monkeypatch.setattr("traitshot.methods.bct.cache.VIEWS_PER_EPOCH", 4)
+    patches = F.normalize(torch.randn(4, 4, 2, 8), dim=-1)
+    support = Support({"embedding": patches[:, :, 0], "patches": patches}, torch.arange(4) % 2)
+    mpg = MultiPropertyGenerator(8, 3, 1).requires_grad_(False)
+    assert len(tune_cache(support, torch.eye(8)[:2], mpg, CacheSettings(), 1, CPU).losses) == 4

@@ -48,6 +48,7 @@ class MPGSettings(Section):
     temperature: PositiveFloat = 0.3
     negatives: PositiveInt = 100
     hard_share: tuple[Share, Share] = (0.1, 0.4)
+    focus: Annotated[float, Field(ge=0)] = 0.3
     epochs: PositiveInt = 30
     batch_size: PositiveInt = 16
     max_steps_per_epoch: PositiveInt = 100

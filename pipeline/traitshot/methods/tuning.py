@@ -1,6 +1,8 @@
 """Choosing a hyperparameter by cross-validation on the support set."""
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import torch
@@ -10,7 +12,11 @@ from torch.nn import functional as F
 from traitshot.data.support import Support
 from traitshot.methods.head import Head
 
+ENOUGH_CLASSES = 250
+
 Setting = TypeVar("Setting")
+Fit = Callable[[Support, Sequence[Setting]], Sequence[Head]]
+"""Fits a head for each of many settings at once, so that it can share their work."""
 
 
 def fit_temperature(scores: Tensor, labels: Tensor) -> tuple[float, float]:
@@ -32,21 +38,24 @@ def fit_temperature(scores: Tensor, labels: Tensor) -> tuple[float, float]:
     return factor, float(weight.double() @ losses)
 
 
-def tuned(
-    fit: Callable[[Support, Sequence[Setting]], Sequence[Head]],
-    grid: Sequence[Setting],
-    default: Setting,
-    support: Support,
-) -> Head:
-    """Fit with the setting that cross-validates best on the support set, or at one shot with the default.
+def tuned(fit: Fit[Setting], grid: Sequence[Setting], default: Setting, support: Support) -> Head:
+    """Fit with the setting that cross-validates best on the support set, or at one shot with the default."""
+    return fit(support, [best_setting(fit, grid, default, support)])[0]
 
-    `fit` takes many settings at once, so that it can share their work.
-    """
+
+def best_setting(fit: Fit[Setting], grid: Sequence[Setting], default: Setting, support: Support) -> Setting:
     scores, labels = [], []
     for part, rows in support.folds():
         scores.append(torch.stack([head.scores(support.plain(rows)) for head in fit(part, grid)]))
         labels.append(support.labels[rows])
-    if scores:
-        losses = [fit_temperature(own, torch.cat(labels))[1] for own in torch.cat(scores, 1)]
-        default = grid[losses.index(min(losses))]
-    return fit(support, [default])[0]
+    if not scores:
+        return default
+    losses = [fit_temperature(own, torch.cat(labels))[1] for own in torch.cat(scores, 1)]
+    return grid[losses.index(min(losses))]
+
+
+def thinned(support: Support) -> tuple[Support, slice]:
+    """Evenly spaced classes that are enough to tune a slow method on, numbered anew, and which ones they are."""
+    step = math.ceil(support.classes / ENOUGH_CLASSES)
+    part = support.subset(support.labels % step == 0)
+    return replace(part, labels=part.labels // step, ways=math.ceil(support.classes / step)), slice(None, None, step)

@@ -10,7 +10,7 @@ from traitshot.methods.baselines.heads import linear_head
 from traitshot.methods.head import Head, joint_embedding
 from traitshot.methods.method import Method
 from traitshot.methods.task import Task
-from traitshot.methods.tuning import tuned
+from traitshot.methods.tuning import best_setting, thinned
 
 # Multiplications a step. Below this, NumPy's and SciPy's threads fight for the cores, and take four times as long.
 WORTH_THREADS = 10**10
@@ -40,4 +40,5 @@ class LinearProbe(Method):
                 heads.append(linear_head(weight, bias - weight @ centre))
             return heads
 
-        return tuned(fit_each, [1.0, 10.0, 100.0, 1000.0], 10.0, task.support)
+        strength = best_setting(fit_each, [1.0, 10.0, 100.0, 1000.0], 10.0, thinned(task.support)[0])
+        return fit_each(task.support, [strength])[0]

@@ -12,7 +12,7 @@ from traitshot.methods.baselines.heads import TipHead, text_state
 from traitshot.methods.head import Head, joint_embedding
 from traitshot.methods.method import Method
 from traitshot.methods.task import Task
-from traitshot.methods.tuning import fit_temperature
+from traitshot.methods.tuning import fit_temperature, thinned
 
 Blend = tuple[float, float]
 """The cache's weight α and its sharpness β."""
@@ -25,15 +25,10 @@ class TipAdapter(Method):
     needs_text = True
 
     def fit(self, task: Task) -> Head:
-        """With the blend that cross-validates best. The blends share their cache scores, which `tuned` cannot do."""
-        support, names = task.support, text_state("names", {feature: own.names for feature, own in task.texts.items()})
-        folds, labels = [], []
-        for part, rows in support.folds():
-            head, photos = TipHead(self._cache(names, part)), support.plain(rows)
-            folds.append(torch.stack([head.zero_shot(photos), *(head.cache(photos, beta) for beta in SHARPNESSES)]))
-            labels.append(support.labels[rows])
-        blend = _best_blend(torch.cat(folds, 1), torch.cat(labels)) if folds else DEFAULT
-        return blended(self._cache(names, support), blend)
+        names = text_state("names", {feature: own.names for feature, own in task.texts.items()})
+        part, kept = thinned(task.support)
+        blend = self._best_blend({name: own[kept] for name, own in names.items()}, part)
+        return blended(self._cache(names, task.support), blend)
 
     def final_keys(self, cache: State, support: Support) -> Tensor:
         return cache["keys"]
@@ -43,12 +38,21 @@ class TipAdapter(Method):
         cache = names | {"keys": keys, "labels": support.labels, "weights": support.balance}
         return cache | {"keys": self.final_keys(cache, support)}
 
-
-def _best_blend(scores: Tensor, labels: Tensor) -> Blend:
-    """scores: (1 + sharpnesses, held-out photos, classes), zero-shot's and then the cache's."""
-    caches = dict(zip(SHARPNESSES, scores[1:], strict=True))
-    grid = product(WEIGHTS, SHARPNESSES)
-    return min(grid, key=lambda blend: fit_temperature(scores[0] + blend[0] * caches[blend[1]], labels)[1])
+    def _best_blend(self, names: State, support: Support) -> Blend:
+        """By cross-validation, in which the blends of one sharpness share their cache scores."""
+        folds, labels = [], []
+        for part, rows in support.folds():
+            head, photos = TipHead(self._cache(names, part)), support.plain(rows)
+            folds.append(torch.stack([head.zero_shot(photos), *(head.cache(photos, beta) for beta in SHARPNESSES)]))
+            labels.append(support.labels[rows])
+        if not folds:
+            return DEFAULT
+        zero_shot, *caches = torch.cat(folds, 1)
+        losses = {
+            (alpha, beta): fit_temperature(zero_shot + alpha * cache, torch.cat(labels))[1]
+            for alpha, (beta, cache) in product(WEIGHTS, zip(SHARPNESSES, caches, strict=True))
+        }
+        return min(losses, key=losses.__getitem__)
 
 
 def blended(cache: State, blend: Blend) -> Head:

@@ -10,19 +10,21 @@ import torch
 from traitshot.core.features import Features, plain_view
 from traitshot.core.metrics import accuracy_metrics
 from traitshot.methods.bct.head import BCTHead, cache_scores
-from traitshot.methods.bct.mpg import token_angles
+from traitshot.methods.bct.mpg import attention_overlaps, token_angles, unit_patches
 
 
 def bct_ablation(
     untrained: BCTHead, trained: BCTHead, queries: Iterable[Features], actual: np.ndarray
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], np.ndarray]:
     """Each cache and their sum (BCT-CLIP Table III), before and after cache training (Table IV).
 
-    Also the learned α and β (Table VI), and the mean angle between the queries' property tokens.
+    Also the learned α and β (Table VI), and how far the queries' property tokens and their maps differ.
+    The trained head's answers come with them, so that nobody need score it again.
     """
-    chosen, angles = defaultdict(list), []
+    chosen, angles, overlaps = defaultdict(list), [], []
     for batch in map(plain_view, queries):
-        tokens = trained.mpg(batch["patches"])
+        tokens, attention = trained.mpg.attend(unit_patches(batch["patches"]))
+        overlaps.append(100 * attention_overlaps(attention))
         angles.append(token_angles(tokens))
         for head in (untrained, trained):
             scores = cache_scores(head.state, batch["embedding"], tokens)
@@ -33,10 +35,11 @@ def bct_ablation(
         own = {part: torch.cat(parts).numpy() for (owner, part), parts in chosen.items() if owner is head}
         return {part: accuracy_metrics(predicted, actual)["accuracy"] for part, predicted in own.items()}
 
-    pairs = torch.cat(angles)
-    return {
+    pairs = {"token_angle": torch.cat(angles), "attention_overlap": torch.cat(overlaps)}
+    metrics = {
         **accuracies(trained),
         "untrained": accuracies(untrained),
         **{name: round(float(trained.state[name]), 3) for name in ("alpha", "beta")},
-        **({"token_angle": round(float(pairs.mean()), 2)} if pairs.numel() else {}),
+        **{name: round(float(own.mean()), 2) for name, own in pairs.items() if own.numel()},
     }
+    return metrics, torch.cat(chosen[trained, "accuracy"]).numpy()

@@ -1,5 +1,6 @@
 """Building and fine-tuning the hybrid cache (section V-E)."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -16,6 +17,8 @@ from traitshot.training.support_phase import SupportPhase
 
 LEARNED = ("class_keys", "property_keys", "alpha", "beta")
 IMAGES_AT_ONCE = 8
+VIEWS_PER_EPOCH = 16_000
+"""What an epoch of the paper's shows on ImageNet. Ours show every view, so a larger support set gets fewer."""
 
 
 def cache_loss(scores: CacheScores, labels: Tensor) -> Tensor:
@@ -56,8 +59,10 @@ def tune_cache(
         return cache_loss(cache_scores(cache, embedding[rows, views], tokens[rows, views]), labels[rows])
 
     learned, reads = [cache[name] for name in LEARNED], [names, embedding]
+    share = min(1, VIEWS_PER_EPOCH / embedding.shape[:2].numel())
+    schedule = settings.model_copy(update={"epochs": math.ceil(share * settings.epochs)})
     losses = SupportPhase(
-        "Tuning the caches", learned, loss, support, settings, reads=reads, all_views=True, warm_up=0.1, eps=1e-4
+        "Tuning the caches", learned, loss, support, schedule, reads=reads, all_views=True, warm_up=0.1, eps=1e-4
     ).run(seed)
     weights = mpg.cpu().state_dict(prefix="mpg.")
     tuned = {name: value.detach().cpu() for name, value in cache.items()}

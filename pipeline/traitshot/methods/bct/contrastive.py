@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from traitshot.config.settings import MPGSettings
 from traitshot.core.products import picked_dots
 from traitshot.data.support import Support
-from traitshot.methods.bct.mpg import MultiPropertyGenerator
+from traitshot.methods.bct.focus import claims, focus_loss
+from traitshot.methods.bct.mpg import MultiPropertyGenerator, unit_patches
 from traitshot.training.loop import within_memory
 from traitshot.training.seeds import seeded
 from traitshot.training.support_phase import SupportPhase
@@ -50,6 +51,11 @@ class PropertyPool:
         others = easy.nonzero()[:, 1].view(len(labels), -1) if easy.any() else hard
         return cls(captions.of(properties["caption"]), starts, counts, hard, others)
 
+    def centres(self) -> Tensor:
+        """The direction of each class's clusters, as (classes, M, dim)."""
+        sums = F.embedding_bag(torch.arange(len(self.vectors)), self.vectors, self.starts.flatten(), mode="sum")
+        return F.normalize(sums, dim=-1).unflatten(0, self.starts.shape)
+
     def sample(self, labels: Tensor, hard: int, general: int) -> Tensor:
         """Rows of `vectors`, as (images, M, 1 + hard + general).
 
@@ -81,11 +87,15 @@ def train_mpg(
     """The trained generator, on the CPU, and each epoch's loss."""
     pool = PropertyPool.of(selection)
     patches, vectors, patch_rows = support.features["patches"].to(device), pool.vectors.to(device), support.patch_rows
+    centres = pool.centres().to(device)
 
     def loss(rows: Tensor, views: Tensor, done: float) -> Tensor:
-        hard = hard_negatives(settings, done)
-        drawn = pool.sample(support.labels[rows], hard, settings.negatives - hard).to(device)
-        return info_nce(picked_dots(mpg(patches[patch_rows[rows], views]), vectors, drawn), settings.temperature)
+        hard, labels = hard_negatives(settings, done), support.labels[rows]
+        drawn = pool.sample(labels, hard, settings.negatives - hard).to(device)
+        shown = unit_patches(patches[patch_rows[rows], views])
+        tokens, attention = mpg.attend(shown)
+        contrast = info_nce(picked_dots(tokens, vectors, drawn), settings.temperature)
+        return contrast + settings.focus * focus_loss(attention, claims(shown, centres[labels]))
 
     batch_size = max(settings.batch_size, len(support) // settings.max_steps_per_epoch)
     schedule = settings.model_copy(update={"batch_size": batch_size})

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from traitshot.core.features import Features
 from traitshot.core.tensors import under
-from traitshot.methods.bct.mpg import MultiPropertyGenerator
+from traitshot.methods.bct.mpg import MultiPropertyGenerator, unit_patches
 from traitshot.methods.head import LOGIT_SCALE, Head, cache_affinity, clip_scores
 
 
@@ -50,4 +50,4 @@ class BCTHead(Head):
         return {name.replace("_", " "): LOGIT_SCALE / 2 * part for name, part in scores._asdict().items()}
 
     def attention(self, features: Features) -> Tensor:
-        return self.mpg.attention(features["patches"])
+        return self.mpg.attend(unit_patches(features["patches"]))[1]

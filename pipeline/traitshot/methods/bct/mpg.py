@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 ATTENTION_WIDTH = 128
 FFN_GROUPS = 8
+KEY_GAIN = 20  # patches have unit length, so keys of the usual size leave the attention flat for hundreds of steps
 
 
 class GroupLinear(nn.Module):
@@ -33,6 +34,7 @@ class PropertyLayer(nn.Module):
         super().__init__()
         self.query = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, ATTENTION_WIDTH))
         self.key = nn.Linear(ATTENTION_WIDTH, dim, bias=False)
+        self.key.weight.data.mul_(KEY_GAIN)
         self.ffn = nn.Sequential(nn.LayerNorm(dim), GroupLinear(dim, 1), nn.GELU(), GroupLinear(dim, 0))
 
     def forward(self, tokens: Tensor, patches: Tensor) -> tuple[Tensor, Tensor]:
@@ -60,22 +62,28 @@ class MultiPropertyGenerator(nn.Module):
 
     def forward(self, patches: Tensor) -> Tensor:
         """(images, patches, dim) -> (images, M, dim), at unit length."""
-        return self._run(patches)[0]
+        return self.attend(unit_patches(patches))[0]
 
-    def attention(self, patches: Tensor) -> Tensor:
-        """Where each token looks, as the mean over the layers: (images, M, patches)."""
-        return torch.stack(self._run(patches)[1]).mean(0)
-
-    def _run(self, patches: Tensor) -> tuple[Tensor, list[Tensor]]:
-        patches = F.normalize(patches.float(), dim=-1)
+    def attend(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """The tokens of unit patches, and where each one looks, as the mean over the layers: (images, M, patches)."""
         tokens, attentions = self.queries.expand(patches.shape[0], -1, -1), []
         for layer in self.layers:
             tokens, attention = layer(tokens, patches)
             attentions.append(attention)
-        return F.normalize(tokens, dim=-1), attentions
+        return F.normalize(tokens, dim=-1), torch.stack(attentions).mean(0)
+
+
+def unit_patches(patches: Tensor) -> Tensor:
+    return F.normalize(patches.float(), dim=-1)
 
 
 def token_angles(tokens: Tensor) -> Tensor:
     """Degrees between each pair of property tokens (section VII-C): (images, M, dim) -> (images, pairs)."""
     first, second = torch.triu_indices(tokens.shape[1], tokens.shape[1], 1)
     return (tokens[:, first] * tokens[:, second]).sum(-1).clamp(-1, 1).acos().rad2deg()
+
+
+def attention_overlaps(attention: Tensor) -> Tensor:
+    """The share of their attention that each pair of tokens has in common: (images, M, patches) -> (images, pairs)."""
+    first, second = torch.triu_indices(attention.shape[1], attention.shape[1], 1)
+    return attention[:, first].minimum(attention[:, second]).sum(-1)
