@@ -1,6 +1,10 @@
-"""The stages at ImageNet's shape and at a tenth of its classes. Synthetic features replace the two that encode."""
+"""The stages at ImageNet's shape and at a tenth of its classes. Synthetic features replace the two that encode.
+
+python -m benchmarks.speed.imagenet_shape CLASSES runs one size alone.
+"""
 
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,11 +21,12 @@ from benchmarks.speed.whole_runs import workspace
 from traitshot.core.features import Features
 from traitshot.data.catalog import imagenet_names
 from traitshot.encoders.shards import write_shards
-from traitshot.traits.texts import TextEmbeddings, name_vectors
+from traitshot.traits.preparing import read_words
+from traitshot.traits.texts import name_vectors
 
 SPLITS = {"train": 16, "test": 50}  # photos a class
 TABLES = {"extract_support": ("support", "support_features", 4), "extract_query": ("queries", "query_features", 1)}
-RN50_WIDTHS = {"stage2": 512, "stage3": 1024, "stage4": 2048}
+RN50_WIDTHS = {"stage2": 512, "stage3": 1024, "stage4": 2048, "texture": 1024, "unusual": 1024}
 RN50_PATCHES = 49
 
 
@@ -41,7 +46,7 @@ def _stages(root: Path, classes: int) -> Iterator[tuple[str, Process]]:
             table, output, views = TABLES[name]
             write_shards(_features(folder / "artifacts", table, views), folder / "artifacts" / output)
         else:
-            yield name, run(sys.executable, "-m", f"stages.{name}", folder=folder)
+            yield name, run(sys.executable, "-m", "traitshot.stage", name, folder=folder)
 
 
 def _write_photos(folder: Path, labels: list[str]) -> None:
@@ -56,7 +61,7 @@ def _write_photos(folder: Path, labels: list[str]) -> None:
 def _features(artifacts: Path, table: str, views: int) -> Iterator[Features]:
     """Noise around a centre for each class. In the text space, the centre lies near the class's name."""
     classes = pd.read_parquet(artifacts / "classes.parquet")
-    names = name_vectors(classes, TextEmbeddings.read(artifacts / "text_embeddings.parquet"))
+    names = name_vectors(classes, read_words(artifacts / "text_embeddings.parquet")["embedding"])
     own_labels = pd.Index(pd.read_parquet(artifacts / f"{table}.parquet")["label"])
     labels = torch.tensor(pd.Index(classes["label"]).get_indexer(own_labels))
     random = torch.Generator().manual_seed(0)
@@ -71,3 +76,9 @@ def _features(artifacts: Path, table: str, views: int) -> Iterator[Features]:
         photos = {name: near(own[rows], 3 if name == "embedding" else 10) for name, own in centres.items()}
         batch = {name: near(own[:, None].expand(-1, views, -1), 0.3).half() for name, own in photos.items()}
         yield batch | {"patches": batch["embedding"][:, :, None] + places.half()}
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for stage, process in _stages(Path(scratch), int(sys.argv[1])):
+            print(f"{stage}: {process.seconds:.1f} s, {process.gigabytes:.1f} GB", flush=True)
