@@ -3,12 +3,15 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 import torch
 from torch.nn import functional as F
 
-from tests.samples import Blobs, write_photos
+from tests.samples import Blobs, picture, write_photos
+from traitshot import FewShotClassifier
 from traitshot.data.index import index_data
 from traitshot.data.splits import query_set
 from traitshot.labelling import coverage
@@ -110,3 +113,14 @@ def test_the_benchmark_reports_runs_with_a_pool_apart(cli, photos, on_tiny, tmp_
     (tmp_path / "results.csv").write_text("sample,weight\n")
     with pytest.raises(SystemExit, match="may hold your own work"):
         cli("benchmark", photos, *options)
+
+
+def test_words_and_a_pool_alone_give_a_model_that_exports(cli, pile, on_tiny, tmp_path):
+    (words := tmp_path / "words.csv").write_text("label,text\nred,a ripe tomato\ngreen,fresh grass\nblue,a clear sky\n")
+    cli("fit", "--unlabelled", pile, "--descriptions", words, "-o", tmp_path / "model", *on_tiny)
+    assert Model.load(tmp_path / "model").manifest.unlabelled == 40
+    assert len(cli("suggest", pile, "-n", 2, "--model", tmp_path / "model").out.splitlines()) == 3
+    cli("export", tmp_path / "model", "-o", tmp_path / "model.onnx")
+    pixels = np.stack([picture(colour, 77) for colour in ("red", "blue")])
+    exported, _ = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"pixels": pixels})
+    np.testing.assert_allclose(exported, FewShotClassifier.load(tmp_path / "model").predict_proba(pixels), atol=0.03)
