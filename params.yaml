@@ -7,7 +7,7 @@ exclude: []                   # files to leave out, as globs such as "*_mask.png
 dataset: auto                 # the known data set whose templates and traits are used: auto, none or its name
 class_names: prompts/none     # a table of label and readable name; prompts/none means no file
 unlabelled: prompts/none      # a folder or table of unlabelled photos to learn from too
-shots: 16                     # photos a class, or all
+shots: 16                     # photos per class, or all
 seed: 1                       # which shots are drawn, and how training starts
 
 method: fusion                # the model that is saved: fusion, traits, bct, a baseline or your own
@@ -123,6 +123,6 @@ ecer:                         # the second pipeline: add it with `traitshot init
     tune_alpha: null          # choose alpha on the validation classes
   evaluation:
     ways: null                # classes an episode
-    shots: 1                  # support images a class
+    shots: 1                  # support images per class
     queries: 15               # a class
     episodes: 600             # drawn by seed

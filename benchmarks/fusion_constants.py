@@ -95,7 +95,7 @@ def fit_constants(episodes: list[Episode], start: Constants) -> Constants:
 
 
 def accuracies(data: Encoded, path: Path, constants: Constants) -> Iterator[dict[str, float]]:
-    """A row a run, on the shots that the pipeline draws."""
+    """A row per run, on the shots that the pipeline draws."""
     images, queries = index_data(path).images, data.take(data.queries)
     training = pd.Index(images["path"][is_training(images) & ~images["path"].isin(query_set(images)["path"])])
     for shots in (count for count in REPORTED_SHOTS if count <= min(map(len, data.shuffled(0)))):

@@ -24,7 +24,7 @@ from traitshot.encoders.shards import write_shards
 from traitshot.traits.preparing import read_words
 from traitshot.traits.texts import name_vectors
 
-SPLITS = {"train": 16, "test": 50}  # photos a class
+SPLITS = {"train": 16, "test": 50}  # photos per class
 TABLES = {"extract_support": ("support", "support_features", 4), "extract_query": ("queries", "query_features", 1)}
 RN50_WIDTHS = {"stage2": 512, "stage3": 1024, "stage4": 2048, "texture": 1024, "unusual": 1024}
 RN50_PATCHES = 49

@@ -1,4 +1,4 @@
-"""A classifier from a few photos a class and visual traits described by an LLM."""
+"""A classifier from a few photos per class and visual traits described by an LLM."""
 
 import os
 from typing import TYPE_CHECKING, Any

@@ -50,7 +50,7 @@ READINGS = {
     "unsorted": {"{a,b}": (0, ""), "{unsorted,_Unlabeled,to sort/x,TODO,unsorted_photos 2}": None},
     "unsorted beside a wrapper": {"sorted/{a,b}": (1, ""), "unsorted": None},
     "classes that sound unsorted": {"{unknown,other,new,unsorted waste}": (0, "")},
-    "verdicts": {"{valid,invalid}": (0, "")},
+    "checks": {"{valid,invalid}": (0, "")},
     "a vehicle": {"{train,bus}": (0, "")},
     "a vehicle with kinds": {"{train/steam,bus,car}": (0, "")},
     "a vehicle in splits": {"train/{train,bus}": (1, "train"), "test/{train,bus}": (1, "test")},

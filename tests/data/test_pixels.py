@@ -38,7 +38,7 @@ def deep(pixels, bits):
 
 
 def pixel_hashes(*files):
-    return [verdict.picture for verdict in check_images(range(len(files)), files.__getitem__)]
+    return [check.picture for check in check_images(range(len(files)), files.__getitem__)]
 
 
 def artwork(fill, outline=None, shape="ellipse"):
@@ -147,8 +147,8 @@ def test_white_artworks_are_not_copies_of_each_other():
 def test_the_first_decoder_keeps_its_steps():
     files = [saved(np.array([[0, peak]], np.uint16), "PNG") for peak in (4400, 4600)]
     assert [load_image(file, decoder=1).getpixel((1, 0))[0] for file in files] == [255, 18]
-    (verdict,) = check_images([1], files.__getitem__, decoder=1)
-    assert verdict.picture == hashlib.sha256(b"(2, 1)" + bytes([0, 0, 0, 18, 18, 18])).hexdigest()
+    (check,) = check_images([1], files.__getitem__, decoder=1)
+    assert check.picture == hashlib.sha256(b"(2, 1)" + bytes([0, 0, 0, 18, 18, 18])).hexdigest()
     assert load_image(saved(COLOUR, "PNG"), 8, decoder=1).size == (64, 48)
 
 

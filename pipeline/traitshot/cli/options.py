@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from traitshot.config.settings import Settings
     from traitshot.encoders.runtime import Runtime
 
-Data = Annotated[Path, Argument(help="A folder a class, train/ and test/, a table of path and label, or Parquet.")]
+Data = Annotated[Path, Argument(help="A folder per class, split folders, a table of path and label, or Parquet.")]
 ModelFolder = Annotated[Path, Argument(help="A folder that `fit` wrote, or a pipeline's artifacts/model.")]
 Backbone = Annotated[str | None, Option(help="ViT-B-32 (default), or any open_clip, timm or transformers model.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]

@@ -19,7 +19,7 @@ COLUMNS = {
 
 
 def class_table(labels: Iterable[str], class_names: Path | None = None, dataset: str = "auto") -> pd.DataFrame:
-    """A row a class, sorted by label: `label`, its readable `name`, and the known `dataset` or ""."""
+    """A row per class, sorted by label: `label`, its readable `name`, and the known `dataset` or ""."""
     ordered = sorted(set(labels))
     if len(ordered) < 2:
         raise TraitshotError(f"There is only the class {some(ordered)}. A classifier needs two or more.")

@@ -39,7 +39,7 @@ def draw_episodes(labels: Tensor, count: int, ways: int, shots: int, queries: in
         raise TraitshotError(f"{ways}-way episodes need {ways} classes, and there are {len(sizes)}. Use fewer ways.")
     if (smallest := int(sizes.min())) < shots + queries:
         raise TraitshotError(
-            f"Episodes of {shots} shots and {queries} queries need {shots + queries} images a class, "
+            f"Episodes of {shots} shots and {queries} queries need {shots + queries} images per class, "
             f"and the smallest class has {smallest}. Use fewer shots or queries."
         )
     classes = torch.rand(count, len(sizes), generator=random).topk(ways).indices

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from traitshot.core.errors import TraitshotError, some
-from traitshot.data.checks import Verdict, check_images
+from traitshot.data.checks import ImageCheck, check_images
 from traitshot.data.splits import is_training
 
 # A picture stays in the first of these splits that has it.
@@ -15,13 +15,11 @@ PRECEDENCE = {"test": 0, "train": 1, "": 1, "val": 2}
 def with_verdicts(rows: pd.DataFrame, read: Callable[[str], bytes]) -> pd.DataFrame:
     """The rows with `digest` and `picture`, or a `reason`. Those that have a reason already are not opened."""
     unknown = rows[rows["reason"] == ""]
-    verdicts = pd.DataFrame(
-        check_images(unknown["path"].tolist(), read), unknown.index, list(Verdict._fields), dtype=str
+    checks = pd.DataFrame(
+        check_images(unknown["path"].tolist(), read), unknown.index, list(ImageCheck._fields), dtype=str
     )
-    verdicts = verdicts.reindex(rows.index, fill_value="")
-    return rows.assign(
-        digest=verdicts["digest"], picture=verdicts["picture"], reason=rows["reason"] + verdicts["problem"]
-    )
+    checks = checks.reindex(rows.index, fill_value="")
+    return rows.assign(digest=checks["digest"], picture=checks["picture"], reason=rows["reason"] + checks["problem"])
 
 
 def corrected(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:

@@ -45,7 +45,7 @@ def run_grid(
     settings: Settings,
     pool_per_class: int = 0,
 ) -> Iterator[dict[str, Any]]:
-    """One row a run, whose `unlabelled` is its pool's size. Data that cannot give some shot count is refused at once.
+    """One row per run, with its pool's size as `unlabelled`. Data with too few photos is refused at once.
 
     A method that reads unlabelled photos runs again with a pool: `settings.unlabelled`, or else `pool_per_class` of
     the training photos, without their labels.

@@ -79,8 +79,8 @@ def with_predictions(model: Model, photos: pd.DataFrame, read: Reader, runtime: 
 def _seen(model: Model, images: pd.DataFrame, read: Reader) -> pd.Series:
     """A model of format 1 holds the first decoder's pixel hashes, which differ for deep and transparent images."""
     if model.manifest.encoders[0].preprocessing is None:
-        verdicts = check_images(images["path"].tolist(), read, decoder=1)
-        images = images.assign(picture=[verdict.picture for verdict in verdicts])
+        checks = check_images(images["path"].tolist(), read, decoder=1)
+        images = images.assign(picture=[check.picture for check in checks])
     return model.has_seen(images)
 
 

@@ -9,7 +9,7 @@ from traitshot.config.settings import Settings
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import Features, gathered, plain_view
-from traitshot.data.checks import Verdict, check_images
+from traitshot.data.checks import ImageCheck, check_images
 from traitshot.encoders.extraction import Extractor, Reader
 from traitshot.methods.head import Head
 from traitshot.methods.registry import method_named
@@ -25,7 +25,7 @@ class Pool(NamedTuple):
     @classmethod
     def of(cls, paths: Sequence[str], read: Reader) -> "Pool":
         """From photos that nobody has checked. The unreadable ones are skipped."""
-        photos = pd.DataFrame(check_images(paths, read), columns=list(Verdict._fields), dtype=str).assign(path=paths)
+        photos = pd.DataFrame(check_images(paths, read), columns=list(ImageCheck._fields), dtype=str).assign(path=paths)
         if (faulty := photos["problem"] != "").any():
             logger.info(f"Skipped {faulty.sum()} unreadable unlabelled photos: {some(photos['path'][faulty], 3)}.")
         return cls(photos.loc[~faulty, ["path", "digest", "picture"]], read)

@@ -45,7 +45,7 @@ class FusionHead(Head):
         return self.words.trait_shares(features)
 
     def embed(self, features: Features) -> Tensor:
-        """One unit vector a photo, in the space that the kernel compares."""
+        """One unit vector per photo, in the space that the kernel compares."""
         return joined(directions_of(features, self.state), self.state["shares"])
 
     def similarity(self, features: Features) -> Tensor:
@@ -75,7 +75,7 @@ def directions_of(features: Features, state: dict[str, Tensor]) -> list[Tensor]:
 
 
 def joined(directions: list[Tensor], shares: Tensor) -> Tensor:
-    """One vector a photo, whose dot products are the layers' cosines, weighted by their shares."""
+    """One vector per photo, whose dot products are the layers' cosines, weighted by their shares."""
     return torch.cat([layer * shares[place].sqrt() for place, layer in enumerate(directions)], -1)
 
 
