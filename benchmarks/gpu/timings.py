@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import open_clip
 import pandas as pd
@@ -47,14 +48,14 @@ def extraction(inputs: Inputs, name: str, device: str) -> Finding:
     plain = partial(Plain(model.eval(), model.encode_image, preprocess).features, batch=BATCH, device=device)
     extractor = Extractor.named(encoder, [], Runtime.choose(device), "centre")
 
-    def ours(paths: list[str]) -> None:
+    def ours(paths: list[Path]) -> None:
         with empty_store():
-            sum(len(batch.errors) for batch in extractor.batches(paths, read, patches=False))
+            sum(len(batch.errors) for batch in extractor.batches(list(map(str, paths)), read, patches=False))
 
     rates = []
     for work in (plain, ours):
-        work(list(map(str, photos[:BATCH])))
-        rates.append(len(photos) / timed(partial(work, list(map(str, photos))))[0])
+        work(photos[:BATCH])
+        rates.append(len(photos) / timed(partial(work, photos))[0])
     return Finding(f"{rates[1]:.0f} photos/s, {rates[1] / rates[0]:.2f}× the plain loop's {rates[0]:.0f}")
 
 

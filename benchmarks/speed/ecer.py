@@ -64,7 +64,7 @@ def _steps(phase: Phase, group: ProcessGroup, repeats: int) -> tuple[float, floa
     own = stepper.optimiser.defaults
     unfused = {name: own[name] for name in ("lr", "momentum", "nesterov", "weight_decay") if name in own}
     optimiser = type(stepper.optimiser)(plain.parameters(), **unfused)
-    batch = next(phase.batches(0, torch.Generator()))
+    batch = next(iter(phase.batches(0, torch.Generator())))
 
     def plain_step() -> None:
         optimiser.zero_grad()

@@ -79,7 +79,7 @@ def run_phase(phase: Phase, group: ProcessGroup, seed: int) -> History:
         logger.info(f"{phase.title} resumes after epoch {len(run.history)} of {phase.epochs}.")
 
     with progress(phase.title, total - len(run.history) * phase.steps, "step") as bar:
-        bar.disable |= not group.is_main_process
+        bar.disable = bar.disable or not group.is_main_process
         for epoch in range(len(run.history), phase.epochs):
             phase.train()
             losses = []
