@@ -68,7 +68,7 @@ def no_hub():
 @pytest.mark.parametrize(
     ("kind", "after", "resumes"),
     [
-        ("features", 16, "Encoded 32 image views; 16 came from the store."),
+        ("features", 32, "Encoded 32 image views; 16 came from the store."),  # patches are an entry of their own
         ("checkpoints", 2, "Training the MPG resumes after epoch 2 of 4."),
         ("checkpoints", 5, "Tuning the caches resumes after epoch 1 of 3."),
     ],
