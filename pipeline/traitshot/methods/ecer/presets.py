@@ -86,13 +86,7 @@ PRESETS = {
         finetune=replace(FROM_FEATURES, steps=25, learning_rate=2e-4, temperature=0.05),
         images_per_class=100,
     ),
-    "demo": Recipe(
-        CPU.network,
-        replace(CPU.pretrain, epochs=60, batch_size=32, learning_rate=0.02),
-        replace(CPU.pvsa, alpha=0.9),  # five base classes teach the words little
-        replace(CPU.finetune, epochs=2, tune_alpha=False),  # two validation classes are too few to choose α on
-        ways=3,
-    ),
+    "demo": replace(CPU, pretrain=replace(CPU.pretrain, epochs=60, batch_size=32, learning_rate=0.02), ways=3),
 }
 
 

@@ -28,7 +28,7 @@ from traitshot.training.loop import Phase, run_phase, within_memory
 from traitshot.training.process_group import ProcessGroup
 from traitshot.training.seeds import seeded
 
-ALPHAS = [step / 10 for step in range(1, 10)]
+ALPHAS = [step / 10 for step in range(9, 0, -1)]  # a tie goes to the images
 
 
 def episode_loss(queries: Tensor, prototypes: Tensor, answers: Tensor, temperature: float) -> Tensor:
