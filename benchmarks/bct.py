@@ -71,7 +71,7 @@ def main(
         for change in PARTS[part]:
             table = pd.DataFrame(runs(data, images, make_settings(AS_IN_THE_PAPER, change), numbers, held_out))
             name = " ".join(f"{key}={value}" for key, value in change.items()) or "none"
-            rows[name] = {**table.drop(columns=["alpha", "beta"]).mean(), "spread": table["accuracy"].std(ddof=0)}
+            rows[name] = {"spread": table["accuracy"].std(ddof=0), **table.drop(columns=["alpha", "beta"]).mean()}
         print_table(part, pd.DataFrame(rows).T.rename_axis("change"))
 
 
