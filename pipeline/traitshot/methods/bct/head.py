@@ -1,5 +1,6 @@
 """The hybrid cache as a classifier: class and property prototypes beside zero-shot CLIP (section V-F)."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ class CacheScores(NamedTuple):
         return self.class_cache + self.property_cache
 
 
-def cache_scores(cache: dict[str, Tensor], embedding: Tensor, tokens: Tensor) -> CacheScores:
+def cache_scores(cache: Mapping[str, Tensor], embedding: Tensor, tokens: Tensor) -> CacheScores:
     """BCT-CLIP Eq. 6, on plain cosines.
 
     embedding: (images, dim). tokens: (images, M, dim). The cache holds `names` and `class_keys`
