@@ -49,10 +49,11 @@ def test_the_demo_gives_the_figures_on_the_first_screen_and_then_the_experiments
     assert metrics["fusion"]["accuracy"] > metrics["bct"]["accuracy"]
     assert {"class_cache", "property_cache"} < metrics["bct"].keys() & metrics["bct"]["untrained"].keys()
 
-    again, fewer, clusters = run_block(clone, experiments).values()
+    again, fewer, traits = run_block(clone, experiments).values()
     assert stages_run(again) == set()
     assert (views_encoded(fewer), len(pd.read_parquet(clone / "artifacts/support.parquet"))) == (0, 40)
-    assert clusters.split()[:4] == ["cluster", "size", "central", "chosen_by"]
+    assert traits.split()[:3] == ["label", "text", "score"]
+    assert "flap" in traits
 
 
 def test_the_own_photos_route(clone, tmp_path):
