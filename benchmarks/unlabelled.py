@@ -14,6 +14,7 @@ import typer
 from benchmarks.encoded import Encoded, accuracy, long_tail, mix, print_table, some_classes
 from traitshot.config.settings import Settings
 from traitshot.core.features import joined
+from traitshot.methods.fusion.cascade import CascadeHead
 from traitshot.methods.fusion.fit import fit_fusion
 from traitshot.methods.registry import method_named
 from traitshot.methods.unlabelled.fit import learn_from_pool, space_of
@@ -37,7 +38,11 @@ def runs(data: Encoded, foreign: Encoded, seed: int) -> Iterator[dict[str, Any]]
         for shots in SHOTS:
             support = torch.cat([rows[:shots] for rows in own.shuffled(seed)])
             head = method_named("fusion").fit(task := own.task(support))
-            plain[shots] = support, head.full if head.cascades else fit_fusion(task), head.scores(queries)
+            plain[shots] = (
+                support,
+                head.full if isinstance(head, CascadeHead) else fit_fusion(task),
+                head.scores(queries),
+            )
         for kind, rows in kinds.items():
             pool = joined([own.take(rows), foreign.take(strangers)]) if rows is half else own.take(rows)
             space, sizes = (

@@ -33,8 +33,8 @@ def fit(
 ) -> None:
     """Learn a classifier from labelled photos, words and unlabelled photos, and save it."""
     options = {"shots": shots, "seed": seed, "method": method, "backbone": backbone, "llm.model": llm}
-    options |= {"descriptions": descriptions, "class_names": class_names, "layout": layout, "exclude": exclude}
-    settings = settings_from(options, assignments).anchored()
+    files = {"descriptions": descriptions, "class_names": class_names, "layout": layout, "exclude": exclude}
+    settings = settings_from(options | files, assignments).anchored()
     pile = [*(unlabelled or []), *filter(None, [settings.unlabelled])]
     if not (data or settings.descriptions or settings.class_names):
         raise TraitshotError("Give labelled photos, or name the classes with --descriptions or --class-names.")

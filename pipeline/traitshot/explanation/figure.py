@@ -20,8 +20,8 @@ SOFTWARE = "traitshot explain"
 
 def save_figure(explanation: Explanation, path: Path) -> None:
     winner, runner_up = explanation.classes["name"][:2]
-    shares = explanation.traits.set_index("text").get("share", {})
-    traits = [(f"{shares[text]:+.2f}  {text}", own) for text, own in explanation.trait_maps.items()]
+    table = explanation.traits.set_index("text")
+    traits = [(f"{table['share'][text]:+.2f}  {text}", own) for text, own in explanation.trait_maps.items()]
     tokens = [(f"property token {number}", own) for number, own in enumerate(explanation.token_maps, 1)]
     maps = {
         f"The traits of {winner} that count most, and where they are found": traits,

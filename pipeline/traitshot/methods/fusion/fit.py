@@ -54,7 +54,8 @@ def fit_fusion(task: Task, constants: Constants = CONSTANTS) -> FusionHead:
 
 def standardisers(support: Support) -> State:
     """Each layer's `mean.` and `scale.`, with every class counting the same."""
-    state, weights = {}, support.balance / max(1, len(support))
+    state: State = {}
+    weights = support.balance / max(1, len(support))
     for layer, views in support.features.items():
         values = views[:, 0].float()
         mean = weights @ values

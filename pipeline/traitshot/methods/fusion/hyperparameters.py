@@ -39,7 +39,8 @@ def default_hyperparameters(task: Task, constants: Constants = CONSTANTS) -> Hyp
     """What works on most data of this size. The layers are in the order of their names."""
     known = covariates(task)
     values = {name: coefficients @ known for name, coefficients in constants.items()}
-    layers = [sum(values[term] for term in _terms_of(layer, task)) for layer in sorted(task.support.features)]
+    terms = (_terms_of(layer, task) for layer in sorted(task.support.features))
+    layers = [torch.stack([values[term] for term in own]).sum() for own in terms]
     return Hyperparameters(torch.stack(layers), *(values[name] for name in Hyperparameters._fields[1:]))
 
 
