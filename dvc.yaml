@@ -51,7 +51,7 @@ stages:
 
   embed_text:
     cmd: python -m stages.embed_text
-    params: [backbone, crop, device, precision]
+    params: [traits.per_class, backbone, crop, device, precision]
     deps: [artifacts/fingerprints/embed_text.json, artifacts/fingerprints/weights.json,
            artifacts/needs/extra_encoders.json, artifacts/classes.parquet, artifacts/descriptions.parquet,
            prompts/templates]

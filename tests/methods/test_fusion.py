@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from tests.samples import Blobs
+from traitshot.methods.fusion.fit import fit_fusion
 from traitshot.methods.fusion.ridge import left_out_scores
 
 
@@ -31,9 +32,10 @@ def test_one_photo_and_a_name_beat_either_alone():
 
 def test_names_that_mean_nothing_are_ignored_from_the_first_shot():
     blobs = Blobs(10, text_noise=100)
-    head = fit(blobs, blobs.support([1] * 10))
+    task = blobs.task(blobs.support([1] * 10))
+    head, wordless = fit_fusion(task), fit_fusion(replace(task, texts={}))
     assert head.state["text_weight"].norm(dim=1).max() < 1
-    assert blobs.recalls(head).mean() > 0.8
+    assert blobs.recalls(head).mean() == pytest.approx(blobs.recalls(wordless).mean(), abs=0.03)
 
 
 def test_a_layer_of_noise_loses_its_share():
