@@ -35,7 +35,7 @@ def test_names_that_mean_nothing_are_ignored_from_the_first_shot():
     task = blobs.task(blobs.support([1] * 10))
     head, wordless = fit_fusion(task), fit_fusion(replace(task, texts={}))
     assert head.state["text_weight"].norm(dim=1).max() < 1
-    assert blobs.recalls(head).mean() == pytest.approx(blobs.recalls(wordless).mean(), abs=0.03)
+    assert blobs.recalls(head).mean() > blobs.recalls(wordless).mean() - 0.03 > 0.6
 
 
 def test_a_layer_of_noise_loses_its_share():
