@@ -1,5 +1,5 @@
 # Change a value here, or for one experiment: dvc exp run -S shots=4
-# `traitshot fit` and `traitshot benchmark` take the same names with -S.
+# Commands such as `traitshot fit` do not read this file, and take the same names with -S.
 
 data: examples/fashion-mnist  # a folder or a table of labelled photos; DVC does not expand ~
 layout: auto                  # how the data is read; `traitshot check` says what auto takes it for
@@ -28,40 +28,40 @@ domain: null                  # tells the LLM the kind of image, as in "satellit
 llm:
   model: null                 # a litellm model, or local/HUB_NAME; null calls no LLM
   api_base: null              # the address of your own server
-  properties: 15              # phrases to ask for, a class
-  entities: 15
+  properties: 15              # properties to ask for per class
+  entities: 15                # entities to ask for per class
   temperature: null           # null leaves it to the provider
-  max_tokens: 2048
+  max_tokens: 2048            # the longest reply
   concurrency: 8              # requests at a time
-  timeout: 60                 # seconds a request
-  retries: 4
+  timeout: 60                 # seconds per request
+  retries: 4                  # further attempts after the first
 
 traits:
   use: given                  # given, or an ablation: bank, shuffled, none
   selection: discriminative   # how photos choose traits: discriminative, or paper for BCT-CLIP's Eq. 4
   extra_classes: auto         # whether a described class without photos is a class: auto, true or false
   per_class: 8                # the most traits that the `traits` method reads for a class
-  clusters: auto              # k of k-means; auto is half the classes, with floors; none skips clustering
-  top_m: 3                    # M: clusters that a class keeps, and property tokens
+  clusters: auto              # k of k-means; auto is half the classes, and at least 5; none skips clustering
+  top_m: 3                    # BCT-CLIP's M: clusters that a class keeps, and property tokens
   phrases: 5                  # phrases kept from each of those clusters
-  confusions: 5               # confusion classes, which supply the hard negatives
+  confusions: 5               # the classes most confused with each class, which supply BCT-CLIP's hard negatives
   top_k: 10                   # K: entities that a class keeps
 
 bct:
-  mpg:
+  mpg:                        # the multi-property generator, which makes the property tokens (docs/bct-clip.md)
     layers: 2
-    temperature: 0.3
-    negatives: 100
-    hard_share: [0.1, 0.4]    # in the first and the last epoch; [0, 0] for no hard negatives
-    focus: 0.3                # makes the property tokens look at different patches; 0 for the paper's loss alone
+    temperature: 0.3          # of the contrastive loss
+    negatives: 100            # captions of other classes in that loss
+    hard_share: [0.1, 0.4]    # the share of hard negatives in the first and the last epoch; [0, 0] for none
+    focus: 0.3                # weight of the loss that separates the property tokens; 0 for the paper's loss alone
     epochs: 30
     batch_size: 16
     max_steps_per_epoch: 100  # past this, batches are larger than batch_size
     learning_rate: 0.0005
-  cache:
+  cache:                      # the two caches of class means that are added to zero-shot CLIP
     alpha: 0.1                # the property cache's weight at the start
     beta: 0.1                 # the class cache's
-    sharpness: 5.5
+    sharpness: 5.5            # how fast a cache's affinity falls with the cosine
     epochs: 15
     batch_size: 64
     learning_rate: 0.004
@@ -85,23 +85,23 @@ ecer:                         # the second pipeline: add it with `traitshot init
     model: null               # a vision model through litellm; with neither, captions are composed from entities
   clip: ViT-B-32              # embeds the texts, and is the frozen backbone
   top_k: 10                   # K: entities that a class keeps; 0 for the name alone
-  processes: 1                # that train together, each on its own GPU
+  processes: 1                # how many train together, each on its own GPU
   images_per_class: null      # at most this many, or all
   network:
     backbone: null            # resnet12, visformer, or clip for the frozen one
     widths: null              # of ResNet-12's four blocks
     size: null                # an image's side in pixels; clip has its own
-    grid: null                # SVPE reads maps averaged down to at most this many positions a side
+    grid: null                # SVPE reads maps averaged down to at most this many positions per side
   pretrain:
     epochs: null              # passes over the base images
-    batch_size: null          # images a step, over all processes
+    batch_size: null          # images per step, over all processes
     optimiser: null           # sgd or adam
     learning_rate: null       # at its peak
     global_weight: null       # λ; 0 switches the global loss off
     local_weight: null        # η; 0 switches the local loss off
     adapter: null             # true maps texts to the image space, false the other way
     compile: null             # torch.compile the step, for a long run on a GPU
-  pvsa:
+  pvsa:                       # the module that corrects a prototype with the words (docs/ecer-paper.md)
     blocks: null              # SVPE runs at this many of the last blocks, from 0 to 4
     calibration: null         # false leaves out the fusion with the support feature
     residual: null            # true adds that fusion to each branch, and false replaces the branch by it
@@ -114,7 +114,7 @@ ecer:                         # the second pipeline: add it with `traitshot init
     whitening: null           # damps the variation within a class: from 0 for none, to nearly 1
   finetune:
     epochs: null              # each ends with a validation
-    steps: null               # an epoch, each on one episode
+    steps: null               # per epoch, each on one episode
     ways: null                # of the training episodes
     learning_rate: null       # PVSA's, at its peak
     backbone_rate: null       # the backbone's; 0 trains from features that are computed once
@@ -122,7 +122,7 @@ ecer:                         # the second pipeline: add it with `traitshot init
     centre_weight: null       # of a loss that pulls the semantic term to its class's centre; the paper has none
     tune_alpha: null          # choose alpha on the validation classes
   evaluation:
-    ways: null                # classes an episode
+    ways: null                # classes per episode
     shots: 1                  # support images per class
-    queries: 15               # a class
+    queries: 15               # query images per class
     episodes: 600             # drawn by seed
