@@ -1,7 +1,7 @@
 """The Python interface."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
@@ -27,7 +27,7 @@ from traitshot.evaluation.saved_model import evaluate_model, share_right
 from traitshot.explanation.explaining import explain
 from traitshot.explanation.result import Explanation
 from traitshot.model.fitting import fit_model
-from traitshot.model.labels import decoded, labelled
+from traitshot.model.labels import decoded, for_labels, label_array, label_order, labelled
 from traitshot.model.model import Model
 from traitshot.model.pool import Pool
 from traitshot.model.prediction import predict, prediction_table, unknown_threshold
@@ -85,6 +85,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         if settings.llm.model and settings.llm.api_base == NOT_RECORDED:
             raise TraitshotError('A model does not record its LLM\'s server. Set `settings["llm.api_base"]` again.')
         unlabelled = settings.unlabelled if unlabelled is None else unlabelled
+        if isinstance(unlabelled, Sized) and not len(unlabelled):
+            unlabelled = None
         typed: dict[str, Any] = {}
         read: Reader
         if y is None:
@@ -95,6 +97,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         else:
             sources = Sources(X, folders=False)
             table, typed = decoded(*labelled(sources.paths, y), settings)
+            settings = for_labels(settings, typed)
             index, read = screen(table, sources.read), sources.read
         model = fit_model(index.images, read, settings, None if unlabelled is None else _pool(unlabelled, settings))
         for entry in model.manifest.classes:
@@ -115,7 +118,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         sources = self._sources(X)
         predictions = predict(self._model, sources.paths, sources.read, self._runtime(), top=len(self.classes_))
         by_class = np.take_along_axis(predictions.probabilities, predictions.classes.argsort(1), 1)
-        return by_class[:, self._labels().argsort()]
+        return by_class[:, label_order(self._labels())]
 
     def predict_table(self, X: Any, top: int = 1) -> pd.DataFrame:
         """The table that `traitshot predict` writes."""
@@ -194,7 +197,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def _holding(self, model: Model) -> Self:
         self.model_ = model
-        self.classes_ = np.sort(self._labels())
+        self.classes_ = self._labels()[label_order(self._labels())]
         estimate = model.manifest.calibration.estimate
         self.estimate_ = estimate.accuracy if estimate else None
         return self
@@ -203,7 +206,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return Sources(images, folders=folders, decoder=self._model.extractor(self._runtime()).preprocessing.decoder)
 
     def _labels(self) -> np.ndarray:
-        return np.array([entry.label for entry in self._model.manifest.classes])
+        return label_array([entry.label for entry in self._model.manifest.classes])
 
     def _settings(self) -> Settings:
         named = self.get_params()

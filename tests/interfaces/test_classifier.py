@@ -2,11 +2,12 @@ import shutil
 
 import numpy as np
 import pytest
+import timm
 from PIL import Image
 from sklearn.base import clone
 from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import cross_val_predict, cross_val_score
 
 from tests.fake_llm import FakeLLM
 from tests.samples import picture, write_photos
@@ -115,6 +116,38 @@ def test_a_wrapper_that_recodes_the_labels_does_not_erase_the_names(classifier, 
         names_after_voting(images)
 
 
+def test_the_users_own_numbering_of_folders_gets_the_right_traits(classifier, photos, tmp_path):
+    paths = sorted(photos.glob("*/[01].png"))
+    (traits := tmp_path / "traits.csv").write_text("label,text\nred,a glow\nblue,a haze\ngreen,a blade\n")
+    model = classifier(descriptions=traits).fit(paths, [2, 2, 0, 0, 1, 1])
+    assert {entry.label: entry.name for entry in model.model_.manifest.classes} == {2: "blue", 0: "green", 1: "red"}
+    assert model.predict_proba(unseen()).argmax(1).tolist() == [2, 0, 1]
+
+
+def test_a_class_in_words_leaves_numbers_and_a_wrappers_columns_alone(classifier, photos, tmp_path):
+    paths, traits = sorted(photos.glob("*/[01].png")), tmp_path / "traits.csv"
+    traits.write_text("label,text\n10,a haze\n9,a blade\n2,a glow\nyellow,a lemon\n")
+    model = classifier(descriptions=traits).fit(paths, [10, 10, 9, 9, 2, 2])
+    assert (model.classes_.tolist(), model.predict(unseen()).tolist()) == ([2, 9, 10, "yellow"], [10, 9, 2])
+
+    traits.write_text("label,text\nblue,a haze\ngreen,a blade\nred,a glow\nyellow,a lemon\n")
+    labels = [path.parent.name for path in paths]
+    chances = cross_val_predict(classifier(descriptions=traits), paths, labels, cv=2, method="predict_proba")
+    assert chances.argmax(1).tolist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_class_in_words_needs_an_encoder_that_reads_them_for_every_photo(classifier, photos, tiny, tmp_path):
+    sizes = {"channels": [8, 8, 16, 16]}
+    network = timm.create_model("resnet10t", num_classes=0, pretrained_cfg_overlay={"input_size": (3, 32, 32)}, **sizes)
+    timm.models._hub.save_for_hf(network, tmp_path / "resnet", model_args=sizes, safe_serialization=True)
+    (traits := tmp_path / "traits.csv").write_text("label,text\nred,a glow\nyellow,a lemon\n")
+    model = classifier(backbone=str(tmp_path / "resnet"), descriptions=traits, shots=2)
+    with pytest.raises(TraitshotError, match="'yellow' has no photos, and no encoder reads text"):
+        model.fit(photos)
+    assert not model.set_params(extra_encoders=[tiny]).fit(photos).model_.head.cascades
+    assert model.set_params(extra_encoders=[], descriptions=None).fit(photos).model_.manifest.words.weight is None
+
+
 def test_a_loaded_model_fits_again_with_its_names_and_traits(classifier, photos, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "names.csv").write_text("label,name\nred,ruby\nblue,sky\ngreen,grass\n")
@@ -138,6 +171,6 @@ def test_a_refit_asks_the_same_llm_and_never_another_server(classifier, photos, 
 
 
 def test_unlabelled_photos_come_as_a_folder_or_as_images(classifier, photos, new_photos):
-    for pile, size in [(new_photos, 9), (unseen(), 3)]:
+    for pile, size in [(new_photos, 9), (unseen(), 3), ([], 0)]:
         model = classifier(shots=1).fit(photos, unlabelled=pile)
         assert (model.model_.manifest.unlabelled, model.predict(unseen()).tolist()) == (size, COLOURS)

@@ -37,13 +37,14 @@ def test_fit_reports_its_estimate_and_what_it_skipped(cli, photos, on_tiny, tmp_
     assert pd.read_csv(tmp_path / "model/skipped.csv")["path"].tolist() == ["red/cut.png"]
 
 
-def test_later_labels_correct_earlier_ones_and_a_lost_class_needs_force(cli, photos, on_tiny, tmp_path):
+def test_later_labels_correct_earlier_ones_and_a_lost_class_needs_force(cli, photos, on_tiny, tmp_path, capsys):
     model = tmp_path / "model"
     rows = "".join(f"{photos / f'red/{number}.png'},crimson\n" for number in range(3))
     (corrections := tmp_path / "corrections.csv").write_text(f"path,label\n{rows}")
     assert "4 classes, 24 photos" in cli("fit", photos, corrections, "-o", model, *on_tiny).out
     with pytest.raises(SystemExit, match="'crimson', which this data lacks"):
         cli("fit", photos, "-o", model, *on_tiny)
+    assert "Encoded" not in capsys.readouterr().err
     assert "crimson" in (model / "model.json").read_text()
     assert "3 classes" in cli("fit", photos, "-o", model, "--force", *on_tiny).out
 

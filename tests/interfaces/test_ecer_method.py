@@ -16,6 +16,7 @@ def test_a_trained_network_builds_a_classifier_that_then_stands_alone(cli, photo
     network.blueprint = network.blueprint._replace(clip=make_backbone(0, embed_dim=toys.WORDS.shape[1]))
     write_network(network, trained := tmp_path / "trained")
     cli("fit", photos, "-o", tmp_path / "model", "--method", "ecer", "--backbone", tiny, "-S", f"ecer.model={trained}")
+    assert FewShotClassifier.load(tmp_path / "model").fit(photos).model_.manifest.head_class == "ECERHead"
     shutil.rmtree(trained)
 
     model, colours = FewShotClassifier.load(tmp_path / "model"), ["red", "green", "blue"]

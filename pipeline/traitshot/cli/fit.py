@@ -1,5 +1,6 @@
 """`traitshot fit`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -51,9 +52,7 @@ def fit(
     from traitshot.cli.summaries import fit_summary
     from traitshot.model.fitting import fit_model
 
-    model = fit_model(index.images, read, settings, pool)
-    if not force:
-        require_classes_kept(output, model.labels)
+    model = fit_model(index.images, read, settings, pool, None if force else partial(require_classes_kept, output))
     model.save(output)
     if not index.skipped.empty:
         write_table(index.skipped, output / SKIPPED)

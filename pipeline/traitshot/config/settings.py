@@ -116,11 +116,15 @@ class Settings(Section):
         return tuple(dict.fromkeys([self.method, *self.methods, *self.baselines]))
 
     def anchored(self) -> "Settings":
-        """With the files of names and traits by their absolute paths, so that a saved model finds them again."""
+        """With the names, the traits and a given ECER model by absolute paths, so that a saved model finds them."""
         files = {name: getattr(self, name) for name in ("class_names", "descriptions")}
-        return self.model_copy(update={name: file.absolute() for name, file in files.items() if file})
+        update = {name: file.absolute() for name, file in files.items() if file}
+        if "model" in self.ecer.model_fields_set:
+            update["ecer"] = self.ecer.model_copy(update={"model": self.ecer.model.absolute()})
+        return self.model_copy(update=update)
 
     def recorded(self) -> dict[str, JsonValue]:
         """What a saved model keeps of these. A server's address may hold a key, so only its use is noted."""
         llm = self.llm.model_dump(mode="json") | {"api_base": self.llm.api_base and NOT_RECORDED}
-        return self.model_dump(mode="json", include=RECORDED) | {"llm": llm}
+        ecer = self.model_dump(mode="json", include={"ecer": {"model"}}) if self.ecer.model.is_absolute() else {}
+        return self.model_dump(mode="json", include=RECORDED) | {"llm": llm} | ecer

@@ -33,9 +33,12 @@ def needed_by(settings: Settings, *names: str) -> Needs:
 def narrowed(task: Task, name: str) -> Task:
     """The task as one method sees it, which does not depend on what was encoded for other methods."""
     method = method_named(name)
-    if method.needs_photos and task.traits is not None and not task.support.counts.all():
-        bare = task.traits.classes["label"][(task.support.counts == 0).numpy()]
-        raise TraitshotError(f"{name} needs photos of every class, and {some(bare)} has none. Use method=fusion.")
+    if task.traits is not None and not task.support.counts.all():
+        bare = some(task.traits.classes["label"][(task.support.counts == 0).numpy()])
+        if method.needs_photos:
+            raise TraitshotError(f"{name} needs photos of every class, and {bare} has none. Use method=fusion.")
+        if not task.texts:
+            raise TraitshotError(f"{bare} has no photos, and no encoder reads text. Add photos, or a CLIP encoder.")
     backbone, remedy = task.settings.backbone, "Choose another backbone or method."
     if method.needs_text and "embedding" not in task.texts:
         raise TraitshotError(f"{name} needs a backbone that reads text, and {backbone!r} does not. {remedy}")

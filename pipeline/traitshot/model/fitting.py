@@ -1,5 +1,6 @@
 """The one sequence from photos to a model. `fit`, the benchmark and the stages differ only in what they keep."""
 
+from collections.abc import Callable
 from pathlib import PurePath
 
 import pandas as pd
@@ -31,17 +32,24 @@ from traitshot.traits.summary import Traits, class_texts
 
 
 def fit_model(
-    images: pd.DataFrame, read: Reader, settings: Settings, unlabelled: tuple[pd.DataFrame, Reader] | None = None
+    images: pd.DataFrame,
+    read: Reader,
+    settings: Settings,
+    unlabelled: tuple[pd.DataFrame, Reader] | None = None,
+    check_labels: Callable[[list[str]], None] | None = None,
 ) -> Model:
     """Fit `settings.method` on the training photos of an index, which may have none, and on a `Pool` of others.
 
-    A test split is never touched, and no copy of a photo in it joins the pool.
+    A test split is never touched, and no copy of a photo in it joins the pool. `check_labels` may refuse the classes
+    before anything is encoded.
     """
     if unlabelled is not None:
         require_pool_reader(settings)
     photos = images if images.empty else support_set(images, settings.shots, settings.seed, hold_out=False)
     needs, method = needed_by(settings, settings.method), method_named(settings.method)
     classes = classes_of(photos["label"], settings, method.needs_photos)
+    if check_labels:
+        check_labels(classes["label"].tolist())
     traits = prepare_traits(classes, descriptions_for(classes, settings), needs.settings, needs.bank)
     support, features = encode_support(photos, read, classes, needs), None
     if unlabelled is not None:

@@ -24,6 +24,16 @@ def labelled(paths: list[str], y: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
     return pd.DataFrame({"path": paths, "label": labels}, dtype=str), dict(zip(labels, values, strict=True))
 
 
+def label_array(labels: list[Any]) -> np.ndarray:
+    """Numbers stay numbers beside a class that is known in words alone, whose label is text."""
+    return np.array(labels, object if len({isinstance(label, str) for label in labels}) > 1 else None)
+
+
+def label_order(labels: np.ndarray) -> list[int]:
+    """The places of the labels in sorted order, with numbers before text."""
+    return sorted(range(len(labels)), key=lambda place: (isinstance(labels[place], str), labels[place]))
+
+
 def decoded(table: pd.DataFrame, typed: dict[str, Any], settings: Settings) -> tuple[pd.DataFrame, dict[str, Any]]:
     """With the class names back in place, if a scikit-learn wrapper has replaced them by 0, 1, 2."""
     if not _are_codes(typed):
@@ -43,6 +53,13 @@ def decoded(table: pd.DataFrame, typed: dict[str, Any], settings: Settings) -> t
     return table, typed
 
 
+def for_labels(settings: Settings, typed: dict[str, Any]) -> Settings:
+    """A wrapper has no code for a class without photos, so with `decoded` labels none is added unasked."""
+    if settings.traits.extra_classes != "auto" or all(text == str(value) for text, value in typed.items() if text):
+        return settings
+    return settings.model_copy(update={"traits": settings.traits.model_copy(update={"extra_classes": False})})
+
+
 def _are_codes(values: dict[str, Any]) -> bool:
     """Whether the labels are 0, 1, 2 and so on, as `LabelEncoder` and the wrappers that use it leave them."""
     return {type(value) for value in values.values()} == {int} and set(values.values()) == set(range(len(values)))
@@ -52,14 +69,14 @@ def _labels_behind_codes(table: pd.DataFrame, listed: list[list[str]]) -> list[s
     """The label that each code stands for, if it can be told. `LabelEncoder` numbers labels in sorted order.
 
     `listed` has the labels of each of the user's files of names and traits. One that has the codes themselves shows
-    that they are the labels. Failing those files, the photos' folders may carry the labels.
+    that they are the labels. The photos' folders carry the labels if they are in sorted order or in such a file.
     """
     codes = [str(code) for code in range(table["label"].nunique())]
     if any(set(codes) & set(labels) for labels in listed):
         return codes
     folders = table["path"].map(lambda path: PurePath(path).parent.name).groupby(table["label"]).unique()[codes]
-    if (by_folder := [name for own in folders for name in own]) == sorted(set(by_folder)) and len(by_folder) == len(
-        codes
-    ):
+    by_folder = [name for own in folders for name in own]
+    are_labels = by_folder == sorted(by_folder) or any(set(by_folder) <= set(labels) for labels in listed)
+    if are_labels and len(by_folder) == len(set(by_folder)) == len(codes):
         return by_folder
     return next((sorted(set(labels)) for labels in listed if len(set(labels)) == len(codes)), None)

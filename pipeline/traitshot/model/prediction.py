@@ -57,7 +57,7 @@ def predict(
 def unknown_threshold(model: Model) -> float:
     if (threshold := model.manifest.calibration.unknown_below) is None:
         raise TraitshotError(
-            f'"{UNKNOWN}" needs held-out photos, and this model had one per class. Fit it on two or more.'
+            f'"{UNKNOWN}" needs held-out photos, and this model had under two per class. Fit it on two or more.'
         )
     return threshold
 

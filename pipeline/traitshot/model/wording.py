@@ -57,7 +57,7 @@ def _weights(head: Head, task: Task) -> tuple[float | None, float | None]:
     """The share of all the words, and of the traits alone, in how far a support photo's class scores spread."""
     if isinstance(head, TraitsHead):
         return 1.0, 1.0
-    if not (isinstance(head, FusionHead) and len(task.support)):
+    if not (isinstance(head, FusionHead) and len(task.support) and task.texts):
         return None, None
     photos = task.support.plain(torch.arange(0, len(task.support), 1 + len(task.support) // PHOTOS_FOR_WEIGHT))
     parts = {**head.words.parts(photos), "photos": head.scores(photos) - head.words.scores(photos)}

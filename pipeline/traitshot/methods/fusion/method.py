@@ -28,4 +28,6 @@ class Fusion(Method):
             return learn_from_pool(full, task)
         if not task.settings.fusion.cascade or len(backbone_only.support.features) == len(task.support.features):
             return full
+        if not (backbone_only.texts or task.support.counts.all()):  # a class in words needs the extra encoders
+            return full
         return CascadeHead.of(fit_fusion(backbone_only, self.constants), full, MARGIN)
