@@ -61,6 +61,7 @@ def test_an_untouched_workspace_becomes_like_a_new_one_but_keeps_its_settings(ol
     after = yaml.safe_load((old / "params.yaml").read_bytes())
     assert all(after[key] == before[key] for key in ("seed", "backbone", "extra_encoders", "baselines"))
     assert (after["crop"], after["traits"]["selection"], after["fusion"]["cascade"]) == ("centre", "paper", False)
+    assert after["bct"]["mpg"]["focus"] == 0
     assert "seed: 7  # mine" in (old / "params.yaml").read_text()
     commit(old)
     cli("init", old, "--upgrade")

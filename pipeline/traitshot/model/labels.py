@@ -43,9 +43,8 @@ def decoded(table: pd.DataFrame, typed: dict[str, Any], settings: Settings) -> t
     if labels := _labels_behind_codes(table, listed):
         if labels != list(map(str, range(len(labels)))):
             logger.info(f"The labels 0, 1, … are read as {some(labels)}. To name them otherwise, give class_names.")
-        return table.assign(label=[labels[int(code)] for code in table["label"]]), {
-            own: n for n, own in enumerate(labels)
-        }
+        named = table.assign(label=[labels[int(code)] for code in table["label"]])
+        return named, {label: code for code, label in enumerate(labels)}
     remedy = "Give class_names a table of label and name, with a row for each of your own labels"
     if not method_named(settings.method).reads_photos:
         raise TraitshotError(f"{settings.method} needs class names, and the labels are 0, 1, … {remedy}.")

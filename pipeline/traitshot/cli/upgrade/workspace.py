@@ -16,7 +16,13 @@ from traitshot.core.resources import PACKAGE, PROJECT
 FIRST_RECORD = Path(__file__).with_name("format_1.json")
 """Workspaces of format 1 have no record, so this holds the marks of everything that 0.1.0 wrote."""
 
-AS_IN_FORMAT_1 = {"crop": "centre", "traits.selection": "paper", "traits.extra_classes": False, "fusion.cascade": False}
+AS_IN_FORMAT_1 = {
+    "crop": "centre",
+    "traits.selection": "paper",
+    "traits.extra_classes": False,
+    "fusion.cascade": False,
+    "bct.mpg.focus": 0,
+}
 
 
 def upgrade_workspace(folder: Path) -> list[str]:
