@@ -123,4 +123,4 @@ def _largest(table: pd.DataFrame, title: Callable[[Any], str], plural: str) -> I
     shown = strongest(table)
     yield from (f"  {row.share:+6.2f}  {title(row)}" for row in shown.itertuples())
     if len(rest := table.drop(shown.index)):
-        yield f"  {rest['share'].sum():+6.2f}  the {len(rest)} other {plural}"
+        yield f"  {rest['share'].sum():+6.2f}  all other {plural} ({len(rest)})"

@@ -1,6 +1,7 @@
 """What each library's models are turned into, and what loading them has in common."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
@@ -90,12 +91,15 @@ def downloaded(name: str, load: Callable[[], Loaded]) -> Loaded:
 
 @contextmanager
 def _offline() -> Iterator[None]:
-    """open_clip passes no such option on to the hub's client."""
+    """open_clip passes no such option on to the hub's client, and logs a missing file as a failed download."""
+    silenced = logging.root.manager.disable
+    logging.disable(logging.ERROR)
     before, huggingface_hub.constants.HF_HUB_OFFLINE = huggingface_hub.constants.HF_HUB_OFFLINE, True
     try:
         yield
     finally:
         huggingface_hub.constants.HF_HUB_OFFLINE = before
+        logging.disable(silenced)
 
 
 class _SkipRandomFill(TorchFunctionMode):

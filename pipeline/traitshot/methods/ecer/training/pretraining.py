@@ -121,7 +121,8 @@ class PretrainingPhase(Phase):
 
     def forward(self, rows: Tensor) -> Tensor:
         batch = self.base.features["pixels"][rows], self.labels[rows], self.texts[self.text_rows[rows]]
-        return self.loss_of(*(part.to(self.group.runtime.device) for part in batch))
+        pixels, labels, captions = (part.to(self.group.runtime.device) for part in batch)
+        return self.loss_of(augment(pixels), labels, captions)  # torch's compiler fails on the augmentation's indexing
 
     def validate(self) -> float:
         embeddings = encoded(self.val, self.backbone, 1, self.group.runtime).features["embedding"].float()
@@ -133,7 +134,7 @@ class PretrainingPhase(Phase):
         return self.settings, [*pixels, self.labels, self.val.labels, self.texts, self.text_rows]
 
     def _loss_of(self, pixels: Tensor, labels: Tensor, captions: Tensor) -> Tensor:
-        last = self.backbone(augment(pixels))[MAPS[-1]]
+        last = self.backbone(pixels)[MAPS[-1]]
         return self.loss(last.flatten(2).mT.float(), labels, captions)
 
 
