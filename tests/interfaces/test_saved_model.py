@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pytest
 
 from tests.imports import ROOT
@@ -89,6 +90,14 @@ def test_a_model_of_format_1_still_gives_the_answers_it_gave_when_saved():
     table = FewShotClassifier.load(Path(__file__).parent / "saved/v1").predict_table(paths)
     assert table["label"].tolist() == ["bag", "sandal", "trouser"]
     assert table["confidence"].tolist() == pytest.approx([0.8, 0.62, 0.96], abs=0.06)  # precisions differ
+
+
+def test_a_model_of_format_2_still_gives_the_answers_it_gave_when_saved():
+    folder = Path(__file__).parent / "saved/v2"
+    expected = pd.read_csv(folder / "answers.csv")
+    table = FewShotClassifier.load(folder).predict_table([ROOT / path for path in expected["path"]])
+    assert table["label"].tolist() == expected["label"].tolist()
+    assert table["confidence"].tolist() == pytest.approx(expected["confidence"].tolist(), abs=0.06)
 
 
 @pytest.mark.parametrize("method", ["fusion", "bct"])
