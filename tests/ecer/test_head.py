@@ -78,9 +78,10 @@ def test_views_of_a_photo_count_as_one_shot(folder, head):
     assert torch.allclose(prototypes, head.state["prototypes"], atol=1e-3)
 
 
-def test_a_model_of_format_version_1_still_gives_the_outputs_that_it_gave_when_saved():
-    """Never write this folder again: a new format gets a folder of its own beside it."""
-    folder = Path(__file__).parent / "saved" / "v1"
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_model_of_each_format_still_gives_the_outputs_that_it_gave_when_saved(version):
+    """Never write these folders again: a new format gets a folder of its own beside them."""
+    folder = Path(__file__).parent / "saved" / version
     example = load_file(folder / "example.safetensors")
     support, semantics = Support({"pixels": example["support"][:, None]}, example["labels"]), example["semantics"]
     head = ecer_head(folder, support, semantics[:, 0], list(semantics[:, 1:]))
