@@ -161,7 +161,7 @@ stages:
   save_model:
     cmd: python -m stages.save_model
     params: [data, dataset, shots, seed, method, backbone, extra_encoders, crop, views, device, precision, domain, llm,
-             traits, bct, fusion, options]
+             traits, bct, fusion, options, ecer.model]
     deps: [artifacts/fingerprints/save_model.json, artifacts/fingerprints/weights.json, artifacts/fusion.safetensors,
            artifacts/bct.safetensors, artifacts/baselines, artifacts/own, artifacts/pooled.safetensors,
            artifacts/unlabelled_features, artifacts/support.parquet, artifacts/support_features,
