@@ -100,7 +100,7 @@ def test_lists_of_splits_are_used(tree, listing, files):
     ("name", "text"),
     [
         ("list.txt", "day1/1.png a\nday1/2.png b\nday2/3.png a"),
-        ("data.json", '{"day1/1.png": "a", "day1/2.png": "b", "day2/3.png": "a"}'),
+        ("data.json", '{"day1/1.png": "a", "day1/2.png": "b", "day2/3.png": "a", "day2/4.png": null}'),
     ],
 )
 def test_a_plain_list_of_labels_is_used_whatever_it_is_called(tree, listing, name, text):
@@ -109,7 +109,7 @@ def test_a_plain_list_of_labels_is_used_whatever_it_is_called(tree, listing, nam
     assert listing(file) == listing(file.parent) == expected
 
 
-@pytest.mark.parametrize("cell", ["?", "-", "n/a", "#DIV/0!", "nan"])
+@pytest.mark.parametrize("cell", ["?", "-", "\N{EM DASH}", "n/a", "#DIV/0!", "nan"])
 def test_a_placeholder_is_no_label(tree, cell):
     file = write(tree(*FLAT), "labels.csv", "path,label", "img/1.png,a", "img/2.png,b", f"img/3.png,{cell}")
     assert index_data(file).unlabelled["path"].tolist() == ["img/3.png"]
@@ -122,9 +122,27 @@ def test_ids_that_lost_their_first_zeros_find_their_photos(tree, listing):
     assert listing(root) == {"img/007.png": ("a", ""), "img/010.png": ("b", ""), "img/100.png": ("a", "")}
 
 
-def test_signs_may_be_classes(tree, listing):
-    file = write(tree(*FLAT), "labels.csv", "path,label", "img/1.png,+", "img/2.png,-")
-    assert set(listing(file).values()) == {("+", ""), ("-", "")}
+def test_an_id_without_its_zeros_is_never_taken_for_another_photo(tree, listing):
+    root = write(
+        tree("train/001.png", "test/1.png", "train/02.png", "train/2.png"), "train.csv", "id,label", "1,a", "2,b"
+    ).parent
+    assert listing(root) == {"train/001.png": ("a", "train"), "train/2.png": ("b", "train")}
+    with pytest.raises(TraitshotError, match=r"could be 'train/001\.png', 'train/01\.png'"):
+        index_data(tree("train/01.png"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [("+ - nan", "+ -"), ("++ - ?", "++ -"), ("1+ - 2+", "1+ - 2+"), ("! ? %", "! ? %"), ("🐱 🐶 ?", "🐱 🐶")],
+)
+def test_signs_are_classes_only_among_their_like(tree, listing, cells, classes):
+    file = write(tree(*FLAT), "labels.csv", "path,label", *map(",".join, zip(FLAT, cells.split(), strict=True)))
+    assert [listing(file)[path][0] for path in sorted(listing(file))] == classes.split()
+
+
+def test_a_column_called_invalid_is_no_split(tree, listing):
+    file = write(tree(*FLAT), "labels.csv", "path,valid,invalid", "img/1.png,1,0", "img/2.png,0,1")
+    assert listing(file) == {"img/1.png": ("valid", ""), "img/2.png": ("invalid", "")}
 
 
 def test_a_tables_paths_may_carry_the_split(tree, listing):

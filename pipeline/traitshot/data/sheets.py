@@ -60,7 +60,7 @@ def read_records(path: Path) -> list[dict[str, Any]]:
     try:
         is_lines = path.suffix.lower() == ".jsonl"
         records = [parse_json(line) for line in text.split("\n") if line.strip()] if is_lines else parse_json(text)
-        if isinstance(records, dict) and all(isinstance(value, str | int) for value in records.values()):
+        if isinstance(records, dict) and not any(isinstance(value, list | dict) for value in records.values()):
             records = [{"path": path, "value": value} for path, value in records.items()]
         if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
             raise ValueError('it is not a list of records such as {"path": "1.jpg", "label": "cat"}')

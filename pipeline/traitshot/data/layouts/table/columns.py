@@ -142,7 +142,7 @@ class PhotoTable:
         """A column such as `is_valid`. A bare `train` may be one class of a one-hot table."""
         name = plain(self.header[place])
         bare = re.sub("^(isin|is|in|(used?)?for)", "", name)
-        if not (split := split_named(bare)):
+        if name == "invalid" or not (split := split_named(bare)):
             return {}
         is_set = {value: value.lower() in YES for value in self.body[place].unique()}
         if bare == name:

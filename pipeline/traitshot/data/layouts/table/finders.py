@@ -54,11 +54,10 @@ class ByName:
         self._is_upload = any("/data/upload/" in row.path for row in probes)
         self._photos_called = defaultdict(list)
         for photo in source.photos:
-            name = posixpath.basename(photo)
-            for spelling in {name, posixpath.splitext(name)[0], as_uploaded(name) if self._is_upload else name}:
+            name, stem = posixpath.basename(photo), _stem(photo)
+            number = str(int(stem)) if stem.isdecimal() else stem  # spreadsheets drop an id's first zeros
+            for spelling in {name, stem, number, as_uploaded(name) if self._is_upload else name}:
                 self._photos_called[path_key(spelling)].append(photo)
-        for name in [name for name in self._photos_called if name.isdigit()]:  # spreadsheets drop an id's first zeros
-            self._photos_called.setdefault(name.lstrip("0") or "0", self._photos_called[name])
         # Where most paths from another machine end in a folder that is here too, all must.
         self._least_shared = 0
         folders = [_shared(row.path, photo) for row in probes for photo in self._namesakes(row.path)]
@@ -76,6 +75,7 @@ class ByName:
         if len(photos) > 1:
             photos = [photo for photo in photos if self._split_of[photo] == (row.split or "train")] or photos
             photos = [photo for photo in photos if label_key(row.label) in _folders_upwards(photo)] or photos
+            photos = [photo for photo in photos if _stem(photo) == posixpath.basename(row.path)] or photos
         return photos
 
     def _is_test(self, photo: str) -> bool:
@@ -92,6 +92,10 @@ class ByName:
         if ABSOLUTE.match(path):
             return [photo for photo in photos if shared[photo] == max(self._least_shared, *shared.values())]
         return [photo for photo in photos if shared[photo] == min(path.count("/"), photo.count("/"))]
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
 
 
 def _shared(path: str, other: str) -> int:

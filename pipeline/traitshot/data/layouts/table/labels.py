@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from string import punctuation
 from typing import NamedTuple
 
 import pandas as pd
@@ -28,8 +29,10 @@ NEVER_LABELS = re.compile(
     r"|caption|text|description|notes?|comments?"
 )
 CORRECTIONS = re.compile("(correct(ed)?|fixed|new|true|actual)(label|class)|correction")
+DASHES = re.compile("[-\N{EN DASH}\N{EM DASH}]+")
 # What people, spreadsheets and pandas write for "no label yet". `NA` and `None` may be classes.
-PLACEHOLDER = re.compile(r"\?+|-+|TBD|#?N/A|n/a|#[A-Z/0]+[!?]|nan|NaN|<NA>")
+PLACEHOLDER = re.compile(rf"\?+|{DASHES.pattern}|TBD|#?N/A|n/a|#[A-Z/0]+[!?]|nan|NaN|<NA>")
+GRADE = re.compile(r"\d?\++|\+\d")  # of a lab test
 ONE_SHOT_ROWS = 20  # in a longer table, a column in which nothing repeats is not the labels
 
 
@@ -121,15 +124,22 @@ def _is_text(table: PhotoTable, place: int) -> bool:
 def _column(table: PhotoTable, place: int) -> Labels:
     cells = table.body[place]
     distinct = cells.drop_duplicates()
-    labels = {cell for cell in distinct if not PLACEHOLDER.fullmatch(cell)}
-    if any(len(label) == 1 and not label.isalnum() for label in labels):  # `-` is a class beside `+`
-        labels = set(distinct)
-    label_for = {}
+    labels, label_for = _without_placeholders(set(distinct)), {}
     for line, cell in distinct.items():
         if len(choices := _choices(cell, labels)) > 1:
             raise _several_labels(table, line, choices)
         label_for[cell] = _label(choices[0]) if choices and cell in labels else ""
     return Labels(_quoted(table, place), [label_for[cell] for cell in cells.tolist()])
+
+
+def _without_placeholders(cells: set[str]) -> set[str]:
+    """A dash is a class beside `+` or `2+`, and so is `?` where the classes are punctuation marks."""
+    labels = {cell for cell in cells if not PLACEHOLDER.fullmatch(cell)}
+    if len(labels.intersection(punctuation)) > 1:
+        labels |= cells.intersection(punctuation)
+    if any(map(GRADE.fullmatch, labels)):
+        labels |= set(filter(DASHES.fullmatch, cells))
+    return labels
 
 
 def _choices(cell: str, labels: set[str]) -> list[str]:
