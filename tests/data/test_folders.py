@@ -63,6 +63,7 @@ READINGS = {
     "unsorted beside a wrapper": {"sorted/{a,b}": (1, ""), "unsorted": None},
     "classes that sound unsorted": {"{unknown,other,new,unsorted waste}": (0, "")},
     "checks": {"{valid,invalid}": (0, "")},
+    "checks with longer names": {"{valid,invalid,blurry}_photos": (0, "")},
     "a vehicle": {"{train,bus}": (0, "")},
     "a vehicle with kinds": {"{train/steam,bus,car}": (0, "")},
     "a vehicle in splits": {"train/{train,bus}": (1, "train"), "test/{train,bus}": (1, "test")},
@@ -89,7 +90,27 @@ def test_a_split_in_a_name_is_no_part_of_the_label(tree, listing, pattern):
 
 
 def test_sub_folders_that_every_class_has_are_said_to_be_learned_from(tree):
-    assert "sub-folders 'p', 'q' alike" in index_data(tree(*photos_in("{cat,dog}/{p,q}"))).readings[0].how
+    assert "sub-folders 'p', 'q' count" in index_data(tree(*photos_in("{cat,dog}/{p,q}"))).readings[0].how
+
+
+@pytest.mark.parametrize(
+    ("pattern", "layout"),
+    [
+        ("{cat,dog}/{images,second}/{1,2}.png", "folders"),
+        ("{cat,dog}/{first,second}/IMG_{4711,4713}.png", "folders"),
+        ("train/{cat,dog}/{original,second}/{1,2}.png", "splits"),
+    ],
+)
+def test_two_versions_of_each_photo_are_refused_until_the_user_decides(tree, listing, pattern, layout):
+    root = tree(*expand(pattern))
+    with pytest.raises(TraitshotError, match=r"cat/second' in .* two versions of each photo"):
+        index_data(root)
+    assert (len(listing(root, exclude=["second"])), len(listing(root, layout=layout))) == (4, 8)
+
+
+@pytest.mark.parametrize("inside", ["{ann,bob}/img_{0,1}", "{front,back}/{P104,P220}", "{train,test}/{17,23}"])
+def test_counts_views_and_splits_may_repeat_file_names(tree, listing, inside):
+    assert len(listing(tree(*expand("{cat,dog}/" + inside + ".png")))) == 8
 
 
 @pytest.mark.parametrize("name", ["{}/1_depth.png", "{}/thumbs/1.jpg", "thumbnails/{}/1.jpg"])
@@ -104,6 +125,7 @@ def test_depth_maps_and_thumbnails_are_not_photos(tree, listing, name):
         (["{train,test}"], "hold images but no classes"),
         (["{bus,car,train}_photos"], "'train_photos' in .* use the layout 'folders'"),
         (["{control,test}"], "use the layout 'folders'"),
+        (["{control,blank,test1,test2}"], "'test1', 'test2' in .* use the layout 'folders'"),
         (["{A,B}/{cat,dog}"], "'A', 'B' in .* could be splits or classes"),
         (["fold{1,2,3,4,5}/{cat,dog}"], "could be splits or classes"),
         (["{train,rest}/{cat,dog}"], "'rest' in .* could be splits or classes"),

@@ -121,8 +121,9 @@ def split_mentioned(name: str) -> tuple[str, str]:
 def splits_among(names: Iterable[str]) -> dict[str, str]:
     """The split of each sibling that has one. `cars_test` has one beside `cars`, and `te` has one beside `tr`."""
     mentions = {name: split_mentioned(name) for name in names}
-    if "invalid" in map(plain, mentions):  # then `valid` is a verdict
-        mentions = {name: mention for name, mention in mentions.items() if plain(name) != "valid"}
+    # Beside `invalid`, `valid` is a class.
+    verdicts = {plain(name).replace("invalid", "valid") for name in mentions if "invalid" in plain(name)}
+    mentions = {name: mention for name, mention in mentions.items() if plain(name) not in verdicts}
     uses: dict[str, set[str]] = {}
     for name, (split, rest) in mentions.items():
         uses.setdefault(plain(rest if split else name), set()).add(split)

@@ -1,13 +1,18 @@
 """Folders that could be read in two ways, of which the wrong one would spoil the model."""
 
+import re
 from collections.abc import Iterable
+from itertools import permutations
+from pathlib import PurePosixPath
 
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.layouts.source import Source
 from traitshot.data.layouts.tree import Classes, Folder, repeated_names
-from traitshot.data.names import HELD_OUT, class_likeness, is_batch, is_generic, is_only_a_split, label_key
+from traitshot.data.names import HELD_OUT, class_likeness, is_batch, is_generic, is_only_a_split, label_key, plain
 
 MAX_SPLITS = 4
+MAX_VERSIONS = 8
+ORIGINALS = re.compile("(image|img|photo|picture|(original|raw|rgb|colou?r)(image|photo)?)s?")
 
 
 def ambiguous(folders: Iterable[Folder], source: Source) -> TraitshotError:
@@ -15,6 +20,14 @@ def ambiguous(folders: Iterable[Folder], source: Source) -> TraitshotError:
         f"{some(folder.path for folder in folders)} in {source.root} could be splits or classes. "
         "Name splits 'train', 'val' and 'test', or set the layout: 'folders' takes these folders as classes, "
         "and 'splits' learns from the classes inside them."
+    )
+
+
+def flat_splits(folders: Iterable[Folder], source: Source) -> TraitshotError:
+    return TraitshotError(
+        f"{some(folder.path for folder in folders)} in {source.root} could be splits that hold images but no "
+        "classes. Put their images in a sub-folder for each class, give a table of path and label, or exclude "
+        "them. If they are classes, use the layout 'folders'."
     )
 
 
@@ -43,11 +56,7 @@ def refuse_flat_splits(splits: dict[Folder, str], others: list[Folder], source: 
         return
     is_settled = source.layout == "splits" or all(is_only_a_split(folder.name) for folder in splits)
     if len(others) < 2 or "train" in splits.values() or not is_settled:
-        raise TraitshotError(
-            f"{some(folder.path for folder in splits)} in {source.root} could be splits that hold images but no "
-            "classes. Put their images in a sub-folder for each class, give a table of path and label, or exclude "
-            "them. If they are classes, use the layout 'folders'."
-        )
+        raise flat_splits(splits, source)
 
 
 def refuse_hidden_tests(classes: Classes, source: Source) -> None:
@@ -64,6 +73,31 @@ def refuse_hidden_tests(classes: Classes, source: Source) -> None:
             "Call such a folder 'test' and put it beside the training split, or exclude it. "
             "If there are no splits, use the layout 'folders'."
         )
+
+
+def refuse_versions(classes: Classes, source: Source) -> None:
+    """With `cat/images/1.jpg` and `cat/annotated/1.jpg`, a model could learn from one and be tested on the other."""
+    for folder in classes:
+        inner = [child for child in folder.inner if child.name not in folder.splits]
+        for first, second in permutations(inner if len(inner) <= MAX_VERSIONS else [], 2):
+            if _holds_versions(second, first):
+                raise TraitshotError(
+                    f"{first.path!r} and {second.path!r} in {source.root} hold files of the same names, which may be "
+                    "two versions of each photo and would make the accuracy look too high. Exclude one of the two. "
+                    "If they are different photos, use the layout 'folders', or 'splits' if the data has splits."
+                )
+
+
+def _holds_versions(folder: Folder, originals: Folder) -> bool:
+    """Batches and views repeat one another's file names too, and so do any two folders that count from 1."""
+    stems, others = ({PurePosixPath(photo).stem for photo in own.photos} for own in (folder, originals))
+    if len(stems) < 2 or not stems <= others:
+        return False
+    if ORIGINALS.fullmatch(plain(originals.name)):
+        return True
+    numbers = [re.findall(r"\d+", stem) for stem in others]
+    is_count = all(own and int(own[-1]) <= 2 * len(others) for own in numbers)
+    return not is_count and class_likeness([folder.name]) >= 0
 
 
 def _beside_training(classes: list[Folder]) -> list[Folder]:

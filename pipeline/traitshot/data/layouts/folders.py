@@ -31,6 +31,8 @@ def read_folder(source: Source) -> Listing:
     uses_splits = source.layout != "folders"
     top = _unwrapped(Folder.of(source.photos), source.known_labels, uses_splits)
     classes = _classes(top.inner, source) if source.needs_labels else {}
+    if source.layout not in ("folders", "splits"):
+        doubts.refuse_versions(classes, source)
     split_of = splits_in_paths(source.photos) if uses_splits else {}
     entries = {photo: Entry(photo, "", split_of.get(photo, "")) for photo in source.photos}
     for folder, (name, split) in classes.items():
@@ -39,7 +41,7 @@ def read_folder(source: Source) -> Listing:
     how = "a folder per class" if classes else "a folder of photos"
     how += f" inside {top.path!r}" * bool(top.path) + ", with split folders" * has_splits
     if not has_splits and (shared := sorted(set().union(*repeated_names(classes).values()))):
-        how += f", learning from the sub-folders {some(shared, 3)} alike"
+        how += f", whose sub-folders {some(shared, 3)} count as part of each class"
     empty = empty_classes(source, top, {folder: split for folder, (_, split) in classes.items()})
     return Listing("splits" if has_splits else "folders", how, list(entries.values()), empty)
 
@@ -60,9 +62,8 @@ def _classes(folders: list[Folder], source: Source) -> Classes:
     if source.layout == "folders":
         return _without_splits(folders, source)
     splits = _splits(folders, source)
-    rests = {folder: split_mentioned(folder.name)[1] for folder in splits}
-    if len(set(rests.values())) > 1 and all(rest and not folder.class_names for folder, rest in rests.items()):
-        return {f: (rests.get(f, f.name), splits.get(f, "train")) for f in folders}  # `cat_train`, `dog_test`
+    if classes := _named_with_splits(folders, splits, source):
+        return classes
     others = [folder for folder in folders if folder not in splits]
     doubts.refuse_flat_splits(splits, others, source)
     classes = _inside(splits, source.known_labels)
@@ -88,6 +89,18 @@ def _splits(folders: list[Folder], source: Source) -> dict[Folder, str]:
                 raise doubts.ambiguous(folders, source)
             splits[folder] = ""
     return {folder: split for folder, split in splits.items() if split}
+
+
+def _named_with_splits(folders: list[Folder], splits: dict[Folder, str], source: Source) -> Classes:
+    """The classes, if the folders are named like `cat_train` and `cat_test`."""
+    rests = {folder: split_mentioned(folder.name)[1] for folder in splits}
+    if len(set(rests.values())) < 2 or not all(rest and not folder.class_names for folder, rest in rests.items()):
+        return {}
+    classes = {folder: (rests.get(folder, folder.name), splits.get(folder, "train")) for folder in folders}
+    trained = {label_key(label) for label, split in classes.values() if split == "train"}
+    if trained and trained.isdisjoint(map(label_key, rests.values())):  # `test1` and `test2` beside `control`
+        raise doubts.flat_splits(splits, source)
+    return classes
 
 
 def _inside(splits: dict[Folder, str], labels: Collection[str]) -> Classes:
