@@ -45,3 +45,20 @@ def test_leaves_get_the_phrases_for_leaves_that_they_show(chosen):
 def test_a_phrase_of_the_bank_can_be_banned_for_one_class(chosen):
     found = chosen(Row("spotted", PROPERTY, "Brown leaf spots", "file", weight=0))
     assert "brown leaf spots" not in found.get("spotted", []) and found["yellow"][0] == "yellowing leaves"
+
+
+def test_a_second_encoder_outvotes_a_backbone_that_is_unsure_what_it_sees(classes):
+    leaves, table = classes("spotted", "yellow"), table_of(bank_rows())
+    texts = sorted({*bank_texts(table, leaves, 1), *name_captions(leaves)["caption"]})
+    photos = F.normalize(torch.stack([LEAF + SPOTS, LEAF + YELLOW]))[:, None]
+    support = Support({"embedding": photos, "extra1.embedding": photos}, torch.arange(2))
+
+    def reader(meanings):
+        return TextEmbeddings(texts, F.normalize(torch.stack([meanings.get(text, OTHER) for text in texts])))
+
+    def offered(embeddings):
+        return set(bank_traits(table, embeddings, support, leaves, 3)["text"])
+
+    unsure = {"embedding": reader(MEANINGS | {"a photo of a dog.": LEAF})}
+    assert "a wiry coat" in offered(unsure)
+    assert "a wiry coat" not in offered(unsure | {"extra1.embedding": reader(MEANINGS)})

@@ -34,7 +34,11 @@ def bank_texts(descriptions: pd.DataFrame, classes: pd.DataFrame, enough: int) -
     """What `offer` needs embedded beside the descriptions."""
     if (_own_properties(descriptions, classes)[1] >= enough).all():
         return []
-    return [*_general_traits(descriptions)["text"], *(kind for section in bank_sections() for kind in section.kinds)]
+    return [*_general_traits(descriptions)["text"], *kinds_of_photo()]
+
+
+def kinds_of_photo() -> list[str]:
+    return [kind for section in bank_sections() for kind in section.kinds]
 
 
 def offer(
@@ -105,7 +109,7 @@ def _suitable(texts: list[str], embeddings: Embeddings, support: Support) -> Ten
         return ~suits
     feature, reader = next(iter(embeddings.items()))
     means, columns = support.class_means(support.features[feature][:, 0]), {text: at for at, text in enumerate(texts)}
-    for section, likely in zip(bank_sections(), _likely_sections(means, reader).T, strict=True):
+    for section, likely in zip(bank_sections(), _likely_sections(embeddings, support).T, strict=True):
         if present := [phrase for phrase in section.phrases if phrase in columns]:
             logits = reader.logit_scale * means @ reader.of_any(present).T
             plausible = logits >= logits.amax(1, keepdim=True) - (KIND_GAP if section.kinds else ANY_KIND_GAP)
@@ -113,12 +117,22 @@ def _suitable(texts: list[str], embeddings: Embeddings, support: Support) -> Ten
     return suits
 
 
-def _likely_sections(means: Tensor, reader: TextEmbeddings) -> Tensor:
-    """(classes, sections), by zero-shot classification. The kinds that the other classes have count as a prior."""
-    special = torch.tensor([bool(section.kinds) for section in bank_sections()])
-    cosines = [(means @ reader.of_any(section.kinds).T).amax(1) for section in bank_sections() if section.kinds]
-    chances = (reader.logit_scale * torch.stack(cosines, 1)).softmax(1)
+def _likely_sections(embeddings: Embeddings, support: Support) -> Tensor:
+    """(classes, sections), by all the encoders' zero-shot vote. The other classes' kinds count as a prior."""
+    votes = [
+        _kind_logits(support.class_means(support.features[feature][:, 0]), reader)
+        for feature, reader in embeddings.items()
+        if feature in support.features
+    ]
+    chances = torch.stack(votes).mean(0).softmax(1)
     chances = chances * chances.mean(0)
-    likely = torch.ones(len(means), len(special), dtype=torch.bool)
+    special = torch.tensor([bool(section.kinds) for section in bank_sections()])
+    likely = torch.ones(support.classes, len(special), dtype=torch.bool)
     likely[:, special] = chances >= LIKELY_KIND * chances.amax(1, keepdim=True)
     return likely
+
+
+def _kind_logits(means: Tensor, reader: TextEmbeddings) -> Tensor:
+    """(classes, sections that have kinds)."""
+    cosines = [(means @ reader.of_any(section.kinds).T).amax(1) for section in bank_sections() if section.kinds]
+    return reader.logit_scale * torch.stack(cosines, 1)

@@ -10,7 +10,7 @@ import torch
 
 from traitshot.config.settings import Settings
 from traitshot.encoders.extraction import Extractor
-from traitshot.traits.bank import bank_texts
+from traitshot.traits.bank import bank_texts, kinds_of_photo
 from traitshot.traits.clusters import cluster_properties
 from traitshot.traits.entities import select_entities
 from traitshot.traits.rows import GENERAL, own_traits
@@ -36,18 +36,18 @@ def embed_words(
     """What each encoder that reads text makes of the words, under the name of its image embedding.
 
     The first reads everything. The others are slow and gain nothing from the rest, so they read only each
-    name's first caption and the traits that belong to a class or that the user wrote.
+    name's first caption, the traits that belong to a class or that the user wrote, and the bank's kinds of photo.
     """
     general = descriptions[(descriptions["label"] == GENERAL) & ~descriptions["text"].isin(bank_phrases())]
     names = name_captions(classes).drop_duplicates("label")["caption"]
-    brief = [*names, *own_traits(descriptions, classes)["text"], *general["text"]]
+    more = bank_texts(descriptions, classes, settings.traits.per_class) if bank else []
+    brief = [*names, *own_traits(descriptions, classes)["text"], *general["text"], *(kinds_of_photo() if more else [])]
     embeddings: dict[str, TextEmbeddings] = {}
     for number, encoder in enumerate(Extractor.of(settings).encoders):
         feature = f"extra{number}.embedding" if number else "embedding"
         if encoder.spec.logit_scale and embeddings:
             embeddings[feature] = TextEmbeddings.encode(brief, encoder)
         elif encoder.spec.logit_scale:
-            more = bank_texts(descriptions, classes, settings.traits.per_class) if bank else []
             embeddings[feature] = embed_descriptions(descriptions, classes, encoder, more)
     return embeddings
 
