@@ -114,6 +114,14 @@ def test_onnx_agrees_with_predict(method, classifier, photos, tmp_path):
         np.testing.assert_allclose(probabilities, model.predict_proba(pixels), atol=0.003)
 
 
+def test_lock_files_do_not_pile_up(fitted, tmp_path, monkeypatch):
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    for name in "abc":
+        fitted.save(tmp_path / name)
+    assert len(list(temporary.iterdir())) <= 1
+
+
 def test_two_saves_at_once_leave_one_whole_model(fitted, classifier, photos, tmp_path):
     models = [fitted, classifier("prototype").fit(photos)]
     with ThreadPoolExecutor(2) as pool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import tempfile
 from collections.abc import Collection
@@ -27,7 +28,7 @@ def write_folder(folder: Path, manifest: dict[str, Any], tensors: bytes) -> None
     """Write the tensors under a new name, then swap the manifest, so that a whole model is always there."""
     digest = _digest(tensors)
     head_file = folder / f"head-{digest}.safetensors"
-    with _turn_at(folder):
+    with _saving_lock():
         require_replaceable(folder)
         with replacing(head_file) as scratch:
             scratch.write_bytes(tensors)
@@ -39,13 +40,13 @@ def write_folder(folder: Path, manifest: dict[str, Any], tensors: bytes) -> None
 
 
 def read_folder(folder: Path) -> tuple[dict[str, Any], bytes]:
-    """The manifest and its tensors. A save may come between reading the two, so a failure is tried again in turn."""
+    """The manifest and its tensors. A save may come between reading the two, so a failure is tried again after it."""
     if not (folder / MANIFEST).is_file():
         raise TraitshotError(f"{folder} is not a model: it has no {MANIFEST}. Give a folder that `fit` wrote.")
     try:
         return _read(folder)
     except (TraitshotError, FileNotFoundError):
-        with _turn_at(folder):
+        with _saving_lock():
             return _read(folder)
 
 
@@ -82,9 +83,13 @@ def _read(folder: Path) -> tuple[dict[str, Any], bytes]:
     raise damaged(folder / f"head-{manifest.get('head')}.safetensors")
 
 
-def _turn_at(folder: Path) -> FileLock:
-    """Without it, each of two saves would delete the other's tensors."""
-    return FileLock(Path(tempfile.gettempdir(), f"traitshot-{_digest(bytes(folder.resolve()))}.lock"))
+def _saving_lock() -> FileLock:
+    """Without it, each of two saves would delete the other's tensors.
+
+    A lock's file cannot be removed safely, so a user's models all share one.
+    """
+    user = os.getuid() if hasattr(os, "getuid") else "user"
+    return FileLock(Path(tempfile.gettempdir(), f"traitshot-{user}.lock"))
 
 
 def _digest(content: bytes) -> str:
