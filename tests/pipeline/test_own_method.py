@@ -36,6 +36,14 @@ def test_the_workspace_starts_in_the_papers_setting(photos, cli, tmp_path, monke
     assert not (tmp_path / "other").exists()
 
 
+def test_a_path_given_to_init_still_leads_to_its_file(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "traits.csv").write_text("label,text\n")
+    cli("init", "ws", "-S", "descriptions=traits.csv", "-S", "class_names=later.csv")
+    settings = read_settings(tmp_path / "ws/params.yaml")
+    assert (settings.descriptions, settings.class_names.as_posix()) == (tmp_path / "traits.csv", "later.csv")
+
+
 def test_the_tutorial(workspace, photos, new_photos, tiny, cli, monkeypatch):
     output = follow(workspace, "methods/blend.py", BLEND)
     assert views_encoded(output) == 0

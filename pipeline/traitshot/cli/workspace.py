@@ -34,7 +34,8 @@ def create_workspace(folder: Path, data: Path | None, settings: Mapping[str, Any
         raise TraitshotError(f"{folder} is not empty. {hint}.")
     if data and folder.resolve().is_relative_to(data.resolve()):
         raise TraitshotError(f"{folder} is inside the data, where it would pass for a class. Put it elsewhere.")
-    params = params_with(make_settings({"data": data.resolve(), "shots": "all"} if data else {}, settings or {}))
+    given = make_settings({"data": data.resolve(), "shots": "all"} if data else {}, settings or {})
+    params = params_with(_with_absolute_paths(given))
     for name in ["prompts", *SCAFFOLD, *([] if data else [DEMO])]:
         copy(PROJECT / name, folder / name)
     (folder / "methods").mkdir()
@@ -83,6 +84,12 @@ def marks_of(name: str, pipeline: str) -> list[str]:
 
 def items_of(section: Any) -> list[Any]:
     return list(section.items() if isinstance(section, Mapping) else section or [])
+
+
+def _with_absolute_paths(settings: Settings) -> Settings:
+    """A path that was typed starts at the working folder, but the stages run in the workspace."""
+    paths = {name: path for name, path in settings if name in settings.model_fields_set and isinstance(path, Path)}
+    return settings.model_copy(update={name: path.resolve() for name, path in paths.items() if path.exists()})
 
 
 def params_with(settings: Settings) -> Any:
