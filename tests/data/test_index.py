@@ -28,7 +28,7 @@ def test_corrupt_images_are_skipped_with_one_line(tree, capsys):
     out, err = capsys.readouterr()
     assert out == ""
     assert "a folder per class" in err
-    assert "Classes: 2 ('a', 'b'). Photos: 2 train, 0 test, 0 unlabelled, 2 skipped." in err
+    assert "Classes: 2 ('a', 'b'). Photos: 2 labelled, 2 skipped." in err
     assert [line[:36] for line in err.splitlines() if "Skipped" in line] == ["Skipped 2 of 4 images: 2 unreadable."]
 
 

@@ -33,7 +33,7 @@ def test_fit_reports_its_estimate_and_what_it_skipped(cli, photos, on_tiny, tmp_
     (data / "red/.DS_Store").touch()
     output = cli("fit", data, "-o", tmp_path / "model", *on_tiny).out
     assert "3 classes, 24 photos" in output
-    assert "Estimated accuracy: 100.0%" in output
+    assert "Estimated accuracy: 100.0%, and probably at least" in output
     assert pd.read_csv(tmp_path / "model/skipped.csv")["path"].tolist() == ["red/cut.png"]
 
 

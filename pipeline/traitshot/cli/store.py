@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 EXAMPLE = "traitshot store --prune 30"
+SHOWN_AS = {"towers": "traced encoders", "encoders": "encoder specs"}
 
 
 def store(
@@ -20,4 +21,4 @@ def store(
         if prune is not None and kind != "llm":
             Store(kind).prune(prune)
         sizes = [entry.stat().st_size for entry in Store(kind).entries()]
-        print(f"{sum(sizes) / 1e6:10.1f} MB {len(sizes):9} entries  {kind}")
+        print(f"{sum(sizes) / 1e6:10.1f} MB {len(sizes):9} entries  {SHOWN_AS.get(kind, kind)}")

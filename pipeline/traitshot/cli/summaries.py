@@ -29,7 +29,10 @@ def _estimate(manifest: Manifest) -> str:
     basis = f"mean over {estimate.classes} classes, on {estimate.photos} photos held out by cross-validation"
     if estimate.pile:
         basis = f"the mean confidence on {estimate.pile} photos of the pile that these labels were suggested from"
-    return f"Estimated accuracy: {estimate.accuracy:.1f}% ± {estimate.ci95:.1f} ({basis})."
+    margin = f" ± {estimate.ci95:.1f}"
+    if estimate.accuracy + estimate.ci95 > 100:
+        margin = f", and probably at least {estimate.accuracy - estimate.ci95:.0f}%"
+    return f"Estimated accuracy: {estimate.accuracy:.1f}%{margin} ({basis})."
 
 
 def _words(manifest: Manifest) -> Iterator[str]:

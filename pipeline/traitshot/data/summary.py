@@ -52,10 +52,11 @@ def brief_summary(index: "Index") -> list[str]:
     if lines:
         counts = class_counts(index)
         classes = f"Classes: {len(counts)} ({some(counts.index, 4)}). " if len(counts) else ""
-        lines.append(
-            f"{classes}Photos: {counts['train'].sum()} train, {counts['test'].sum()} test, "
-            f"{len(index.unlabelled)} unlabelled, {len(index.skipped)} skipped."
-        )
+        train, test = counts["train"].sum(), counts["test"].sum()
+        photos = [f"{train} train, {test} test" if test else f"{train} labelled"]
+        others = {"unlabelled": len(index.unlabelled), "skipped": len(index.skipped)}
+        photos += [f"{count} {kind}" for kind, count in others.items() if count]
+        lines.append(f"{classes}Photos: {', '.join(photos)}.")
     if lines and not index.unlabelled.empty and not index.images.empty:
         lines.append(f"The photos without a label are in {unlabelled_folders(index)}.")
     if not index.skipped.empty:
