@@ -7,6 +7,7 @@ from tests.samples import Blobs
 from traitshot.core.features import joined
 from traitshot.methods.registry import method_named
 from traitshot.methods.unlabelled import space
+from traitshot.methods.unlabelled.fit import space_of
 
 
 def pool_of(blobs, counts):
@@ -75,6 +76,14 @@ def test_a_pool_teaches_the_cascades_first_head_so_that_many_photos_need_no_extr
     assert pooled.needs_extras(backbone).float().mean() < 0.7
     right, right_in_full = ((own.scores(features).argmax(1) == queries.labels).sum() for own in (pooled, pooled.full))
     assert right >= right_in_full - 4
+
+
+def test_folds_share_a_pools_space_but_another_pool_gets_its_own():
+    blobs = Blobs(4, noise=1.0)
+    task = replace(blobs.task(blobs.support([2] * 4)), unlabelled=pool_of(blobs, [9] * 4))
+    fold = replace(task, support=next(iter(task.support.folds()))[0])
+    assert space_of(fold) is space_of(task)
+    assert len(space_of(replace(task, unlabelled=pool_of(blobs, [5] * 4))).points) == 20
 
 
 def test_a_fit_repeats_exactly_and_leaves_the_random_state_alone():

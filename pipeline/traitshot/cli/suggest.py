@@ -41,7 +41,7 @@ def suggest(
 
     from traitshot.encoders.extraction import Extractor
     from traitshot.encoders.runtime import Runtime
-    from traitshot.labelling.suggestions import suggestions
+    from traitshot.labelling.suggestions import with_suggestions
     from traitshot.model.model import Model
     from traitshot.model.pool import Pool
 
@@ -52,7 +52,8 @@ def suggest(
     if loaded and loaded.has_seen(pool.photos).all():
         raise TraitshotError(f"The model was fitted on every photo in {some(paths)}, so none is left to label.")
     extractor = loaded.extractor(Runtime.of(settings)) if loaded else Extractor.of(settings)
-    table = suggestions(pool, extractor, count, loaded).assign(label="")[COLUMNS]
+    chosen = with_suggestions(pool, extractor, count, loaded).dropna(subset="rank")
+    table = chosen.sort_values("rank").assign(label="")[COLUMNS]
     if len(table) < count:
         logger.info(f"Only {len(table)} photos are left to label.")
     if output:

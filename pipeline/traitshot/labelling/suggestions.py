@@ -25,8 +25,8 @@ SMALLEST_SHARE = 0.001
 """Every group of similar photos counts about the same, so that rare classes are found, down to this share."""
 
 
-def suggestions(pool: Pool, extractor: Extractor, count: int, model: Model | None = None) -> pd.DataFrame:
-    """Up to `count` rows of `pool.photos`, best first, with the model's `guess`. None is a photo that it was fitted on.
+def with_suggestions(pool: Pool, extractor: Extractor, count: int, model: Model | None = None) -> pd.DataFrame:
+    """`pool.photos` with any model's `guess` and `confidence`, and a `rank` for up to `count` that it has not seen.
 
     The store keeps the features, and what the suggested photos stand for.
     """
@@ -41,15 +41,14 @@ def suggestions(pool: Pool, extractor: Extractor, count: int, model: Model | Non
 
     features = gathered(vectors(), len(photos))
     if model is None:
-        chosen = photos.iloc[choose(features, torch.ones(len(photos), dtype=torch.bool), count).tolist()].assign(
-            guess=""
-        )
+        rows, photos = choose(features, torch.ones(len(photos), dtype=torch.bool), count), photos.assign(guess="")
     else:
         probabilities, offered = torch.cat(chances), torch.tensor(~model.has_seen(photos).to_numpy())
-        rows = choose(features, offered, count, probabilities, model.evidence.photos)
-        chosen = photos.iloc[rows.tolist()].assign(guess=pd.Index(model.labels)[probabilities[rows].argmax(1).numpy()])
+        rows, best = choose(features, offered, count, probabilities, model.evidence.photos), probabilities.max(1)
+        photos = photos.assign(guess=pd.Index(model.labels)[best.indices.numpy()], confidence=best.values.numpy())
+    chosen = photos.iloc[rows.tolist()]
     remember_pile(photos["picture"], features, chosen["picture"], extractor)
-    return chosen
+    return photos.assign(rank=pd.Series(range(len(chosen)), chosen.index, float))
 
 
 def choose(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,6 +22,7 @@ class Task:
     traits: the tables behind `texts`. An episode that is built from vectors alone has none.
     unlabelled: features of (images, ...).
     pixel_hashes: the support photos', if they are known. A subset of the support set shares them, as it does patches.
+    shared: results that the tasks derived from this one, such as its folds, need not work out again.
     """
 
     support: Support
@@ -29,6 +31,7 @@ class Task:
     traits: Traits | None = None
     unlabelled: Features | None = None
     pixel_hashes: Sequence[str] = ()
+    shared: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def shown_to_vision_model(self) -> Tensor:
         """Which support photos some trait was written from."""

@@ -43,8 +43,7 @@ def hold_out(head: Head, fit: Callable[[Task], Head], task: Task) -> HeldOut | N
     A fold forgets the traits that a vision model wrote from its held-out photos.
     """
     support, hashes, scale, folds = task.support, task.pixel_hashes, usual_lead(head, task), []
-    if pool := task.unlabelled:
-        step = -(-len(pool["embedding"]) // POOL_IN_A_FOLD)
+    if (pool := task.unlabelled) and (step := -(-len(pool["embedding"]) // POOL_IN_A_FOLD)) > 1:
         task = replace(task, unlabelled={name: value[::step] for name, value in pool.items()})
     for part, rows in _folds(support):
         traits = task.traits.blind_to(hashes[row] for row in rows) if task.traits and hashes else task.traits

@@ -10,7 +10,7 @@ from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, thumbnails
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.saved_model import with_predictions
-from traitshot.labelling.suggestions import suggestions
+from traitshot.labelling.suggestions import with_suggestions
 from traitshot.model.model import Model
 from traitshot.model.pool import Pool
 from traitshot.report.html import data_url, readable_names, render
@@ -20,10 +20,9 @@ MAX_PHOTOS = 10_000  # about 50 MB of thumbnails
 
 def guessed(model: Model, pool: Pool, runtime: Runtime, count: int) -> pd.DataFrame:
     """The pool's photos with `predicted` and `confidence`, and the `rank` of each that is suggested, or else NaN."""
-    any_left = count and not model.has_seen(pool.photos).all()
-    chosen = suggestions(pool, model.extractor(runtime), count, model).index.tolist() if any_left else []
-    rank = pd.Series(range(len(chosen)), chosen, float)
-    return with_predictions(model, pool.photos, pool.read, runtime).assign(rank=rank)
+    if count and not model.has_seen(pool.photos).all():
+        return with_suggestions(pool, model.extractor(runtime), count, model).rename(columns={"guess": "predicted"})
+    return with_predictions(model, pool.photos, pool.read, runtime).assign(rank=float("nan"))
 
 
 def review_page(model: Model, photos: pd.DataFrame, read: Reader, title: str, table_name: str) -> str:

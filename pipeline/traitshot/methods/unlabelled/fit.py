@@ -39,8 +39,12 @@ def learn_from_pool(head: FusionHead, task: Task, space: Space | None = None) ->
 
 
 def space_of(task: Task) -> Space:
+    """It needs no label, so the folds of a cross-validation share it."""
     assert task.unlabelled
-    return Space(task.unlabelled, min(max(256, 4 * task.support.classes), MOST_COMPONENTS))
+    dim = min(max(256, 4 * task.support.classes), MOST_COMPONENTS)
+    if (key := (Space, dim, *task.unlabelled.values())) not in task.shared:  # tensors hash by identity
+        task.shared[key] = Space(task.unlabelled, dim)
+    return task.shared[key]
 
 
 def learn(survey: Survey, constants: Constants = CONSTANTS) -> Lesson:
