@@ -41,6 +41,7 @@ PARTS: dict[str, list[dict[str, Any]]] = {
         SMALL | {"bct.mpg.epochs": 3},
     ],
     "epochs": [{"bct.cache.epochs": 4}],
+    "views": [{"views": views} for views in (4, 2, 1)],
 }
 
 

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,9 +95,13 @@ def some_photos(folder: Path, count: int) -> list[Path]:
 def phone_photos(originals: list[Path], folder: Path) -> list[Path]:
     """12-megapixel JPEGs in class folders. Noise makes them as large as a phone's, about 4 MB."""
     noise = np.random.default_rng(0).normal(0, 5, (3000, 4000, 1)).astype(np.int16)
-    paths = [folder / original.parent.name / f"{original.stem}.jpg" for original in originals]
-    for original, path in zip(originals, paths, strict=True):
+
+    def enlarge(original: Path) -> Path:
+        path = folder / original.parent.name / f"{original.stem}.jpg"
         pixels = np.asarray(Image.open(original).convert("RGB").resize((4000, 3000))) + noise
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path, quality=92)
-    return paths
+        return path
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(enlarge, originals))

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import yaml
@@ -21,17 +22,18 @@ RECIPE_ENCODES = 52_114
 """Tip-Adapter-F on Caltech101: 1,600 shots in 10 + 20 epochs, 1,649 validation photos and 2,465 test photos."""
 
 MOST_QUERIES = 1000
+PHONE_CLASSES, PHONE_PHOTOS_PER_CLASS = (4, 24), 32
+BCT_ALONE = {"method": "bct", "methods": ["bct"], "baselines": []}
 RN50 = ["--backbone", "RN50", "-S", "extra_encoders=[]", "-S", "crop=centre"]
 
 
 def pipeline(inputs: Inputs) -> Iterator[Row]:
     """BCT-CLIP's time includes its calibration and the report. The other methods are then added to that run."""
-    folder = workspace(inputs.scratch, inputs.caltech, method="bct", methods=["bct"], baselines=[])
+    folder = workspace(inputs.scratch / "default", inputs.caltech, **BCT_ALONE)
     recipe = RECIPE_ENCODES * best_batch(Plain.named("RN50"), some_photos(inputs.caltech, PLAIN_PHOTOS))[1]
     with empty_store() as store:
         cold = run("dvc", "repro", folder=folder).seconds
-        accuracy = json.loads((folder / "artifacts/metrics.json").read_bytes())["bct"]["accuracy"]
-        note = f"{accuracy:.1f}%; {_disk(folder, store)}"
+        note = f"{_accuracy(folder)}; {_disk(folder, store)}"
         yield Row("cold `dvc repro`, BCT-CLIP alone, against an estimate for the usual recipe", recipe, cold, note)
         yield Row("`dvc repro` again, against the cold run", cold, run("dvc", "repro", folder=folder).seconds)
         fewer = run("dvc", "exp", "run", "-S", "shots=4", folder=folder).seconds
@@ -39,6 +41,10 @@ def pipeline(inputs: Inputs) -> Iterator[Row]:
         lists = [f"--set-param={name}=[{','.join(getattr(Settings(), name))}]" for name in ("methods", "baselines")]
         others = run("dvc", "exp", "run", "-S", "shots=16", *lists, folder=folder).seconds
         yield Row("the cold run, plus a run that adds every other method, against the recipe", recipe, cold + others)
+    plain_views = workspace(inputs.scratch / "plain-views", inputs.caltech, **BCT_ALONE, views=1)
+    with empty_store():
+        seconds = run("dvc", "repro", folder=plain_views).seconds
+    yield Row("cold `dvc repro`, BCT-CLIP alone with `views=1`", recipe, seconds, _accuracy(plain_views))
     read = run(
         sys.executable, "-c", "import pandas; print(pandas.read_parquet('artifacts/clusters.parquet'))", folder=folder
     )
@@ -48,18 +54,19 @@ def pipeline(inputs: Inputs) -> Iterator[Row]:
 
 def fit_and_evaluate(inputs: Inputs) -> Iterator[Row]:
     """Against `benchmarks.plain.probe` on the same shots."""
-    originals = [
-        path for name in ("airplanes", "ferry", "ketch", "panda") for path in _class(inputs.caltech, name)[:32]
-    ]
-    phone_photos(originals, phone := inputs.scratch / "phone")
-    for title, data in {"EuroSAT with 1,000 test photos": inputs.eurosat, "four classes of 12 MP": phone}.items():
+    sets = {"EuroSAT with 1,000 test photos": inputs.eurosat}
+    for classes in PHONE_CLASSES:
+        photos = phone_photos(_even_classes(inputs.caltech, classes), folder := inputs.scratch / f"phone-{classes}")
+        sets[f"{len(photos)} photos of 12 MP"] = folder
+    for title, data in sets.items():
         with empty_store():
             tables = _split_tables(data, inputs.scratch)
         plain, model = run(sys.executable, "-m", "benchmarks.plain.probe", *tables), inputs.scratch / title
         with empty_store():
             fitted = run("traitshot", "fit", data, "-o", model, "--shots", 16, *RN50)
             judged = run("traitshot", "evaluate", model, tables[1], "--json")
-        note = f"{json.loads(judged.output)['accuracy']:.1f}% against {float(plain.output):.1f}%"
+        accuracy = f"{json.loads(judged.output)['accuracy']:.1f}% against {float(plain.output):.1f}%"
+        note = f"{fitted.seconds:.1f} + {judged.seconds:.1f} s; {accuracy}"
         yield Row(f"cold `fit` and `evaluate`, {title}", plain.seconds, fitted.seconds + judged.seconds, note)
 
 
@@ -86,8 +93,11 @@ def workspace(folder: Path, data: Path, **params: object) -> Path:
     return folder
 
 
-def _class(data: Path, name: str) -> list[Path]:
-    return [path for path in find_images(data) if path.parent.name == name]
+def _even_classes(data: Path, count: int) -> list[Path]:
+    """The same number of photos from each of the first classes that have so many."""
+    classes = (list(photos) for _, photos in groupby(find_images(data), lambda photo: photo.parent))
+    large = [photos for photos in classes if len(photos) >= PHONE_PHOTOS_PER_CLASS]
+    return [photo for photos in large[:count] for photo in photos[:PHONE_PHOTOS_PER_CLASS]]
 
 
 def _split_tables(data: Path, folder: Path) -> list[Path]:
@@ -97,6 +107,10 @@ def _split_tables(data: Path, folder: Path) -> list[Path]:
     for table, file in zip([support_set(images, 16, 1), queries], files, strict=True):
         table[["path", "label"]].to_csv(file, index=False)
     return files
+
+
+def _accuracy(folder: Path) -> str:
+    return f"{json.loads((folder / 'artifacts/metrics.json').read_bytes())['bct']['accuracy']:.1f}%"
 
 
 def _disk(folder: Path, store: Path) -> str:
