@@ -10,24 +10,29 @@ from stages.lineup import head_file
 from stages.stage import ARTIFACTS, leave_unused, read, run, write, write_json, write_plot
 from traitshot.config.settings import Settings
 from traitshot.core.features import Features, plain_view
-from traitshot.encoders.shards import read_shards
+from traitshot.encoders.shards import read_shards, rebatched
 from traitshot.evaluation.comparison import compare, metrics_of, predict_with
 from traitshot.methods.bct.ablation import bct_ablation
 from traitshot.methods.bct.head import BCTHead
 from traitshot.methods.head_files import read_head
+from traitshot.methods.needs import needed_by
 from traitshot.model.model import Model
+
+BATCH_BYTES = 2**24  # larger batches are no faster, and their scores against a large support set take gigabytes
 
 
 def evaluate(settings: Settings) -> None:
     model, table = Model.load(ARTIFACTS / "model"), read("queries")[["path", "label"]]
     labels, actual = pd.Index(model.labels), table["label"]
-    best = torch.cat([model.predict_proba(plain_view(batch))[0] for batch in features()]).max(1)
+    batches = map(plain_view, features(patches=model.manifest.patches))
+    best = torch.cat([model.predict_proba(batch)[0] for batch in batches]).max(1)
     table = table.assign(predicted=labels[best.indices.numpy()], confidence=best.values.double().numpy().round(4))
     scored = {} if settings.unlabelled else {settings.method: table["predicted"]}
     if "bct" in settings.all_methods:
         parts, scored["bct"] = ablation(labels, actual)
     heads = {name: read_head(head_file(name), name) for name in settings.all_methods if name not in scored}
-    answers = predict_with(heads, features(), labels).assign(**scored)[list(settings.all_methods)]
+    queries = features(patches=needed_by(settings, *heads).patches)
+    answers = predict_with(heads, queries, labels).assign(**scored)[list(settings.all_methods)]
 
     metrics, saved = compare(answers, actual), metrics_of(table["predicted"], actual, table["confidence"])
     summary = {name: {"accuracy": metrics[name]["accuracy"]} for name in (settings.method, *settings.methods)}
@@ -46,14 +51,16 @@ def evaluate(settings: Settings) -> None:
     write_plot("confusion", table[["label", "predicted"]])
 
 
-def features() -> Iterator[Features]:
-    return read_shards(ARTIFACTS / "query_features")
+def features(*, patches: bool) -> Iterator[Features]:
+    """Without their patches, many more photos fit in a batch, and a head goes through its weights less often."""
+    shards = read_shards(ARTIFACTS / "query_features", patches=patches)
+    return shards if patches else rebatched(shards, BATCH_BYTES)
 
 
 def ablation(labels: pd.Index, actual: pd.Series) -> tuple[dict[str, Any], pd.Series]:
     heads = (read_head(ARTIFACTS / f"{name}.safetensors", "bct") for name in ("bct_untrained", "bct"))
     untrained, trained = (BCTHead(head.state) for head in heads)
-    metrics, answers = bct_ablation(untrained, trained, features(), labels.get_indexer(pd.Index(actual)))
+    metrics, answers = bct_ablation(untrained, trained, features(patches=True), labels.get_indexer(pd.Index(actual)))
     return metrics, pd.Series(labels[answers])
 
 

@@ -24,14 +24,14 @@ def read_shards(folder: Path, *, patches: bool = True) -> Iterator[Features]:
             yield {name: shard.get_tensor(name) for name in shard.keys() if patches or name != "patches"}  # noqa: SIM118
 
 
-def rebatched(batches: Iterable[Features]) -> Iterator[Features]:
-    """Small batches joined into ones of about a shard's size."""
+def rebatched(batches: Iterable[Features], least_bytes: int = SHARD_BYTES) -> Iterator[Features]:
+    """Small batches joined into larger ones."""
     waiting: list[Features] = []
     size = 0
     for batch in batches:
         waiting.append(batch)
         size += sum(value.nbytes for value in batch.values())
-        if size >= SHARD_BYTES:
+        if size >= least_bytes:
             yield joined(waiting)
             waiting, size = [], 0
     if waiting:
