@@ -1,5 +1,6 @@
 """An encoder's spec and towers: from the store if they are there, and else from its library, once."""
 
+import gc
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
@@ -57,7 +58,10 @@ class Loader:
         if side not in self._waiting and self._load() != spec:
             self._waiting.clear()
             raise TraitshotError(f"The weights of {self.name!r} have changed since their last use. Run again.")
-        return self._waiting.pop(side)()
+        tower = self._waiting.pop(side)()
+        if side == "text":
+            gc.collect()  # tracing leaves the library's model in cycles, which keep its whole file mapped
+        return tower
 
     @torch.no_grad()
     def _load(self) -> EncoderSpec:
