@@ -148,6 +148,8 @@ def test_depth_maps_and_thumbnails_are_not_photos(tree, listing, name):
         (["{cat,Cat}"], "both 'Cat' and 'cat'"),
         (["train/{cat,dog}", "test/{Cat,dog}"], "both 'Cat' and 'cat'"),
         (["cat", "cat\u200b"], "Spell them alike"),
+        (["cat", "cat."], "Spell them alike"),
+        (["sea_lion", "sea lion"], "Spell them alike"),
         (["."], "has a label"),
         (["images"], "has a label"),
         ([], "does not exist"),

@@ -87,10 +87,11 @@ def label_key(text: str) -> str:
 
 
 def refuse_near_twins(labels: Iterable[str], origin: object) -> None:
-    """`Cat` beside `cat`, or `1.0` beside `1`, is usually a slip, which would split a class in two."""
+    """`Sea_lion.` beside `sea lion`, or `1.0` beside `1`, is usually a slip, which would split a class in two."""
     first: dict[str, str] = {}
     for label in labels:
-        if (twin := first.setdefault(re.sub(r"^(\d+)\.0$", r"\1", label_key(label)), label)) != label:
+        key = re.sub(r"^(\d+)\.0$|(?<=\w\w)\.$", r"\1", label_key(label)).replace("_", " ")
+        if (twin := first.setdefault(key, label)) != label:
             raise TraitshotError(
                 f"{origin} has both {twin!r} and {label!r}. Spell them alike if they are one class, "
                 "or make them differ more."
