@@ -4,6 +4,7 @@ Pools and support sets come from the training photos. A data set's strangers com
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from traitshot.core.features import joined
 from traitshot.methods.fusion.cascade import CascadeHead
 from traitshot.methods.registry import method_named
 from traitshot.methods.unlabelled.distilling import POOLED_MARGIN, distilled
-from traitshot.methods.unlabelled.fit import learn_from_pool, space_of
+from traitshot.methods.unlabelled.fit import learn_from_pool
 from traitshot.methods.unlabelled.head import PooledCascadeHead
 
 SHOTS = (0, 1, 4)
@@ -43,12 +44,10 @@ def runs(data: Encoded, foreign: Encoded, seed: int) -> Iterator[dict[str, Any]]
             plain[shots] = support, head, head.scores(queries)
         for kind, rows in kinds.items():
             pool = joined([own.take(rows), foreign.take(strangers)]) if rows is half else own.take(rows)
-            space, sizes = (
-                space_of(own.task(rows[:0], pool)),
-                (own.labels[rows] + 1).bincount(minlength=own.ways + 1)[1:],
-            )
+            unlabelled, sizes = own.task(rows[:0], pool), (own.labels[rows] + 1).bincount(minlength=own.ways + 1)[1:]
             for shots, (support, head, before) in plain.items():
-                full = learn_from_pool(head.full, task := own.task(support, pool), space)
+                task = replace(unlabelled, support=own.task(support).support)
+                full = learn_from_pool(head.full, task)
                 pooled = PooledCascadeHead.of(distilled(head.first, full, task), full, POOLED_MARGIN)
                 after = pooled.scores(queries)
                 gained = 100 * ((after.argmax(1) == labels).float() - (before.argmax(1) == labels).float())

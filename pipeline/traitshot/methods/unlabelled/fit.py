@@ -26,11 +26,11 @@ class Lesson(NamedTuple):
     bias: Tensor
 
 
-def learn_from_pool(head: FusionHead, task: Task, space: Space | None = None) -> FusionHead:
-    """Without a pool, `head` itself. Fits that share a pool may share its `space`."""
+def learn_from_pool(head: FusionHead, task: Task) -> FusionHead:
+    """Without a pool, `head` itself."""
     if not task.unlabelled:
         return head
-    space = space or space_of(task)
+    space = space_of(task)
     lesson = learn(Survey.of(head, task, space))
     best = lesson.labels.max(1)
     pool = space.state | {"weight": lesson.weight @ space.components, "bias": lesson.bias}
