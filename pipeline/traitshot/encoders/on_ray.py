@@ -52,7 +52,6 @@ def cores_per_worker(nodes: list[dict[str, Any]], kind: str) -> int:
 def _connected() -> Any:
     """Ray as the caller started it, else the cluster at `RAY_ADDRESS`, else a new one on this machine."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it logs harmless advice about actors as an error
     if not os.environ.get("RAY_ADDRESS"):  # on Linux too, this keeps a new Ray on the loopback address
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     try:
