@@ -16,7 +16,7 @@ from traitshot.core.files import replacing
 from traitshot.core.manifests import damaged, read_manifest
 from traitshot.core.outputs import require_writable
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FORMAT = {"format": "traitshot", "format_version": FORMAT_VERSION}
 OWN_MANIFEST = re.compile(rb'"format":\s*"traitshot"')  # also finds one that was cut short
 MANIFEST = "model.json"
