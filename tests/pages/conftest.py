@@ -7,6 +7,13 @@ from tests.samples import write_photos
 
 FOLDERS = {"red": "<script>alert(1)", "green": '=1+1, "so"', "blue": "sky_blue"}
 
+CUT_OFF = """[...document.querySelectorAll("html, body *")]
+    .filter((box) => box.checkVisibility() && box.clientWidth && !box.matches("input, textarea, #classes.line"))
+    .filter((box) => box.scrollWidth > box.clientWidth + 1 || box.getBoundingClientRect().right > innerWidth + 1
+        || (getComputedStyle(box).overflowY !== "visible" && box.scrollHeight > box.clientHeight + 1))
+    .map((box) => box.outerHTML.slice(0, 80))"""
+"""The boxes that are smaller than their content, or reach past the screen's edge."""
+
 
 @pytest.fixture(scope="session")
 def awkward_model(classifier, tmp_path_factory):

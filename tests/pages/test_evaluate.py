@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from tests.pages.conftest import FOLDERS
+from tests.pages.conftest import CUT_OFF, FOLDERS
 from tests.samples import write_photos
 from traitshot.config.settings import Settings
 from traitshot.data.index import index_data
@@ -15,7 +15,7 @@ from traitshot.data.reader import DataReader
 from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.comparison import PairedTest
 from traitshot.evaluation.mistakes import confused_pairs, confusion_matrix
-from traitshot.evaluation.saved_model import evaluate_model, share_right
+from traitshot.evaluation.saved_model import Evaluation, evaluate_model, share_right
 from traitshot.model.evidence import Trait, WordsVerdict
 from traitshot.model.model import Model
 from traitshot.report.page import Extras, report_page
@@ -124,3 +124,50 @@ def test_the_report_judges_the_lead_and_finds_every_phrase(inputs, page, tmp_pat
     ]:
         page.fill(f"[data-table={table}]", wanted)
         assert found in page.locator(f"#{table} .row:visible").inner_text()
+        assert [text.lower() for text in page.locator(f"#{table} mark").all_inner_texts()] == [wanted.lower()]
+    page.fill("[data-table=classes]", "(zebra")
+    assert (page.locator("output").first.inner_text(), page.locator("#classes mark").count()) == ("Nothing matches.", 0)
+
+
+@pytest.fixture
+def crowded(inputs, page, tmp_path):
+    """A report on 30 classes with long names, 230 suspects, 60 mistakes in one pair, and 20 clusters."""
+    model, images, read, _ = inputs
+    model = Model(model.manifest.model_copy(deep=True), model.head, model.evidence)
+    labels = [f"Tomato___Spider_mites_Two-spotted_spider_mite_{n}" for n in range(30)]
+    traits = [Trait(text="pale spots", score=-0.4, share=0.3), Trait(text="w" * 80, score=-0.9, share=0.0)]
+    entry = model.manifest.classes[0]
+    model.manifest.classes = [entry.model_copy(update={"label": x, "name": x, "traits": traits}) for x in labels]
+    photo = images.iloc[0][["path", "picture"]].to_dict()
+    pairs = [(0, 1)] * 60 + [(n, n) for n in range(30)] * 120 + [(n, n - 1) for n in range(2, 30)]
+    rows = [photo | {"label": labels[a], "predicted": labels[b], "confidence": 0.5} for a, b in pairs]
+    table, points = pd.DataFrame(rows), np.random.default_rng(0).random((2, 200))
+    phrases = pd.DataFrame({"cluster": np.arange(200) % 20, "text": [f"a long phrase, number {n}" for n in range(200)]})
+    extras = Extras(
+        table[["predicted", "label"]].set_axis(["my_package.methods:a_method_of_my_own_making", "gda"], axis=1),
+        support=table.head(1),
+        suspects=table.head(230)[["path", "label"]].assign(looks_like=labels[1]),
+        clusters=phrases,
+        cluster_map=phrases.assign(x=points[0], y=points[1]),
+    )
+    (file := tmp_path / "report.html").write_text(report_page(model, Evaluation.of(table), read, "x", extras), "utf-8")
+    page.goto(file.as_uri())
+    return page
+
+
+def test_no_box_of_a_crowded_report_is_smaller_than_its_content(crowded):
+    for width in (360, 390, 700, 1100, 1400):
+        crowded.set_viewport_size({"width": width, "height": 800})
+        assert crowded.evaluate(CUT_OFF) == [], width
+
+
+def test_a_list_says_how_long_it_is_and_a_doubted_trait_how_much_it_counts(crowded):
+    assert crowded.locator("#suspects figure:visible").count() == 12
+    crowded.click("#suspects + button:text('Show all 200')")
+    assert crowded.locator("#suspects figure:visible").count() == 200
+    assert crowded.locator(".cut").all_inner_texts() == [
+        "This page holds the first 48 of 60 photos.",
+        "This page holds the first 200 of 230 photos.",
+    ]
+    assert "These are 5 of 29 pairs." in crowded.inner_text("body")
+    assert crowded.locator("#classes li small").all_inner_texts()[:2] == ["counts 30%", "does not count"]

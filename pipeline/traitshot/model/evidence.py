@@ -7,10 +7,14 @@ from torch import Tensor
 
 
 class Trait(BaseModel):
-    """`score` says how far the support photos bear the trait out, from -1 to 1. It is None if they were not asked."""
+    """`score` says how far the support photos bear the trait out, from -1 to 1. It is None if they were not asked.
+
+    `share` is its part, from 0 to 1, in the weight of its class's traits, if the head weighs them one by one.
+    """
 
     text: str
     score: float | None = None
+    share: float | None = None
 
 
 class WordsVerdict(BaseModel):

@@ -19,9 +19,8 @@ from traitshot.report.html import data_url, readable_names, render
 
 CLASSES_IN_MATRIX = 24
 PAIRS_SHOWN = 5
-PHOTOS_OF_A_PAIR = 8
-MISTAKES_SHOWN = 24
-SUSPECTS_SHOWN = 12
+PHOTOS_OF_A_PAIR = 48
+PHOTOS_OF_A_LIST = 200
 PHOTOS_OF_CLASSES = 1200  # in all, and at most four of each
 LOCATIONS = ("data", "class_names", "descriptions", "unlabelled")
 
@@ -61,13 +60,14 @@ def report_page(
     if extras.support is not None:
         thumbnails(extras.support.groupby("label").head(4), read_image)  # the store may have lost them
         if extras.suspects is not None:
-            suspects = pictured(extras.suspects.head(SUSPECTS_SHOWN).merge(extras.support[["path", "picture"]]))
+            suspects = pictured(extras.suspects.head(PHOTOS_OF_A_LIST).merge(extras.support[["path", "picture"]]))
+    confused = confused_pairs(predictions)
     pairs = [
         {
             "directions": rows.groupby(["label", "predicted"]).size().sort_values(ascending=False, kind="stable"),
-            "photos": pictured(rows.head(PHOTOS_OF_A_PAIR).sort_values("label", kind="stable")),
+            "photos": pictured(rows.head(PHOTOS_OF_A_PAIR)),
         }
-        for rows in confused_pairs(predictions)[:PAIRS_SHOWN]
+        for rows in confused[:PAIRS_SHOWN]
     ]
     return render(
         "report",
@@ -80,14 +80,20 @@ def report_page(
         classes=_class_rows(model, evaluation, extras),
         matrix=confusion_matrix(predictions, CLASSES_IN_MATRIX),
         pairs=pairs,
-        mistakes=pictured(mistakes(predictions).head(MISTAKES_SHOWN)),
+        pairs_in_all=len(confused),
+        mistakes=pictured(mistakes(predictions).head(PHOTOS_OF_A_LIST)),
         suspects=suspects,
         extras=extras,
         clusters=[] if extras.clusters is None else tables.cluster_rows(extras.clusters, extras.properties),
-        cluster_map=None if extras.cluster_map is None else data_url("svg+xml", plots.cluster_map(extras.cluster_map)),
+        cluster_maps=[] if extras.cluster_map is None else _cluster_maps(extras.cluster_map),
         curves=[data_url("svg+xml", plots.training_curve(*curve)) for curve in extras.curves.items()],
         settings=_shareable(model, extras.settings),
     )
+
+
+def _cluster_maps(points: pd.DataFrame) -> list[str]:
+    """One for a wide screen and one for a phone, because shrinking the first would make its text unreadable."""
+    return [data_url("svg+xml", plots.cluster_map(points, inches)) for inches in ((8, 5), (3.8, 6))]
 
 
 def _method_rows(answers: pd.DataFrame, actual: pd.Series) -> Records:

@@ -11,18 +11,21 @@ from matplotlib.ticker import MaxNLocator
 from traitshot.report.drawing import ACCENT, styled, wrapped
 
 LABELS_ON_MAP = 30
+LABEL_INCHES = np.array([2.2, 0.3])
 
 
-def cluster_map(points: pd.DataFrame) -> bytes:
+def cluster_map(points: pd.DataFrame, inches: tuple[float, float]) -> bytes:
     """points: `cluster`, `text`, `x` and `y`, each cluster's most central first. Labels never overlap."""
     with styled():
-        axes = Figure((8, 5)).add_subplot()
+        axes = Figure(inches).add_subplot()
+        wide, high = LABEL_INCHES / inches
         places = (points[["x", "y"]] - points[["x", "y"]].min()) / np.ptp(points[["x", "y"]].to_numpy(), 0).clip(1e-9)
         axes.scatter(places["x"], places["y"], 18, colormaps["tab20"](points["cluster"] * 7 % 20), linewidths=0)
         middles, labelled = places.groupby(points["cluster"]).median(), list[tuple[float, float]]()
         for cluster, text in points.groupby("cluster")["text"].first().items():
             x, y = middles.loc[cluster]
-            if len(labelled) < LABELS_ON_MAP and all(abs(x - a) > 0.28 or abs(y - b) > 0.06 for a, b in labelled):
+            x = np.clip(x, wide / 2, 1 - wide / 2)
+            if len(labelled) < LABELS_ON_MAP and all(abs(x - a) > wide or abs(y - b) > high for a, b in labelled):
                 labelled.append((x, y))
                 frame = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": "none", "alpha": 0.8}
                 axes.text(x, y, wrapped(f"{cluster}: {text}", 34), ha="center", va="center", size=8, bbox=frame)
