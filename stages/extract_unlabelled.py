@@ -14,7 +14,7 @@ def extract_unlabelled(settings: Settings) -> None:
     from traitshot.encoders.shards import write_shards
     from traitshot.model.pool import Pool
 
-    images, found = read("images"), Pool(*unlabelled_photos([settings.unlabelled], exclude=settings.exclude))
+    images, found = read("images"), Pool(*unlabelled_photos([settings.unlabelled], settings))
     pool = found.without(read("queries"), images[~is_training(images)])
     if pool.photos.empty:
         raise TraitshotError(f"{settings.unlabelled} has no photo beside the queries. Give others as `unlabelled`.")

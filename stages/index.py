@@ -6,7 +6,7 @@ from traitshot.data.index import index_data
 
 
 def index(settings: Settings) -> None:
-    found = index_data(settings.data, layout=settings.layout, exclude=settings.exclude)
+    found = index_data(settings.data, settings)
     write("images", found.images)
     write("skipped", found.skipped)
 

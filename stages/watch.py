@@ -14,8 +14,8 @@ def watch(settings: Settings) -> None:
     require_methods(*settings.all_methods)
     weights = weight_files(settings.backbone, *settings.extra_encoders)
     files = {
-        "photos": photo_files(settings.data, settings.layout, settings.exclude),
-        "unlabelled": photo_files(settings.unlabelled, exclude=settings.exclude),
+        "photos": photo_files(settings.data, settings),
+        "unlabelled": photo_files(settings.unlabelled, settings),
         "weights": weights + (weight_files(str(settings.ecer.model)) if "ecer" in settings.all_methods else []),
     }
     write_fingerprints(Path("dvc.yaml"), ARTIFACTS / "fingerprints", settings, files, methods_of)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from traitshot.config.data import AUTO, ReadingOptions
 from traitshot.core.store import Store, key_of
 from traitshot.data.layouts.entry import root_of
 from traitshot.data.merging import data_files
@@ -19,11 +20,11 @@ class Watched(NamedTuple):
     path: Path
 
 
-def photo_files(data: Path | None, layout: str = "auto", exclude: Sequence[str] = ()) -> list[Watched]:
+def photo_files(data: Path | None, options: ReadingOptions = AUTO) -> list[Watched]:
     if data is None:
         return []
     root = f"{root_of(data).absolute()}{os.sep}"
-    files = data_files(data, layout=layout, exclude=exclude)
+    files = data_files(data, options)
     return [Watched(str(file.absolute()).removeprefix(root).replace(os.sep, "/"), file) for file in files]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from traitshot.config.data import ReadingOptions
 from traitshot.data.images import digest_of
 from traitshot.data.index import index_data
 from traitshot.data.reader import DataReader
@@ -49,7 +50,7 @@ def listing() -> Callable[..., dict[str, tuple[str, str]]]:
     """Path to (label, split), once the reader has been shown to find every indexed photo."""
 
     def of(data: Path, **options) -> dict[str, tuple[str, str]]:
-        images, read = index_data(data, **options).images, DataReader(data)
+        images, read = index_data(data, ReadingOptions(**options)).images, DataReader(data)
         assert [digest_of(read(path)) for path in images["path"]] == images["digest"].tolist()
         return {path: (label, split) for path, label, split, *_ in images.itertuples(index=False)}
 

@@ -2,11 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from traitshot.cli.options import Assignments, Exclude, Layout, settings_from
+from traitshot.cli.options import Assignments, reads_data, settings_from
 from traitshot.core.errors import some
 from traitshot.core.text import printable
 
@@ -17,21 +17,22 @@ EXAMPLE = "traitshot check photos/ --exclude '*_thumb.jpg'"
 SKIPPED_SHOWN = 20
 
 
+@reads_data
 def check(
     data: Annotated[list[Path], Argument(help="Folders or tables, as `fit` takes them.")],
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
-    layout: Layout = None,
-    exclude: Exclude = None,
     assignments: Assignments = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Show how data is read: its layout, its classes and what is left out. Nothing is encoded."""
-    settings = settings_from({"layout": layout, "exclude": exclude}, assignments)
+    settings = settings_from(reading, assignments)
 
     from traitshot.data.classes import class_table
     from traitshot.data.index import build_index
     from traitshot.data.summary import figures
 
-    index = build_index(data, settings.layout, settings.exclude, require_labels=False)
+    index = build_index(data, settings, require_labels=False)
     print(json.dumps(figures(index), indent=2) if as_json else printable(full_summary(index)))
     if index.images["label"].nunique() > 1:  # says whether they are a known data set's
         class_table(index.images["label"], settings.class_names, settings.dataset)

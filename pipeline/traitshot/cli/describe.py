@@ -1,11 +1,11 @@
 """`traitshot describe`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from traitshot.cli.options import Assignments, Backbone, Exclude, Force, Layout, settings_from
+from traitshot.cli.options import Assignments, Backbone, Force, reads_data, settings_from
 from traitshot.core.errors import TraitshotError
 from traitshot.core.outputs import require_output
 from traitshot.core.text import printable
@@ -16,6 +16,7 @@ CLASSES_SHOWN = 12
 TRAITS_SHOWN = 3
 
 
+@reads_data
 def describe(
     data: Annotated[list[Path], Argument(help="Labelled photos, as folders or tables.")],
     output: Annotated[Path, Option("-o", "--output", help="The table to write, such as traits.csv.")],
@@ -28,14 +29,14 @@ def describe(
     seed: Annotated[int | None, Option(help="Which photos are drawn. Default: 1.")] = None,
     backbone: Backbone = None,
     class_names: Annotated[Path | None, Option(help="A table of label and readable name.")] = None,
-    layout: Layout = None,
-    exclude: Exclude = None,
     force: Force = False,
     assignments: Assignments = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Write each class's traits, scored by the photos, as a table to edit and give to `fit --descriptions`."""
     options = {"shots": shots, "seed": seed, "backbone": backbone, "llm.model": llm, "class_names": class_names}
-    settings = settings_from(options | {"layout": layout, "exclude": exclude}, assignments)
+    settings = settings_from(options | reading, assignments)
     if settings.descriptions:
         raise TraitshotError("describe writes a descriptions file, and reads none. Give yours to fit.")
 
@@ -43,7 +44,7 @@ def describe(
     from traitshot.data.tables import SUFFIXES, write_table
 
     require_output(output, SUFFIXES, lambda _: False, inputs=data, force=force)  # any such table may hold edits
-    index, read = index_sources(data, layout=settings.layout, exclude=settings.exclude)
+    index, read = index_sources(data, settings)
 
     from traitshot.traits.writing.table import write_traits
 

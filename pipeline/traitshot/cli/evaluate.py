@@ -2,26 +2,36 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from traitshot.cli.options import Data, Device, Exclude, Executor, Force, Layout, ModelFolder, runtime_from
+from traitshot.cli.options import (
+    Data,
+    Device,
+    Executor,
+    Force,
+    ModelFolder,
+    reads_data,
+    runtime_from,
+    settings_from,
+)
 from traitshot.core.console import logger
 
 EXAMPLE = "traitshot evaluate model other_photos/ -o report.html"
 
 
+@reads_data
 def evaluate(
     model: ModelFolder,
     data: Data,
     output: Annotated[Path | None, Option("-o", "--output", help="An .html file for a report with the photos.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure and wrong photo as JSON.")] = False,
-    layout: Layout = None,
-    exclude: Exclude = None,
     force: Force = False,
     device: Device = "auto",
     executor: Executor = "local",
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Measure a model on labelled photos: the test split if there is one, and never photos that it saw."""
     from traitshot.report.html import require_page_output, write_page
@@ -36,7 +46,7 @@ def evaluate(
     from traitshot.report.summary import evaluation_summary
 
     loaded, read, runtime = Model.load(model), DataReader(data), runtime_from(device, executor)
-    images = index_data(data, layout=layout or "auto", exclude=exclude or (), for_fitting=False).images
+    images = index_data(data, settings_from(reading, None), for_fitting=False).images
     evaluation = evaluate_model(loaded, images, read, runtime)
     print(json.dumps(evaluation.metrics, indent=2) if as_json else evaluation_summary(evaluation))
     if output:

@@ -1,5 +1,8 @@
 """The arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,8 +21,34 @@ Assignments = Annotated[
     list[str] | None, Option("-S", "--set", metavar="KEY=VALUE", help="Any setting of params.yaml. Repeatable.")
 ]
 Force = Annotated[bool, Option("--force", help="Replace the output even if it may hold your own work.")]
-Layout = Annotated[str | None, Option(help="How the data is read. Default: recognise it, as `check` shows.")]
 Exclude = Annotated[list[str] | None, Option(metavar="GLOB", help="Leave out the files that match. Repeatable.")]
+Layout = Annotated[str | None, Option(help="How the data is read. Default: recognise it, as `check` shows.")]
+READING = {
+    "pattern": Annotated[str | None, Option(help="What each part of a path means, as in '{split}/{label}/**'.")],
+    "path_column": Annotated[str | None, Option(metavar="HEADER", help="A table's column of photos.")],
+    "label_column": Annotated[str | None, Option(metavar="HEADER", help="A table's column of labels.")],
+    "group_column": Annotated[str | None, Option(metavar="HEADER", help="A table's column that joins related photos.")],
+    "multi_label": Annotated[bool | None, Option("--multi-label", help="A photo may have several labels.")],
+    "layout": Annotated[str | None, Option(help="How the data is read. Default: recognise it, as `check` shows.")],
+    "exclude": Exclude,
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading options. It gets their values together, as its keyword argument `reading`."""
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        reading = {name: given.pop(name) for name in READING}
+        command(**given, reading=reading)
+
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "reading"]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in READING.items()
+    ]
+    with_options.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    return with_options
 
 
 def settings_from(options: dict[str, Any], assignments: list[str] | None) -> "Settings":

@@ -26,13 +26,14 @@ def review(
 
     require_page_output(output, "review", force)
 
+    from traitshot.config.data import ReadingOptions
     from traitshot.data.merging import unlabelled_photos
     from traitshot.model.model import Model
     from traitshot.model.pool import Pool
     from traitshot.report.review import guessed, review_page
 
     loaded, runtime = Model.load(model), runtime_from(device, executor)
-    pool = Pool(*unlabelled_photos(paths, exclude=exclude or ())).without()
+    pool = Pool(*unlabelled_photos(paths, ReadingOptions(exclude=tuple(exclude or ())))).without()
     table_name = f"{output.stem}-labels.csv"
     page = review_page(loaded, guessed(loaded, pool, runtime, count), pool.read, paths[0].resolve().name, table_name)
     write_page(page, output)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from traitshot.config.data import AUTO, ReadingOptions
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError
 from traitshot.data.layouts import list_photos
@@ -31,7 +32,7 @@ class Reading(NamedTuple):
 class Index:
     """Rows are sorted by label and path. `corrected` counts the labels that a later source changed.
 
-    images: `path, label, split, digest, picture`. skipped: `path, label, reason`. unlabelled: `path, split`.
+    images: `path, label, split, digest, picture, group`. skipped: `path, label, reason`. unlabelled: `path, split`.
     """
 
     images: pd.DataFrame
@@ -43,14 +44,13 @@ class Index:
 
 def index_data(
     data: Path,
+    options: ReadingOptions = AUTO,
     *,
-    layout: str = "auto",
-    exclude: Sequence[str] = (),
     for_fitting: bool = True,
     require_labels: bool = True,
 ) -> Index:
     """Read `data`, check every labelled photo, and say what was found. Fitting needs a photo of each class."""
-    return announced(build_index([data], layout, exclude, for_fitting=for_fitting, require_labels=require_labels))
+    return announced(build_index([data], options, for_fitting=for_fitting, require_labels=require_labels))
 
 
 def screen(
@@ -61,8 +61,8 @@ def screen(
     require_labels: bool = True,
     lazily: bool = False,
 ) -> Index:
-    """The index of photos that the caller lists, in the text columns `path`, `label` and maybe `split`."""
-    rows = candidates.reindex(columns=list(Entry._fields), fill_value="").astype(str).reset_index(drop=True)
+    """The index of photos that the caller lists, in the text columns `path`, `label` and maybe `split` and `group`."""
+    rows = candidates.reindex(columns=list(Entry._fields), fill_value="").fillna("").astype(str).reset_index(drop=True)
     if require_labels and not (rows["label"] != "").any():
         raise TraitshotError("There are no labelled images. Give at least one for each class.")
     return announced(_screened(_with_tests(rows).assign(source=0), read, rows[:0], for_fitting, lazily))
@@ -70,8 +70,7 @@ def screen(
 
 def build_index(
     paths: Sequence[Path],
-    layout: str,
-    exclude: Sequence[str],
+    options: ReadingOptions = AUTO,
     *,
     for_fitting: bool = True,
     require_labels: bool = True,
@@ -86,8 +85,8 @@ def build_index(
     readings, found, empty, labels = [], [nothing.assign(source=0)], [nothing], set[str]()
     for number, path in enumerate(paths):
         # One setting serves every path, and the table that corrects a folder is still a table.
-        own_layout = "auto" if len(paths) > 1 and path.is_file() else layout
-        source = Source(path, own_layout, exclude, read_apart=tables, known_labels=frozenset(map(label_key, labels)))
+        own = options.model_copy(update={"layout": "auto"}) if len(paths) > 1 and path.is_file() else options
+        source = Source(path, own, read_apart=tables, known_labels=frozenset(map(label_key, labels)))
         listing = list_photos(source)
         readings.append(Reading(path, listing.layout, listing.how, source.ignored))
         if not listing.entries:
@@ -150,7 +149,7 @@ def _screened(
         require_every_class(kept, pd.concat([skipped, empty_classes], ignore_index=True))
     unlabelled = rows[is_unlabelled & ~rows["path"].isin(checked["path"])].drop_duplicates("path")
     return Index(
-        _sorted(kept, ["path", "label", "split", "digest", "picture"]),
+        _sorted(kept, ["path", "label", "split", "digest", "picture", "group"]),
         _sorted(skipped, ["path", "label", "reason"]),
         unlabelled[["path", "split"]].sort_values("path", ignore_index=True),
         changed,

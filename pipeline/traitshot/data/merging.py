@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from traitshot.config.data import AUTO, ReadingOptions
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.index import Index, announced, build_index, reader_of, rows_of
@@ -19,20 +20,24 @@ from traitshot.data.screening import with_verdicts
 
 def index_sources(
     sources: Sequence[Path],
+    options: ReadingOptions = AUTO,
     *,
-    layout: str = "auto",
-    exclude: Sequence[str] = (),
     require_labels: bool = True,
     lazily: bool = False,
+    **given: object,
 ) -> tuple[Index, DataReader]:
     """One index of all the sources. A later label corrects an earlier one of the same picture, wherever its file is."""
-    index = build_index(sources, layout, exclude, require_labels=require_labels, lazily=lazily)
+    index = build_index(sources, options.model_copy(update=given), require_labels=require_labels, lazily=lazily)
     return announced(index), reader_of(sources)
 
 
-def unlabelled_photos(sources: Sequence[Path], *, exclude: Sequence[str] = ()) -> tuple[pd.DataFrame, DataReader]:
-    """The readable, distinct photos outside any test or validation split: `path` (absolute), `digest` and `picture`."""
-    opened = [Source(path, exclude=exclude, needs_labels=False) for path in sources]
+def unlabelled_photos(
+    sources: Sequence[Path], options: ReadingOptions = AUTO, **given: object
+) -> tuple[pd.DataFrame, DataReader]:
+    """The readable, distinct photos outside any held-out split: `path` (absolute), `digest, picture, group`."""
+    opened = [
+        Source(path, options.model_copy(update=given | {"layout": "auto"}), needs_labels=False) for path in sources
+    ]
     listed = [rows_of(list_photos(source).entries, source.path, source.root.absolute()) for source in opened]
     rows, read = pd.concat(listed, ignore_index=True), DataReader(Path())
     held_out = set(rows.loc[rows["split"].isin(HELD_OUT), "path"])
@@ -50,15 +55,15 @@ def unlabelled_photos(sources: Sequence[Path], *, exclude: Sequence[str] = ()) -
         raise TraitshotError(f"There is no usable photo in {some(sources)}{causes and f' ({causes})'}. Give others.")
     if causes:
         logger.info(f"Left out of the unlabelled photos: {causes}.")
-    return photos[["path", "digest", "picture"]], read
+    return photos[["path", "digest", "picture", "group"]], read
 
 
-def data_files(data: Path, *, layout: str = "auto", exclude: Sequence[str] = ()) -> list[Path]:
+def data_files(data: Path, options: ReadingOptions = AUTO) -> list[Path]:
     """Every file that reading `data` depends on, sorted. No photo is opened, and some may not exist.
 
     A fault in the data is left for the index to report.
     """
-    source = Source(data, layout, exclude, opens_photos=False)
+    source = Source(data, options, opens_photos=False)
     paths = {*source.contents.images, *source.contents.others} if data.is_dir() else {data.name}
     with suppress(TraitshotError):
         paths |= {file_of(entry.path) for entry in list_photos(source).entries}

@@ -75,7 +75,7 @@ class Trial:
     def __init__(
         self, data: Path, most_shots: int, methods: Sequence[str], settings: Settings, pool_per_class: int
     ) -> None:
-        self.images = index_data(data, layout=settings.layout, exclude=settings.exclude).images
+        self.images = index_data(data, settings).images
         self.read, self.methods, self.needs = DataReader(data), methods, needed_by(settings, *methods)
         self.settings, self.extractor = self.needs.settings, Extractor.of(self.needs.settings)
         try:
@@ -88,7 +88,7 @@ class Trial:
         if self.queries.empty:
             raise TraitshotError(f"{data} has no photos to evaluate on. Add some to {some(self.classes['label'])}.")
         self.pool_per_class = pool_per_class
-        self.given = Pool(*unlabelled_photos([settings.unlabelled])) if settings.unlabelled else None
+        self.given = Pool(*unlabelled_photos([settings.unlabelled], settings)) if settings.unlabelled else None
 
     def run(self, shots: int, seed: int) -> dict[tuple[str, int], dict[str, float]]:
         """The metrics by the method and its pool's size."""

@@ -15,6 +15,7 @@ class Entry(NamedTuple):
     label: str
     split: str
     reason: str = ""
+    group: str = ""
 
 
 class Listing(NamedTuple):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from traitshot.config.data import AUTO, ReadingOptions
 from traitshot.core.errors import TraitshotError
 from traitshot.data.images import is_hidden, is_image_name
 from traitshot.data.layouts.entry import root_of
@@ -43,14 +44,17 @@ class Source:
     """
 
     path: Path
-    layout: str = "auto"
-    exclude: Sequence[str] = ()
+    options: ReadingOptions = AUTO
     needs_labels: bool = True
     opens_photos: bool = True
     read_apart: Sequence[Path] = ()
     known_labels: frozenset[str] = frozenset()
     used: set[str] = field(default_factory=set)
     ignored: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def layout(self) -> str:
+        return self.options.layout
 
     @cached_property
     def root(self) -> Path:
@@ -95,12 +99,12 @@ class Source:
                 self.ignored[reason].append(path)
 
     def excludes(self, path: str) -> bool:
-        return bool(self.exclude) and self._patterns.match_file(self._from_root(path))
+        return bool(self.options.exclude) and self._patterns.match_file(self._from_root(path))
 
     @cached_property
     def _patterns(self) -> GitIgnoreSpec:
         """A pattern matches at any depth, and may start with the data path, as a shell completes it."""
-        patterns = [self._from_root(pattern.replace(os.sep, "/")) for pattern in self.exclude]
+        patterns = [self._from_root(pattern.replace(os.sep, "/")) for pattern in self.options.exclude]
         typed = [pattern.removeprefix(f"{path_key(self.root.as_posix())}/") for pattern in patterns]
         try:
             return GitIgnoreSpec.from_lines(f"**/{pattern.lstrip('/')}" for pattern in patterns + typed if pattern)

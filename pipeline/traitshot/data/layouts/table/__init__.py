@@ -49,9 +49,11 @@ def _entries_of(table: PhotoTable, labels: Labels, source: Source) -> list[Entry
     named = _split_of(table.file) if source.path.is_dir() else ""
     cells = labels.cells or [""] * len(table.paths)
     refuse_near_twins(dict.fromkeys(cells), table.file)
+    places = table.places_of("group")
+    groups = table.body[places[0]].tolist() if places else [""] * len(cells)
     rows = [
-        Entry(path, label, split or named)
-        for path, label, split in zip(table.paths, cells, table.splits(), strict=True)
+        Entry(path, label, split or named, group=group)
+        for path, label, split, group in zip(table.paths, cells, table.splits(), groups, strict=True)
         if (path or label) and path.lower().rstrip(":") not in TOTALS
     ]
     if source.path.is_dir() and source.photos and not any(row.label or row.split for row in rows):

@@ -61,7 +61,7 @@ def labels_of(table: PhotoTable, source: Source, headers_elsewhere: Collection[s
     unused = [
         place
         for place, header in enumerate(table.header)
-        if place not in (table.path_place, *table.split_columns)
+        if place not in (table.path_place, *table.split_columns, *table.places_of("group"))
         and not (NEVER_LABELS.fullmatch(plain(header)) or is_path_header(header))
     ]
     others = [place for place in unused if not is_id_header(table.header[place])]

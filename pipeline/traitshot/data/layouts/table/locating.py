@@ -28,7 +28,7 @@ def locate(rows: list[Entry], table: PhotoTable, source: Source, *, strict: bool
             raise TraitshotError(f"{row.path!r} in {table.file} could be {some(found)}. Write the whole path.")
         if not found and table.file.parent != source.root and not ABSOLUTE.match(row.path):
             row = row._replace(path=posixpath.join(source.relative(table.file.parent), row.path))
-        entries.append(Entry(found[0], row.label, row.split) if found else row._replace(reason=MISSING))
+        entries.append(row._replace(path=found[0]) if found else row._replace(reason=MISSING))
     return entries
 
 
