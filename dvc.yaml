@@ -161,7 +161,7 @@ stages:
   save_model:
     cmd: python -m stages.save_model
     params: [data, dataset, shots, seed, method, backbone, extra_encoders, crop, views, device, precision, domain, llm,
-             traits, bct, fusion, options, ecer.model]
+             traits, bct, fusion, options, ecer.model, miss_at_most]
     deps: [artifacts/fingerprints/save_model.json, artifacts/fingerprints/weights.json, artifacts/fusion.safetensors,
            artifacts/bct.safetensors, artifacts/baselines, artifacts/own, artifacts/pooled.safetensors,
            artifacts/unlabelled_features, artifacts/support.parquet, artifacts/support_features,
@@ -181,7 +181,8 @@ stages:
   report:
     cmd: python -m stages.report
     params: [data, layout, exclude, dataset, class_names, unlabelled, shots, seed, method, methods, baselines, backbone,
-             extra_encoders, crop, views, device, precision, descriptions, domain, llm, traits, bct, fusion, options]
+             extra_encoders, crop, views, device, precision, descriptions, domain, llm, traits, bct, fusion, options,
+             miss_at_most]
     deps: [artifacts/fingerprints/report.json, artifacts/model, artifacts/metrics.json, artifacts/unlabelled.parquet,
            artifacts/predictions.parquet, artifacts/suspects.parquet, artifacts/skipped.parquet,
            artifacts/queries.parquet, artifacts/support.parquet, artifacts/classes.parquet,

@@ -13,6 +13,7 @@ seed: 1                       # which shots are drawn, and how training starts
 method: fusion                # the model that is saved: fusion, traits, bct, a baseline or your own
 methods: [fusion, traits, bct]  # a run fits these, the baselines and `method`, and no others
 baselines: [zero_shot, zero_shot_descriptions, prototype, linear_probe, tip_adapter, tip_adapter_f, gda]
+miss_at_most: []              # an operating point for the saved model, as in [defective=5%]
 
 backbone: ViT-B-32            # any open_clip, timm or transformers vision model (docs/encoders.md)
 extra_encoders: [ViT-B-16-SigLIP2]  # more such models beside the backbone; [] for none

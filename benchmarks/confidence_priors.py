@@ -23,7 +23,7 @@ from traitshot.config.settings import Settings
 from traitshot.methods.registry import method_named
 from traitshot.methods.task import Task
 from traitshot.model.held_out import hold_out
-from traitshot.model.temperature import PRIORS, PRIORS_FILE, Trials, covariates, doubt_of, inverse_temperature, kind_of
+from traitshot.model.temperature import PRIORS, PRIORS_FILE, Trials, covariates, doubt_of, inverse_temperature
 
 MOST_WAYS = 24
 OTHER_METHODS = ("zero_shot", "prototype", "linear_probe", "tip_adapter", "gda")
@@ -54,9 +54,7 @@ class Episode(NamedTuple):
         head = (fit := method_named(method).fit)(task)
         held_out, scores = hold_out(head, fit, task), head.scores(data.take(judged))
         trials, right = held_out.trials if held_out else None, (scores.argmax(1) == data.labels[judged]).float()
-        return cls(
-            kind_of(head), (*cell, method), covariates(head, task, chosen), trials, doubt_of(task), scores, right
-        )
+        return cls(head.prior, (*cell, method), covariates(head, task, chosen), trials, doubt_of(task), scores, right)
 
     def confidence(self, prior: Tensor) -> Tensor:
         best = (inverse_temperature(prior, self.known, self.trials, self.doubt) * self.scores).softmax(1).amax(1)

@@ -21,12 +21,12 @@ from traitshot.config.settings import Settings
 from traitshot.core.features import Features
 from traitshot.data.index import index_data
 from traitshot.data.splits import is_training, query_set, support_set
-from traitshot.methods.fusion.fit import standardisers
-from traitshot.methods.fusion.head import directions_of, kernel
+from traitshot.methods.fusion.head import kernel
 from traitshot.methods.fusion.hyperparameters import CONSTANTS, CONSTANTS_FILE, Constants, default_hyperparameters
 from traitshot.methods.fusion.method import Fusion
 from traitshot.methods.fusion.ridge import factorise, targets, unseen_bias
 from traitshot.methods.fusion.text_prior import text_prior
+from traitshot.methods.layers import directions_of, standardisers
 from traitshot.methods.task import Task
 
 WAYS, SHOTS = (2, 4, 10, 20, 8), (1, 1, 1, 2, 4, 4, 8, 16)
@@ -138,7 +138,8 @@ def _split(by_class: list[Tensor], draw: random.Random) -> tuple[Tensor, Tensor]
 def _episode(task: Task, queries: Features, labels: Tensor) -> Episode:
     support, (words, logits) = task.support, text_prior(task)
     both = {name: torch.cat([views[:, 0], queries[name]]) for name, views in support.features.items()}
-    cosines = [layer @ layer[: len(support)].T for layer in directions_of(both, standardisers(support))]
+    state = standardisers(support.plain(torch.arange(len(support))), support.balance)
+    cosines = [layer @ layer[: len(support)].T for layer in directions_of(both, state)]
     return Episode(task, torch.stack(cosines, -1), torch.cat([logits, words.scores(queries)]), labels)
 
 

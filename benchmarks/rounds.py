@@ -8,7 +8,7 @@ from torch import Tensor
 from benchmarks.encoded import Encoded
 from traitshot.labelling.suggestions import choose
 from traitshot.methods.registry import method_named
-from traitshot.model.temperature import PRIORS, covariates, inverse_temperature, kind_of
+from traitshot.model.temperature import PRIORS, covariates, inverse_temperature
 
 
 def as_labelled(data: Encoded, rows: Tensor, named: bool) -> Encoded:
@@ -29,7 +29,7 @@ def suggested_rounds(
         probabilities = labelled = None
         if len(rows):
             head = method_named("fusion").fit(task := as_labelled(data, rows, named).task(rows))
-            factor = inverse_temperature(PRIORS[kind_of(head)], covariates(head, task, 1), None, 0)
+            factor = inverse_temperature(PRIORS[head.prior], covariates(head, task, 1), None, 0)
             probabilities, labelled = (factor * head.scores(features)).softmax(1), data.features["embedding"][rows]
         wanted = per_class * data.ways - len(rows)
         rows = torch.cat([rows, pile[choose(features, ~torch.isin(pile, rows), wanted, probabilities, labelled)]])

@@ -15,11 +15,10 @@ import typer
 from benchmarks.encoded import Encoded, accuracy, long_tail, mix, print_table, some_classes
 from traitshot.config.settings import Settings
 from traitshot.core.features import joined
-from traitshot.methods.fusion.cascade import CascadeHead
+from traitshot.methods.cascade import CascadeHead
 from traitshot.methods.registry import method_named
 from traitshot.methods.unlabelled.distilling import POOLED_MARGIN, distilled
 from traitshot.methods.unlabelled.fit import learn_from_pool
-from traitshot.methods.unlabelled.head import PooledCascadeHead
 
 SHOTS = (0, 1, 4)
 PER_CLASS = 50
@@ -48,7 +47,7 @@ def runs(data: Encoded, foreign: Encoded, seed: int) -> Iterator[dict[str, Any]]
             for shots, (support, head, before) in plain.items():
                 task = replace(unlabelled, support=own.task(support).support)
                 full = learn_from_pool(head.full, task)
-                pooled = PooledCascadeHead.of(distilled(head.first, full, task), full, POOLED_MARGIN)
+                pooled = CascadeHead.of(distilled(head.first, full, task), full, POOLED_MARGIN)
                 after = pooled.scores(queries)
                 gained = 100 * ((after.argmax(1) == labels).float() - (before.argmax(1) == labels).float())
                 yield {"data": data.name, "pool": kind, "shots": shots, "photos": len(pool["embedding"])} | {

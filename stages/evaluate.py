@@ -25,8 +25,9 @@ def evaluate(settings: Settings) -> None:
     model, table = Model.load(ARTIFACTS / "model"), read("queries")[["path", "label"]]
     labels, actual = pd.Index(model.labels), table["label"]
     batches = map(plain_view, features(patches=model.manifest.patches))
-    best = torch.cat([model.predict_proba(batch)[0] for batch in batches]).max(1)
-    table = table.assign(predicted=labels[best.indices.numpy()], confidence=best.values.double().numpy().round(4))
+    probabilities = torch.cat([model.predict_proba(batch)[0] for batch in batches]).double()
+    best, confidence = (own[:, 0].numpy() for own in model.manifest.calibration.ranked(probabilities))
+    table = table.assign(predicted=labels[best], confidence=confidence.round(4))
     scored = {} if settings.unlabelled else {settings.method: table["predicted"]}
     if "bct" in settings.all_methods:
         parts, scored["bct"] = ablation(labels, actual)
@@ -34,7 +35,11 @@ def evaluate(settings: Settings) -> None:
     queries = features(patches=needed_by(settings, *heads).patches)
     answers = predict_with(heads, queries, labels).assign(**scored)[list(settings.all_methods)]
 
-    metrics, saved = compare(answers, actual), metrics_of(table["predicted"], actual, table["confidence"])
+    groups = read("queries").get("group")
+    metrics, saved = (
+        compare(answers, actual, groups),
+        metrics_of(table["predicted"], actual, table["confidence"], groups),
+    )
     summary = {name: {"accuracy": metrics[name]["accuracy"]} for name in (settings.method, *settings.methods)}
     if "bct" in metrics:
         metrics["bct"] |= parts

@@ -13,9 +13,9 @@ WORDS = ARTIFACTS / "text_embeddings.parquet"
 
 
 def read_support(*, patches: bool) -> Support:
-    labels = read("support")["label"]
-    features = gathered(read_shards(ARTIFACTS / "support_features", patches=patches), len(labels))
-    return Support.of(features, labels, read("classes")["label"])
+    photos = read("support")
+    features = gathered(read_shards(ARTIFACTS / "support_features", patches=patches), len(photos))
+    return Support.of(features, photos["label"], read("classes")["label"], photos.get("group"))
 
 
 def read_embeddings() -> TextEmbeddings | None:

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from traitshot.config.fields import NO_FILE
+from traitshot.config.fields import NO_FILE, miss_rate
 from traitshot.config.reading import make_settings
 from traitshot.config.settings import NOT_RECORDED, Settings
 from traitshot.core.errors import TraitshotError
@@ -41,7 +41,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     Images are paths, PIL images or arrays. The parameters mean what they do in `params.yaml`; `llm` is
     `llm.model`, and `settings` takes any other, as in `{"bct.mpg.epochs": 10}`. With `reject_unknown`,
-    `predict` gives None for a photo of no known class.
+    `predict` gives None for a photo of no known class. `miss_at_most={"defective": 0.05}` sets that class's threshold.
 
     After `fit`: `classes_`; `estimate_`, the accuracy in percent on held-out photos, or None if there were
     too few; and `skipped_`, the table of unusable images with their reasons.
@@ -61,6 +61,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         device: str = DEFAULTS.device,
         executor: str = DEFAULTS.executor,
         reject_unknown: bool = False,
+        miss_at_most: Mapping[Any, float | str] | str | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.method = method
@@ -74,14 +75,20 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.executor = executor
         self.reject_unknown = reject_unknown
+        self.miss_at_most = miss_at_most
         self.settings = settings
 
-    def fit(self, X: Any = None, y: Any = None, *, unlabelled: Any = None) -> Self:
+    def fit(self, X: Any = None, y: Any = None, *, groups: Any = None, unlabelled: Any = None) -> Self:
         """Learn from images `X` with labels `y`, or from the data set at the path `X`, or from several in a list.
 
         `unlabelled` is more images, or paths of folders or tables. With `descriptions`, they and `X` are optional.
+        `groups` has a value for each image, which related ones share, or is the name of a column of the data's table.
         """
         settings = self._settings().anchored()
+        if y is None and groups is not None:
+            if not isinstance(groups, str):
+                raise TraitshotError("With the path of a data set, `groups` is the name of a column of its table.")
+            settings = settings.model_copy(update={"group_column": groups})
         if settings.llm.model and settings.llm.api_base == NOT_RECORDED:
             raise TraitshotError('A model does not record its LLM\'s server. Set `settings["llm.api_base"]` again.')
         unlabelled = settings.unlabelled if unlabelled is None else unlabelled
@@ -96,7 +103,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             )
         else:
             sources = Sources(X, folders=False)
-            table, typed = decoded(*labelled(sources.paths, y), settings)
+            table, typed = decoded(*labelled(sources.paths, y, groups), settings)
             settings = for_labels(settings, typed)
             index, read = screen(table, sources.read, lazily=True), sources.read
         model = fit_model(index.images, read, settings, None if unlabelled is None else _pool(unlabelled, settings))
@@ -117,8 +124,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """Calibrated probabilities, (images, classes) in the order of `classes_`. NaN for an unreadable image."""
         sources = self._sources(X)
         predictions = predict(self._model, sources.paths, sources.read, self._runtime(), top=len(self.classes_))
-        by_class = np.take_along_axis(predictions.probabilities, predictions.classes.argsort(1), 1)
-        return by_class[:, label_order(self._labels())]
+        return predictions.by_class()[:, label_order(self._labels())]
 
     def predict_table(self, X: Any, top: int = 1) -> pd.DataFrame:
         """The table that `traitshot predict` writes."""
@@ -136,6 +142,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             images = index_data(data, layout=settings.layout, exclude=settings.exclude, for_fitting=False).images
             return evaluate_model(self._model, images, DataReader(data), self._runtime()).metrics["accuracy"] / 100
         sources = self._sources(X, folders=False)
+        if not sources.paths:
+            raise TraitshotError("There are no images to score. Give at least one.")
         table, typed = labelled(sources.paths, y)
         table = table.join(pd.DataFrame(check_images(sources.paths, sources.read)))
         table["weight"] = 1.0 if sample_weight is None else np.asarray(sample_weight)
@@ -180,6 +188,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             device=device,
             executor=executor,
             reject_unknown=reject_unknown,
+            miss_at_most=dict(map(miss_rate, settings.pop("miss_at_most", ()))) or None,
             settings=settings,
         )
         return classifier._holding(model)
@@ -206,6 +215,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         named = self.get_params()
         others, named["llm.model"] = named.pop("settings") or {}, named.pop("llm")
         del named["reject_unknown"]
+        if isinstance(rates := named["miss_at_most"], Mapping):
+            named["miss_at_most"] = [f"{label}={rate}" for label, rate in rates.items()]
         return make_settings(named, others)
 
     def _runtime(self) -> Runtime:

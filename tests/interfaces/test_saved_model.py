@@ -37,6 +37,10 @@ def test_a_model_is_json_and_safetensors_without_the_photos_folder(folder, photo
         (lambda manifest: manifest.update(format_version=99), "Upgrade traitshot"),
         (lambda manifest: manifest["encoders"][0].update(weights="0"), "weights of .* differ"),
         (lambda manifest: manifest["classes"].pop(), "damaged"),
+        (lambda manifest: manifest["classes"].reverse(), "damaged"),
+        (lambda manifest: manifest["classes"][1].update(label="blue"), "damaged"),
+        (lambda manifest: manifest["calibration"].update(inverse_temperature=-1), "damaged"),
+        (lambda manifest: manifest["calibration"].update(inverse_temperature=float("nan")), "damaged"),
         (lambda manifest: manifest.pop("method"), "damaged"),
     ],
 )
@@ -44,6 +48,18 @@ def test_a_model_that_cannot_be_trusted_says_why(folder, change, cause):
     edit(folder, change)
     with pytest.raises(TraitshotError, match=cause):
         FewShotClassifier.load(folder).predict(picture("red"))
+
+
+def test_an_older_model_whose_classes_were_reordered_is_refused(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "saved/v3", tmp_path / "model")
+    edit(folder, lambda manifest: manifest["classes"].reverse())
+    with pytest.raises(TraitshotError, match="damaged"):
+        FewShotClassifier.load(folder)
+
+
+def test_a_fit_says_what_the_model_that_it_replaces_had(cli, folder, photos, tiny):
+    printed = cli("fit", photos, "-o", folder, "--shots", 2, "--backbone", tiny, "-S", "extra_encoders=[]").out
+    assert "the model that it replaced had: 18 labelled photos" in printed
 
 
 @pytest.mark.parametrize("pattern", ["*.json", "*.safetensors"])

@@ -59,7 +59,7 @@ def test_a_pool_past_the_sample_is_used_whole_and_adds_no_centres(monkeypatch):
     blobs = Blobs(4, noise=1.2)
     plain, pooled = fit(blobs, [1] * 4, pool_of(blobs, [110] * 4))
     assert (pooled.pool["classes"] == torch.arange(440) // 110).float().mean() > 0.97
-    assert pooled.centres.shape == plain.centres.shape
+    assert pooled.main.centres.shape == plain.centres.shape
 
 
 def test_a_pool_teaches_the_cascades_first_head_so_that_many_photos_need_no_extra_encoder():

@@ -27,6 +27,9 @@ def fit(
     descriptions: Annotated[Path | None, Option(help="A JSON file or table of each class's traits.")] = None,
     llm: Annotated[str | None, Option(help="A litellm model to ask for traits, such as openai/gpt-4o.")] = None,
     class_names: Annotated[Path | None, Option(help="A table of label and readable name.")] = None,
+    miss_at_most: Annotated[
+        list[str] | None, Option(metavar="LABEL=5%", help="Set this class's threshold so that it is seldom missed.")
+    ] = None,
     layout: Layout = None,
     exclude: Exclude = None,
     force: Annotated[bool, Option("--force", help="Replace a model even by one that lacks a class of it.")] = False,
@@ -35,7 +38,7 @@ def fit(
     """Learn a classifier from labelled photos, words and unlabelled photos, and save it."""
     options = {"shots": shots, "seed": seed, "method": method, "backbone": backbone, "llm.model": llm}
     files = {"descriptions": descriptions, "class_names": class_names, "layout": layout, "exclude": exclude}
-    settings = settings_from(options | files, assignments).anchored()
+    settings = settings_from(options | files | {"miss_at_most": miss_at_most}, assignments).anchored()
     pile = [*(unlabelled or []), *filter(None, [settings.unlabelled])]
     if not (data or settings.descriptions or settings.class_names):
         raise TraitshotError("Give labelled photos, or name the classes with --descriptions or --class-names.")
@@ -51,11 +54,12 @@ def fit(
     )
     pool = unlabelled_photos(pile, exclude=settings.exclude) if pile else None
 
-    from traitshot.cli.summaries import fit_summary
+    from traitshot.cli.summaries import fit_summary, former_manifest
     from traitshot.model.fitting import fit_model
 
     model = fit_model(index.images, read, settings, pool, None if force else partial(require_classes_kept, output))
+    former = former_manifest(output)
     model.save(output)
     if not index.skipped.empty:
         write_table(index.skipped, output / SKIPPED)
-    print(fit_summary(model, output, index))
+    print(fit_summary(model, output, index, former))

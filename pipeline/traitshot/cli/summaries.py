@@ -1,21 +1,31 @@
 """What `fit` tells a person."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from traitshot.core.errors import some
+from traitshot.core.errors import TraitshotError, some
 from traitshot.core.text import printable
 from traitshot.data.index import Index
 from traitshot.model.folder import SKIPPED
 from traitshot.model.model import Manifest, Model
 
+NO_BETTER = (
+    "This model may be no better than guessing: the interval of its estimate holds chance. Check the labels, "
+    "and add photos of other scenes or subjects. If the classes differ in a small detail, mark it or crop to it."
+)
 
-def fit_summary(model: Model, folder: Path, index: Index) -> str:
+
+def fit_summary(model: Model, folder: Path, index: Index, former: Manifest | None = None) -> str:
+    """`former` is the manifest of the model that this one replaced."""
     manifest = model.manifest
     photos = sum(len(entry.photos) for entry in manifest.classes)
     pool = f" and {manifest.unlabelled} unlabelled ones" if manifest.unlabelled else ""
-    lines = [f"Saved {folder}: {manifest.method}, {len(manifest.classes)} classes, {photos} photos{pool}."]
-    lines += [_estimate(manifest), *_words(manifest)]
+    lines = [NO_BETTER] if (estimate := manifest.calibration.estimate) and not estimate.beats_chance else []
+    lines += [f"Saved {folder}: {manifest.method}, {len(manifest.classes)} classes, {photos} photos{pool}."]
+    lines += [*_estimate(manifest), *_operating_points(manifest), *_words(manifest)]
+    if former and (lost := list(_lost(former, manifest))):
+        lines.append(f"It lacks what the model that it replaced had: {'; '.join(lost)}. To keep them, give them again.")
     if len(index.skipped):
         lines.append(f"Skipped {len(index.skipped)} images. The reasons are in {folder / SKIPPED}.")
     if (unused := (index.unlabelled["split"] != "test").sum()) and not manifest.unlabelled:
@@ -23,16 +33,50 @@ def fit_summary(model: Model, folder: Path, index: Index) -> str:
     return printable("\n".join(lines))
 
 
-def _estimate(manifest: Manifest) -> str:
+def former_manifest(folder: Path) -> Manifest | None:
+    with suppress(TraitshotError, OSError):
+        return Model.load(folder).manifest
+    return None
+
+
+def _estimate(manifest: Manifest) -> Iterator[str]:
     if (estimate := manifest.calibration.estimate) is None:
-        return "Too few photos to estimate accuracy. Confidence follows what is usual for so few."
-    basis = f"mean over {estimate.classes} classes, on {estimate.photos} photos held out by cross-validation"
+        yield "Too few unrelated photos to estimate accuracy. Confidence follows what is usual for so few."
+        return
+    groups = f" in {estimate.groups} groups" if estimate.groups not in (None, estimate.photos) else ""
+    basis = f"mean over {estimate.classes} classes, on {estimate.photos} photos{groups} held out by cross-validation"
     if estimate.pile:
         basis = f"the mean confidence on {estimate.pile} photos of the pile that these labels were suggested from"
     margin = f" ± {estimate.ci95:.1f}"
     if estimate.accuracy + estimate.ci95 > 100:
         margin = f", and probably at least {estimate.accuracy - estimate.ci95:.0f}%"
-    return f"Estimated accuracy: {estimate.accuracy:.1f}%{margin} ({basis})."
+    yield f"Estimated accuracy: {estimate.accuracy:.1f}%{margin} ({basis})."
+    if estimate.pile:
+        yield estimate.advice
+
+
+def _operating_points(manifest: Manifest) -> Iterator[str]:
+    for point in manifest.calibration.operating_points:
+        label = str(manifest.classes[point.number].label)
+        yield (
+            f"To miss at most {100 * point.miss_at_most:g}% of {label!r}, "
+            f"it is the answer from a probability of {point.threshold:.3g}, and wherever it is the most probable."
+        )
+        if point.false_alarms is not None:
+            yield f"That costs false alarms on {point.false_alarms:.1f}% ± {point.ci95:.1f} of the other photos."
+
+
+def _lost(former: Manifest, new: Manifest) -> Iterator[str]:
+    had, has = ({photo for entry in own.classes for photo, _ in entry.photos} for own in (former, new))
+    if had - has:
+        yield f"{len(had - has)} labelled photos"
+    described = {entry.name for entry in new.classes if entry.traits}
+    if bare := [entry.name for entry in former.classes if entry.traits and entry.name not in described]:
+        yield f"the traits of {some(bare, 3)}"
+    if former.unlabelled and not new.unlabelled:
+        yield f"a pool of {former.unlabelled} unlabelled photos"
+    if former.calibration.operating_points and not new.calibration.operating_points:
+        yield "an operating point"
 
 
 def _words(manifest: Manifest) -> Iterator[str]:

@@ -12,10 +12,10 @@ from pydantic import (
 )
 
 from traitshot.config.ecer import ECERSettings
-from traitshot.config.fields import Location, OneOrMany, OptionalFile, Section, Share
+from traitshot.config.fields import Location, MissRates, OneOrMany, OptionalFile, Section, Share, miss_rate
 
 RECORDED = {"shots", "seed", "dataset", "class_names", "descriptions", "domain", "crop", "views"}
-RECORDED |= {"traits", "bct", "fusion", "options"}
+RECORDED |= {"traits", "bct", "fusion", "options", "miss_at_most"}
 NOT_RECORDED = "not recorded"
 
 
@@ -94,6 +94,7 @@ class Settings(Section):
         "tip_adapter_f",
         "gda",
     )
+    miss_at_most: MissRates = ()
     backbone: str = "ViT-B-32"
     extra_encoders: Annotated[tuple[str, ...], OneOrMany] = ("ViT-B-16-SigLIP2",)
     crop: Literal["whole", "centre"] = "whole"
@@ -114,6 +115,10 @@ class Settings(Section):
     def all_methods(self) -> tuple[str, ...]:
         """What a pipeline run fits."""
         return tuple(dict.fromkeys([self.method, *self.methods, *self.baselines]))
+
+    @property
+    def miss_rates(self) -> dict[str, float]:
+        return dict(map(miss_rate, self.miss_at_most))
 
     def anchored(self) -> "Settings":
         """With the names, the traits and a given ECER model by absolute paths, so that a saved model finds them."""

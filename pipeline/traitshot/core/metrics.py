@@ -8,15 +8,30 @@ Z95 = 1.96
 CONFIDENCE_BINS = 15
 
 
-def accuracy_metrics(predicted: np.ndarray, actual: np.ndarray) -> dict[str, float]:
-    """`accuracy` over images with its `ci95`, and `balanced_accuracy`, the mean over classes."""
+def accuracy_metrics(predicted: np.ndarray, actual: np.ndarray, groups: np.ndarray | None = None) -> dict[str, float]:
+    """`accuracy` over images with its `ci95`, which counts their `groups`, and `balanced_accuracy` over classes."""
     right = predicted == actual
     classes = np.unique(actual, return_inverse=True)[1]
+    size = len(right) if groups is None else effective_size(np.ones(len(right)), groups)
     return {
         "accuracy": _percent(right.mean()),
-        "ci95": interval(100 * right.mean(), len(right)),
+        "ci95": interval(100 * right.mean(), size),
         "balanced_accuracy": _percent((np.bincount(classes, right) / np.bincount(classes)).mean()),
     }
+
+
+def effective_size(weights: np.ndarray, groups: np.ndarray) -> float:
+    """How many independent photos a weighted mean is worth, if those of a group are right or wrong together (Kish)."""
+    totals = np.bincount(np.unique(groups, return_inverse=True)[1], weights)
+    return float(totals.sum() ** 2 / np.square(totals).sum())
+
+
+def auroc(scores: np.ndarray, positive: np.ndarray) -> float | None:
+    """The chance that a positive photo outscores a negative one. None without both."""
+    own, others = scores[positive], np.sort(scores[~positive])
+    if not (len(own) and len(others)):
+        return None
+    return _percent(np.mean([np.searchsorted(others, own, side) for side in ("left", "right")]) / len(others))
 
 
 def interval(accuracy: float, images: float) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,18 +20,27 @@ class Support:
 
     The patches are too large to copy, so a subset shares them, and `origin` has each image's row in them.
     `ways` is the number of classes, which must be given if the last ones have no photo.
+    Related photos, such as the frames of a clip, have one number in `groups`. Without it each photo stands alone.
     """
 
     features: Features
     labels: Tensor
     origin: Tensor | None = None
     ways: int = 0
+    groups: Tensor | None = None
 
     @classmethod
-    def of(cls, features: Features, labels: Iterable[str], classes: Iterable[str]) -> "Support":
-        """Classes are numbered in the order of the class table."""
+    def of(
+        cls, features: Features, labels: Iterable[str], classes: Iterable[str], groups: Iterable[str] | None = None
+    ) -> "Support":
+        """Classes are numbered in the order of the class table. A photo whose group is "" stands alone."""
         number = {label: place for place, label in enumerate(classes)}
-        return cls(features, torch.tensor([number[label] for label in labels], dtype=torch.long), ways=len(number))
+        support = cls(features, torch.tensor([number[label] for label in labels], dtype=torch.long), ways=len(number))
+        if groups is None:
+            return support
+        first: dict[str | int, int] = {}
+        rows = [first.setdefault(group or row, row) for row, group in enumerate(groups)]
+        return replace(support, groups=torch.tensor(rows, dtype=torch.long))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -48,6 +58,30 @@ class Support:
         """A weight for each image, with mean 1, under which every class counts the same."""
         return len(self) / self.counts.count_nonzero() / self.counts[self.labels]
 
+    @property
+    def group_of(self) -> Tensor:
+        return torch.arange(len(self)) if self.groups is None else self.groups
+
+    def group_sums(self, values: Tensor) -> Tensor:
+        """(images, ...) -> (images, ...): the sum over the images that share each one's group and class."""
+        cells = (self.group_of * self.classes + self.labels).unique(return_inverse=True)[1]
+        return torch.zeros_like(values).index_add_(0, cells, values)[cells]
+
+    @cached_property
+    def shares(self) -> Tensor:
+        """Each image's part of one independent observation of its class."""
+        return 1 / self.group_sums(torch.ones(len(self)))
+
+    @cached_property
+    def group_counts(self) -> Tensor:
+        """How many groups each class has."""
+        return (self.class_means(self.shares) * self.counts).round()
+
+    @property
+    def worth(self) -> Tensor:
+        """`balance` for weighing evidence: a group counts as one photo, however many it has."""
+        return self.shares * self.group_counts.sum() / self.counts.count_nonzero() / self.group_counts[self.labels]
+
     def class_means(self, values: Tensor) -> Tensor:
         """(images, ...) -> (classes, ...), with zeros for a class that has no photo."""
         sums = values.new_zeros(self.classes, *values.shape[1:], dtype=torch.float32)
@@ -64,7 +98,7 @@ class Support:
 
     def subset(self, rows: Tensor) -> "Support":
         features = {name: value if name == "patches" else value[rows] for name, value in self.features.items()}
-        return Support(features, self.labels[rows], self.patch_rows[rows], self.classes)
+        return Support(features, self.labels[rows], self.patch_rows[rows], self.classes, self.group_of[rows])
 
     def without(self, *prefixes: str) -> "Support":
         return replace(self, features={name: v for name, v in self.features.items() if not name.startswith(prefixes)})
@@ -75,18 +109,31 @@ class Support:
         starts = self.counts.cumsum(0) - self.counts
         return (torch.arange(len(self)) - starts[self.labels[order]])[order.argsort()]
 
-    def folds(self) -> Iterator[tuple["Support", Tensor]]:
-        """Cross-validation: a smaller support set, and the rows held out of it with all their views.
+    def fold_rows(self, count: int) -> list[Tensor]:
+        """The rows of up to `count` folds, which hold whole groups and about as many of each class.
 
-        A class's only photo is never held out. The folds stop once they have given enough photos to judge by.
+        No fold takes all of a class, so a class's only group is in none.
         """
-        fold_of = (self.ranks() % FOLDS).where(self.counts[self.labels] > 1, -1)
+        members: dict[int, set[int]] = {}
+        for group, label in zip(self.group_of.tolist(), self.labels.tolist(), strict=True):
+            members.setdefault(group, set()).add(label)
+        taken, totals, place = np.zeros((count, self.classes)), self.group_counts.numpy(), {}
+        for group, labels in members.items():
+            own = sorted(labels)
+            loads = np.where((taken[:, own] + 1 < totals[own]).all(1), taken[:, own].sum(1), np.inf)
+            if np.isfinite(loads.min()):
+                place[group] = int(loads.argmin())
+                taken[place[group], own] += 1
+        fold_of = torch.tensor([place.get(group, -1) for group in self.group_of.tolist()])
+        return [(fold_of == fold).nonzero()[:, 0] for fold in sorted(set(place.values()))]
+
+    def folds(self, enough: float = ENOUGH_HELD_OUT) -> Iterator[tuple["Support", Tensor]]:
+        """Cross-validation: a smaller support set, and the rows held out of it, until `enough` groups have been."""
         held_out = 0
-        for fold in range(max(fold_of.tolist(), default=-1) + 1):
-            rows = (fold_of == fold).nonzero()[:, 0]
-            yield self.subset(fold_of != fold), rows
-            held_out += len(rows)
-            if held_out >= ENOUGH_HELD_OUT:
+        for rows in self.fold_rows(FOLDS):
+            yield self.subset(~torch.isin(torch.arange(len(self)), rows)), rows
+            held_out += len(self.group_of[rows].unique())
+            if held_out >= enough:
                 return
 
     def balanced_order(self) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 from scipy.special import bdtr
 
 from traitshot.core.features import Features, plain_view
-from traitshot.core.metrics import accuracy_metrics, calibration_error
+from traitshot.core.metrics import accuracy_metrics, auroc, calibration_error
 from traitshot.methods.head import Head
 
 REFERENCE = "linear_probe"
@@ -26,19 +26,38 @@ def predict_with(heads: Mapping[str, Head], queries: Iterable[Features], labels:
     return pd.DataFrame({name: classes[torch.cat(parts).numpy()] for name, parts in best.items()})
 
 
-def metrics_of(predicted: pd.Series, actual: pd.Series, confidence: pd.Series | None = None) -> dict[str, Any]:
+def metrics_of(
+    predicted: pd.Series, actual: pd.Series, confidence: pd.Series | None = None, groups: pd.Series | None = None
+) -> dict[str, Any]:
     """Accuracy and, given each prediction's confidence, the expected calibration error."""
-    metrics = accuracy_metrics(np.asarray(predicted), np.asarray(actual))
+    metrics = accuracy_metrics(
+        np.asarray(predicted), np.asarray(actual), None if groups is None else np.asarray(groups)
+    )
     if confidence is not None:
         metrics["ece"] = calibration_error(np.asarray(confidence), np.asarray(predicted) == np.asarray(actual))
     return metrics
 
 
-def compare(predictions: pd.DataFrame, actual: pd.Series) -> dict[str, dict[str, Any]]:
+def compare(predictions: pd.DataFrame, actual: pd.Series, groups: pd.Series | None = None) -> dict[str, dict[str, Any]]:
     """Each column's metrics, with its lead in points over the linear probe if there is one."""
-    metrics = {str(name): metrics_of(predicted, actual) for name, predicted in predictions.items()}
+    metrics = {str(name): metrics_of(predicted, actual, groups=groups) for name, predicted in predictions.items()}
     for name in metrics.keys() - {REFERENCE} if REFERENCE in metrics else ():
         metrics[name][f"over_{REFERENCE}"] = round(metrics[name]["accuracy"] - metrics[REFERENCE]["accuracy"], 2)
+    return metrics
+
+
+def class_metrics(predictions: pd.DataFrame, probabilities: pd.DataFrame | None = None) -> dict[str, dict[str, Any]]:
+    """Each class against the rest, in percent. `accuracy` is its recall. `probabilities` has a column a label."""
+    metrics, answers = {}, predictions["predicted"].value_counts()
+    for label, right in (predictions["predicted"] == predictions["label"]).groupby(predictions["label"]):
+        recall, own = round(100 * float(right.mean()), 2), (predictions["label"] == label).to_numpy()
+        metrics[str(label)] = {
+            "accuracy": recall,
+            "images": len(right),
+            "precision": round(100 * float(right.sum() / answers[label]), 2) if label in answers else None,
+            "recall": recall,
+            "auroc": None if probabilities is None else auroc(probabilities[label].to_numpy(), own),
+        }
     return metrics
 
 

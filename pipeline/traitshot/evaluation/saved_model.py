@@ -14,10 +14,10 @@ from traitshot.data.splits import is_training
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
-from traitshot.evaluation.comparison import metrics_of
+from traitshot.evaluation.comparison import class_metrics, metrics_of
 from traitshot.evaluation.mistakes import confusion_counts, mistakes
 from traitshot.model.model import Model
-from traitshot.model.prediction import predict
+from traitshot.model.prediction import Predictions, predict
 
 
 class Evaluation(NamedTuple):
@@ -28,15 +28,19 @@ class Evaluation(NamedTuple):
 
     @classmethod
     def of(
-        cls, predictions: pd.DataFrame, seen_in_fitting: int = 0, unknown_class: int = 0, in_pool: int = 0
+        cls,
+        predictions: pd.DataFrame,
+        seen_in_fitting: int = 0,
+        unknown_class: int = 0,
+        in_pool: int = 0,
+        probabilities: pd.DataFrame | None = None,
     ) -> "Evaluation":
         """The numbers count the photos that were left out."""
-        right = (predictions["predicted"] == predictions["label"]).groupby(predictions["label"])
-        classes = {label: {"accuracy": round(100 * float(own.mean()), 2), "images": len(own)} for label, own in right}
-        metrics = metrics_of(predictions["predicted"], predictions["label"], predictions["confidence"]) | {
+        predicted, actual, groups = predictions["predicted"], predictions["label"], predictions.get("group")
+        metrics = metrics_of(predicted, actual, predictions["confidence"], groups) | {
             "images": len(predictions),
             "left_out": {"seen_in_fitting": seen_in_fitting, "unknown_class": unknown_class, "in_pool": in_pool},
-            "classes": classes,
+            "classes": class_metrics(predictions, probabilities),
             "confusion": confusion_counts(predictions),
             "wrong": mistakes(predictions)[["path", "label", "predicted", "confidence"]].round(4).to_dict("records"),
         }
@@ -60,8 +64,11 @@ def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Ru
     if seen[known].any():
         logger.info(f"Left out {seen[known].sum()} photos that the model was fitted on.")
     fresh = _outside_pool(model, unseen := tests[known & ~seen])
-    predictions = with_predictions(model, fresh, read, runtime)
-    return Evaluation.of(predictions, int(seen[known].sum()), int((~known).sum()), len(unseen) - len(fresh))
+    found = predict(model, fresh["path"].tolist(), read, runtime, len(model.labels), keep=True)
+    left_out = int(seen[known].sum()), int((~known).sum()), len(unseen) - len(fresh)
+    return Evaluation.of(
+        _answered(model, fresh, found), *left_out, pd.DataFrame(found.by_class(), columns=model.labels)
+    )
 
 
 def share_right(model: Model, images: pd.DataFrame, read: Reader, runtime: Runtime) -> float:
@@ -78,7 +85,10 @@ def share_right(model: Model, images: pd.DataFrame, read: Reader, runtime: Runti
 
 def with_predictions(model: Model, photos: pd.DataFrame, read: Reader, runtime: Runtime) -> pd.DataFrame:
     """Readable photos, each with its `predicted` label and its `confidence`. Their features stay in the store."""
-    best = predict(model, photos["path"].tolist(), read, runtime, keep=True)
+    return _answered(model, photos, predict(model, photos["path"].tolist(), read, runtime, keep=True))
+
+
+def _answered(model: Model, photos: pd.DataFrame, best: Predictions) -> pd.DataFrame:
     return photos.assign(predicted=pd.Index(model.labels)[best.classes[:, 0]], confidence=best.probabilities[:, 0])
 
 

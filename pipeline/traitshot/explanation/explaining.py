@@ -46,7 +46,7 @@ def explain(model: Model, content: bytes, runtime: Runtime, reject_unknown: bool
     hidden = asked.encode([hide(view, windows()) for view in views[:needed]], patches)
     (probabilities,), (familiarity,) = model.predict_proba(whole)
     head = model.head.deciding(whole)
-    best = head.scores(whole)[0].topk(min(CLASSES_SHOWN, len(entries))).indices.tolist()
+    best = model.manifest.calibration.ranked(probabilities[None], min(CLASSES_SHOWN, len(entries)))[0][0].tolist()
 
     def lead(scores: Tensor) -> Tensor:
         return model.manifest.calibration.inverse_temperature * (scores[..., best[0]] - scores[..., best[1]])

@@ -76,6 +76,8 @@ class Explanation:
         winner, runner_up = self.classes["name"][:2]
         lines = [f"The answer: {self.answer}"]
         lines += [f"  {row.confidence:6.1%}  {row.label}" for row in self.classes.itertuples()]
+        if self.classes["confidence"][0] < self.classes["confidence"][1]:
+            lines.append(f"{winner!r} is the answer because it reaches the threshold of its operating point.")
         lines += [self.doubt] if self.unfamiliar else []
         lines += ["", f"Log-odds of {winner!r} over {runner_up!r}: {sum(self.parts.values()):+.2f}"]
         lines += [f"  {share:+6.2f}  {part}" for part, share in self.shown_parts]

@@ -15,7 +15,6 @@ from traitshot.labelling.coverage import cover
 from traitshot.methods.needs import LARGE_OUTPUTS
 from traitshot.methods.unlabelled.space import Space
 from traitshot.model.model import Model
-from traitshot.model.piles import remember_pile
 from traitshot.model.pool import Pool
 
 LEAST_WEIGHT = 0.4
@@ -28,7 +27,7 @@ SMALLEST_SHARE = 0.001
 def with_suggestions(pool: Pool, extractor: Extractor, count: int, model: Model | None = None) -> pd.DataFrame:
     """`pool.photos` with any model's `guess` and `confidence`, and a `rank` for up to `count` that it has not seen.
 
-    The store keeps the features, and what the suggested photos stand for.
+    The store keeps the features.
     """
     photos, chances = pool.photos, []
 
@@ -44,10 +43,10 @@ def with_suggestions(pool: Pool, extractor: Extractor, count: int, model: Model 
         rows, photos = choose(features, torch.ones(len(photos), dtype=torch.bool), count), photos.assign(guess="")
     else:
         probabilities, offered = torch.cat(chances), torch.tensor(~model.has_seen(photos).to_numpy())
-        rows, best = choose(features, offered, count, probabilities, model.evidence.photos), probabilities.max(1)
-        photos = photos.assign(guess=pd.Index(model.labels)[best.indices.numpy()], confidence=best.values.numpy())
+        rows = choose(features, offered, count, probabilities, model.evidence.photos)
+        guesses, confidence = (own[:, 0].numpy() for own in model.manifest.calibration.ranked(probabilities))
+        photos = photos.assign(guess=pd.Index(model.labels)[guesses], confidence=confidence)
     chosen = photos.iloc[rows.tolist()]
-    remember_pile(photos["picture"], features, chosen["picture"], extractor)
     return photos.assign(rank=pd.Series(range(len(chosen)), chosen.index, float))
 
 

@@ -1,6 +1,7 @@
 """A fitted classifier over features, and the scores that several methods build theirs from."""
 
-from typing import ClassVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar
 
 import safetensors.torch
 import torch
@@ -9,6 +10,9 @@ from torch import Tensor
 from traitshot.core.features import Features
 from traitshot.core.products import dots, rough_dots
 from traitshot.core.tensors import State, snapshot
+
+if TYPE_CHECKING:
+    from traitshot.methods.task import Task
 
 LOGIT_SCALE = 100.0
 """CLIP's own factor from cosines to logits."""
@@ -19,6 +23,12 @@ class Head:
 
     cascades: ClassVar[bool] = False
     """Whether some photos are scored without the extra encoders. `needs_extras` then says which are not."""
+
+    prior: str = "any"
+    """Which of the priors in `model/priors.json` its confidence starts from. `any` suits scores of any scale."""
+
+    word_parts: tuple[str, ...] = ("class names", "traits")
+    """The `parts` that come from the words. Their weight in the decisions is reported."""
 
     def __init__(self, state: State) -> None:
         self.state = state
@@ -40,6 +50,14 @@ class Head:
 
     def trait_shares(self, features: Features) -> dict[str, Tensor]:
         """What each trait, by its text, adds to one image's scores, as (classes,)."""
+        return {}
+
+    def traits_used(self, task: "Task") -> Iterable[tuple[int, str]]:
+        """Each trait that it reads, as its class's number and its text. `task` is the one that it was fitted on."""
+        return ()
+
+    def pool_labels(self) -> State:
+        """For each unlabelled photo that it learned from: its `classes`, `confidence` and `sample_weight`."""
         return {}
 
     def attention(self, features: Features) -> Tensor | None:

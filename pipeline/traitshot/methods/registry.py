@@ -29,9 +29,8 @@ METHODS = {
 }
 HEADS = {
     "FusionHead": "fusion.head",
-    "CascadeHead": "fusion.cascade",
+    "CascadeHead": "cascade",
     "PooledHead": "unlabelled.head",
-    "PooledCascadeHead": "unlabelled.head",
     "TraitsHead": "traits.head",
     "BCTHead": "bct.head",
     "ECERHead": "ecer.head",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -21,6 +22,7 @@ class Task:
         compared with. The backbone's is `texts["embedding"]`.
     traits: the tables behind `texts`. An episode that is built from vectors alone has none.
     unlabelled: features of (images, ...).
+    pool_related: which of those are in a support photo's group, if any are. Cross-validation does without them.
     pixel_hashes: the support photos', if they are known. A subset of the support set shares them, as it does patches.
     shared: results that the tasks derived from this one, such as its folds, need not work out again.
     """
@@ -31,6 +33,7 @@ class Task:
     traits: Traits | None = None
     unlabelled: Features | None = None
     pixel_hashes: Sequence[str] = ()
+    pool_related: Tensor | None = None
     shared: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def shown_to_vision_model(self) -> Tensor:
@@ -38,6 +41,12 @@ class Task:
         if not (self.traits and self.pixel_hashes):
             return torch.zeros(len(self.support), dtype=torch.bool)
         return torch.tensor(self.traits.written_from(self.pixel_hashes))[self.support.patch_rows]
+
+    def numbered(self, traits: pd.DataFrame) -> list[tuple[int, str]]:
+        """A table's `label` and `text` as pairs of a class's number and a text."""
+        assert self.traits
+        numbers = pd.Index(self.traits.classes["label"]).get_indexer(pd.Index(traits["label"]))
+        return list(zip(numbers.tolist(), traits["text"], strict=True))
 
     def without(self, *prefixes: str) -> "Task":
         """With none of the features whose names start so."""

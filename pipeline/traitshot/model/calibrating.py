@@ -6,32 +6,43 @@ import torch
 from torch import Tensor
 
 from traitshot.core.metrics import interval
+from traitshot.data.support import Support
 from traitshot.methods.head import Head
 from traitshot.methods.task import Task
-from traitshot.model.calibration import Calibration, Estimate, ood_scores
+from traitshot.model.calibration import Calibration, Estimate, OperatingPoint, ood_scores
 from traitshot.model.held_out import HeldOut, hold_out, prototypes_of
+from traitshot.model.operating_point import operating_point, promised_rates, require_photos
 from traitshot.model.piles import Pile
-from traitshot.model.temperature import PRIORS, covariates, doubt_of, inverse_temperature, kind_of, usual_lead
+from traitshot.model.temperature import PRIORS, covariates, doubt_of, inverse_temperature, usual_lead
 
 FALSE_ALARMS = 0.05
 FEWEST_FOR_ESTIMATE = 10
+GAIN_PER_LOSS = 1.0
 
 # When the support photos are nearly alike, a slight difference must not make a photo unknown.
 LEAST_SPREADS = (0.1, 0.01)  # of the usual best score, and in cosine
 LEAST_GAP = 2.0
 
 
-def calibrate(head: Head, fit: Callable[[Task], Head], task: Task, pile: Pile | None = None) -> Calibration:
-    """`fit` is what gave `head`. A support set that was suggested from a `pile` is judged by that pile."""
-    held_out = hold_out(head, fit, task)
+def calibrate(
+    head: Head, fit: Callable[[Task], Head], task: Task, pile: Pile | None = None, suggested: Tensor | None = None
+) -> Calibration:
+    """`fit` is what gave `head`. A support set that was `suggested` from a `pile` is judged by that pile."""
+    held_out, prior = hold_out(head, fit, task, pile and pile.features), PRIORS[head.prior]
     known, doubt = covariates(head, task, pile.chosen if pile else 0), doubt_of(task)
-    factor = inverse_temperature(PRIORS[kind_of(head)], known, held_out.trials if held_out else None, doubt)
+    factor = inverse_temperature(prior, known, held_out.trials if held_out else None, doubt)
     calibration = Calibration(inverse_temperature=float(factor), doubt=doubt)
+    if task.settings.miss_at_most:
+        assert held_out
+        # Each fold's scores get the factor that is due to a head with so many photos.
+        scales = ((held_out.covariates - known) @ prior[1:]).exp()
+        probabilities = calibration.probabilities(scales[:, None] * held_out.scores)
+        calibration.operating_points = _operating_points(probabilities, held_out, task, suggested)
     samples = [held_out.ood_scores] if held_out else []
     if pile:
         scores = head.scores(pile.features)
         samples.append(ood_scores(scores, pile.features, prototypes_of(head, task.support)))
-        calibration.estimate = _expected(calibration.probabilities(scores), task)
+        calibration.estimate = _expected(calibration.probabilities(scores), held_out, task)
     elif held_out:
         calibration.estimate = _counted(held_out, task)
     if samples:
@@ -53,17 +64,43 @@ def _counted(held_out: HeldOut, task: Task) -> Estimate | None:
     accuracy = round(100 * float(weights[held_out.scores.argmax(1) == held_out.labels].sum() / weights.sum()), 2)
     classes = len(labels.unique()) + int((task.support.counts == 0).sum())
     return Estimate(
-        accuracy=accuracy, ci95=interval(accuracy, float(weights.sum())), photos=len(labels), classes=classes
+        accuracy=accuracy,
+        ci95=interval(accuracy, float(weights.sum())),
+        photos=len(labels),
+        groups=len(task.support.group_of[held_out.rows[~held_out.stand_in]].unique()),
+        classes=classes,
     )
 
 
-def _expected(probabilities: Tensor, task: Task) -> Estimate:
-    """The mean confidence on the pile. Only the labelled photos bear it out, so their number sets its margin."""
-    accuracy, photos = round(100 * float(probabilities.amax(1).mean()), 2), len(task.support)
+def _expected(probabilities: Tensor, held_out: HeldOut | None, task: Task) -> Estimate:
+    """The mean confidence on the pile. Only the labelled photos bear it out, so their groups set its margin."""
+    support, accuracy = task.support, round(100 * float(probabilities.amax(1).mean()), 2)
+    groups = len(support.group_of.unique())
     return Estimate(
         accuracy=accuracy,
-        ci95=interval(accuracy, photos),
-        photos=photos,
-        classes=task.support.classes,
+        ci95=interval(accuracy, groups),
+        photos=len(support),
+        groups=groups,
+        classes=support.classes,
         pile=len(probabilities),
+        gain=_gain(probabilities, held_out.pile_answers) if held_out and support.group_counts.min() > 1 else None,
     )
+
+
+def _gain(probabilities: Tensor, fold_answers: list[Tensor]) -> float:
+    """What more labels would add, judged by how many of the pile's answers change when the folds leave some out."""
+    changed = (torch.stack(fold_answers) != probabilities.argmax(1)).float().mean()
+    return round(100 * GAIN_PER_LOSS * float(changed), 1)
+
+
+def _operating_points(
+    probabilities: Tensor, held_out: HeldOut, task: Task, suggested: Tensor | None
+) -> list[OperatingPoint]:
+    assert task.traits
+    labels, points = task.traits.classes["label"].tolist(), []
+    fair = ~held_out.stand_in if suggested is None else ~held_out.stand_in & ~suggested[held_out.rows]
+    photos = Support({}, held_out.labels[fair], ways=len(labels), groups=task.support.group_of[held_out.rows[fair]])
+    for number, rate in promised_rates(task.settings.miss_rates, labels).items():
+        require_photos(labels[number], rate, int(photos.group_counts[number]))
+        points.append(operating_point(number, rate, probabilities[fair], photos))
+    return points

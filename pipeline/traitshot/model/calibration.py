@@ -1,24 +1,56 @@
 """From a head's scores to probabilities, and to how familiar a photo is."""
 
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat
 from torch import Tensor
 
+from traitshot.config.fields import Share
 from traitshot.core.features import Features
 from traitshot.methods.head import joint_embedding
 
+WORTH_LABELLING = 2
+
 
 class Estimate(BaseModel):
-    """Accuracy in percent on held-out `photos` of so many `classes`, each of which counts the same.
+    """Accuracy in percent on held-out `photos` in so many `groups`, of so many `classes` that each count the same.
 
-    With suggested photos it is instead the mean confidence on `pile` photos of the pile that they came from.
+    With suggested photos it is instead the mean confidence on `pile` photos of the pile that they came from, and
+    `gain` is how many points twice as many labels would probably add. It is None while they are too few to tell.
     """
 
     accuracy: float
     ci95: float
     photos: int
     classes: int
+    groups: int | None = None
     pile: int = 0
+    gain: float | None = None
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.accuracy - self.ci95 > 100 / self.classes
+
+    @property
+    def advice(self) -> str:
+        """Whether to go on labelling a pile."""
+        if self.gain is None:
+            return "Go on labelling: some class has too few photos to tell what more would add."
+        verdict = "Go on labelling" if self.gain >= WORTH_LABELLING else "You can stop labelling"
+        amount = f"about {self.gain:.0f} points" if self.gain >= WORTH_LABELLING else f"under {WORTH_LABELLING} points"
+        return f"{verdict}: twice as many labels would probably add {amount}."
+
+
+class OperatingPoint(BaseModel):
+    """A class's `threshold`, under which at most the share `miss_at_most` of its photos is expected to fall.
+
+    `false_alarms` is the percentage of other classes' held-out photos that reached it, with its margin `ci95`.
+    """
+
+    number: NonNegativeInt
+    miss_at_most: Share
+    threshold: Share
+    false_alarms: float | None = None
+    ci95: float | None = None
 
 
 class Calibration(BaseModel):
@@ -28,11 +60,22 @@ class Calibration(BaseModel):
     `doubt` is the share of the probability that is spread evenly over the classes.
     """
 
-    inverse_temperature: float = 1.0
-    doubt: float = 0.0
-    spreads: tuple[float, float] = (1.0, 1.0)
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    inverse_temperature: PositiveFloat = 1.0
+    doubt: Share = 0.0
+    spreads: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)
     unknown_below: float | None = None
     estimate: Estimate | None = None
+    operating_points: list[OperatingPoint] = []
+
+    def ranked(self, probabilities: Tensor, top: int = 1) -> tuple[Tensor, Tensor]:
+        """The `top` classes and their probabilities, best first. One that reaches its threshold leads."""
+        merits = probabilities.clone()
+        for point in self.operating_points:
+            merits[:, point.number] += merits[:, point.number] >= point.threshold
+        classes = merits.topk(top).indices
+        return classes, probabilities.gather(1, classes)
 
     def probabilities(self, scores: Tensor) -> Tensor:
         return (1 - self.doubt) * (self.inverse_temperature * scores).softmax(-1) + self.doubt / scores.shape[-1]

@@ -24,7 +24,8 @@ from traitshot.model.calibrating import calibrate
 from traitshot.model.evidence import Evidence
 from traitshot.model.held_out import prototypes_of
 from traitshot.model.model import ClassEntry, Manifest, Model
-from traitshot.model.piles import Pile, recall_pile
+from traitshot.model.operating_point import promised_rates, require_photos
+from traitshot.model.piles import Pile, is_suggested, pile_of
 from traitshot.model.pool import Pool, require_pool_reader
 from traitshot.model.wording import judge_words
 from traitshot.traits.classes import classes_of
@@ -52,6 +53,7 @@ def fit_model(
     classes = classes_of(photos["label"], settings, method.needs_photos)
     if check_labels:
         check_labels(classes["label"].tolist())
+    _require_photos_for_rates(photos, classes["label"].tolist(), settings)
     with checking_meanwhile(unhashed(photos), read):  # loading the encoders leaves cores idle
         traits = prepare_traits(classes, descriptions_for(classes, settings), needs.settings, needs.bank)
         support = encode_support(photos, read, classes, needs)
@@ -61,7 +63,7 @@ def fit_model(
         features, pooled = encode_pool(pool, needs), pool.photos["picture"].tolist()
     task = task_of(support, traits, settings, features, photos["picture"])
     thumbnails(photos, read)  # for explanations
-    pile = None if method.outputs else recall_pile(photos["picture"], Extractor.of(needs.settings))
+    pile = None if method.outputs else pile_of(photos, needs.settings)
     return finish_model(fit_head(settings.method, task), task, photos, pile, pooled)
 
 
@@ -72,7 +74,7 @@ def encode_support(photos: pd.DataFrame, read: Reader, classes: pd.DataFrame, ne
     else:
         batches = extractor.features(photos["path"].tolist(), read, needs.settings.views, patches=needs.patches)
         features = gathered(batches, len(photos))
-    return Support.of(features, photos["label"], classes["label"])
+    return Support.of(features, photos["label"], classes["label"], photos.get("group"))
 
 
 def encode_pool(pool: Pool, needs: Needs) -> Features | None:
@@ -109,12 +111,13 @@ def finish_model(
     files: dict[str, list[tuple[str, str]]] = {label: [] for label in classes["label"]}
     for label, pixel_hash, path in zip(photos["label"], photos["picture"], photos["path"], strict=True):
         files[label].append((pixel_hash[:PIXEL_HASH_DIGITS], PurePath(path).name))
+    suggested = torch.tensor(is_suggested(photos).tolist(), dtype=torch.bool)
     manifest = Manifest(
         method=settings.method,
         head_class=head_name(head),
         encoders=records_of(Extractor.of(needs.settings)),
         patches=needs.patches,
-        calibration=calibrate(head, method_named(settings.method).fit_fold, task, pile),
+        calibration=calibrate(head, method_named(settings.method).fit_fold, task, pile, suggested),
         words=words,
         unlabelled=len(task.unlabelled["embedding"]) if task.unlabelled else 0,
         pool=[pixel_hash[:PIXEL_HASH_DIGITS] for pixel_hash in pooled],
@@ -128,6 +131,14 @@ def finish_model(
     embeddings, read_as = task.support.features["embedding"][:, 0], task.traits.embeddings.get("embedding")
     vectors = read_as.of(texts) if read_as else torch.zeros(len(texts), embeddings.shape[1])  # a backbone without text
     return Model(manifest, head, Evidence(prototypes_of(head, task.support), embeddings, vectors.half()))
+
+
+def _require_photos_for_rates(photos: pd.DataFrame, labels: list[str], settings: Settings) -> None:
+    """Before anything is encoded."""
+    fair = photos[~is_suggested(photos)]
+    counts = Support.of({}, fair["label"], labels, fair.get("group")).group_counts
+    for number, rate in promised_rates(settings.miss_rates, labels).items():
+        require_photos(labels[number], rate, int(counts[number]))
 
 
 def _no_features(extractor: Extractor) -> Features:

@@ -1,5 +1,6 @@
 """Cross-validation of a whole fit, its tuning and its pool included."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.data.support import Support
+from traitshot.core.features import Features
+from traitshot.core.metrics import effective_size
+from traitshot.data.support import ENOUGH_HELD_OUT, Support
 from traitshot.methods.head import Head, joint_embedding
 from traitshot.methods.task import Task
 from traitshot.model.calibration import ood_scores
@@ -19,46 +22,52 @@ STAND_INS_PER_CLASS = 16
 
 
 class HeldOut(NamedTuple):
-    """What the folds' heads made of photos that they had not seen. Under `weights`, every class counts the same.
+    """What the folds' heads made of the support set's `rows` that they had not seen.
 
-    The weights sum to what the photos are worth, since a small class makes a mean unsure. A `stand_in` photo's whole
-    class was left out, in the place of a class that has no photos.
+    Under `weights` every class counts the same, and so does each of its groups. They sum to the number of independent
+    photos that these are worth. A `stand_in` photo's whole class was left out, in the place of a class that has no
+    photos. `pile_answers` has each fold's answers on a pile, if one was given.
     """
 
+    rows: Tensor
     scores: Tensor
     ood_scores: Tensor
     labels: Tensor
     covariates: Tensor
     stand_in: Tensor
     weights: Tensor
+    pile_answers: list[Tensor]
 
     @property
     def trials(self) -> Trials:
         return Trials.of(self.scores, self.labels, self.weights, self.covariates)
 
 
-def hold_out(head: Head, fit: Callable[[Task], Head], task: Task) -> HeldOut | None:
-    """Repeat the fit that gave `head` without each fold, and judge it on that fold. None if no class has two photos.
+def hold_out(head: Head, fit: Callable[[Task], Head], task: Task, pile: Features | None = None) -> HeldOut | None:
+    """Repeat the fit that gave `head` without each fold, and judge it on that fold. None if no class has two groups.
 
     A fold forgets the traits that a vision model wrote from its held-out photos.
     """
-    support, hashes, scale, folds = task.support, task.pixel_hashes, usual_lead(head, task), []
-    if (pool := task.unlabelled) and (step := -(-len(pool["embedding"]) // POOL_IN_A_FOLD)) > 1:
-        task = replace(task, unlabelled={name: value[::step] for name, value in pool.items()})
-    for part, rows in _folds(support):
+    support, hashes, scale, folds, answers = task.support, task.pixel_hashes, usual_lead(head, task), [], []
+    task = _with_pool_for_folds(task)
+    for part, rows in _folds(support, math.inf if task.settings.miss_at_most else ENOUGH_HELD_OUT):
         traits = task.traits.blind_to(hashes[row] for row in rows) if task.traits and hashes else task.traits
         own = fit(fold := replace(task, support=part, traits=traits))
         scores, labels = own.scores(queries := support.plain(rows)), support.labels[rows]
         # Tuning moves the scale of the scores, so each fold's leads are brought to that of the head.
         ood = ood_scores(scores * scale / usual_lead(own, fold), queries, prototypes_of(own, part))
-        folds.append((scores, ood, labels, covariates(own, fold).expand(len(rows), -1), part.counts[labels] == 0))
+        stand_in = part.counts[labels] == 0
+        folds.append((rows, scores, ood, labels, covariates(own, fold).expand(len(rows), -1), stand_in))
+        if pile and not stand_in.any():
+            answers.append(own.scores(pile).argmax(1))
     if not folds:
         return None
-    scores, ood, labels, known, stand_in = (torch.cat(column) for column in zip(*folds, strict=True))
-    groups = 2 * labels + stand_in
+    rows, scores, ood, labels, known, stand_in = (torch.cat(column) for column in zip(*folds, strict=True))
+    judged = Support({}, 2 * labels + stand_in, groups=support.group_of[rows])
     stand_for = (support.counts == 0).sum() / max(1, len(labels[stand_in].unique()))
-    weights = torch.where(stand_in, stand_for, 1) / groups.bincount()[groups]
-    return HeldOut(scores, ood, labels, known, stand_in, weights * weights.sum() / weights.square().sum())
+    weights = torch.where(stand_in, stand_for, 1) * judged.worth
+    size = effective_size(weights.numpy(), (2 * judged.group_of + stand_in).numpy())
+    return HeldOut(rows, scores, ood, labels, known, stand_in, weights * size / weights.sum(), answers)
 
 
 def prototypes_of(head: Head, support: Support) -> Tensor:
@@ -67,11 +76,23 @@ def prototypes_of(head: Head, support: Support) -> Tensor:
     return F.normalize(support.class_means(joint_embedding(features)[:, 0]), dim=-1)
 
 
-def _folds(support: Support) -> Iterator[tuple[Support, Tensor]]:
+def _with_pool_for_folds(task: Task) -> Task:
+    """A held-out photo must have no relative in the pool, and a sample of a large pool is enough."""
+    if not (pool := task.unlabelled):
+        return task
+    count = len(pool["embedding"])
+    rows = torch.arange(count) if task.pool_related is None else (~task.pool_related).nonzero()[:, 0]
+    rows = rows[:: 1 + max(0, len(rows) - 1) // POOL_IN_A_FOLD]
+    if len(rows) == count:
+        return task
+    return replace(task, unlabelled={name: value[rows] for name, value in pool.items()} if len(rows) else None)
+
+
+def _folds(support: Support, enough: float) -> Iterator[tuple[Support, Tensor]]:
     """The support set's folds and, if some classes have no photos, one in which as many more lose theirs."""
-    yield from support.folds()
+    yield from support.folds(enough)
     photographed = support.counts.nonzero()[:, 0]
     count = min(support.classes - len(photographed), len(photographed) // 2)
-    if count and support.counts.max() > 1:
+    if count and support.group_counts.max() > 1:
         left_out = torch.isin(support.labels, photographed[:: len(photographed) // count][:count])
         yield support.subset(~left_out), (left_out & (support.ranks() < STAND_INS_PER_CLASS)).nonzero()[:, 0]

@@ -15,13 +15,23 @@ from traitshot.methods.registry import method_named
 from traitshot.traits.sources.description_file import read_entries
 
 
-def labelled(paths: list[str], y: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """A table of `path` and `label` as text, and each label's own value by its text."""
-    values = [value.item() if isinstance(value, np.generic) else value for value in np.asarray(y, object).ravel()]
+def labelled(paths: list[str], y: Any, groups: Any = None) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """A table of `path`, `label` and `group` as text, and each label's own value by its text."""
+    values = _one_each(paths, y, "label")
+    table = pd.DataFrame({"path": paths, "label": _texts(values)}, dtype=str)
+    table["group"] = "" if groups is None else _texts(_one_each(paths, groups, "group"))
+    return table, dict(zip(table["label"], values, strict=True))
+
+
+def _one_each(paths: list[str], given: Any, kind: str) -> list[Any]:
+    values = [value.item() if isinstance(value, np.generic) else value for value in np.asarray(given, object).ravel()]
     if len(values) != len(paths):
-        raise TraitshotError(f"There are {len(paths)} images and {len(values)} labels. Give one label each.")
-    labels = ["" if pd.isna(value) else str(value) for value in values]
-    return pd.DataFrame({"path": paths, "label": labels}, dtype=str), dict(zip(labels, values, strict=True))
+        raise TraitshotError(f"There are {len(paths)} images and {len(values)} {kind}s. Give one {kind} each.")
+    return values
+
+
+def _texts(values: list[Any]) -> list[str]:
+    return ["" if pd.isna(value) else str(value) for value in values]
 
 
 def label_array(labels: list[Any]) -> np.ndarray:

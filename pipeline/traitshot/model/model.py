@@ -11,16 +11,20 @@ from torch import Tensor
 
 from traitshot.core.features import Features
 from traitshot.core.manifests import damaged
+from traitshot.core.tensors import from_tensor, to_tensor
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.record import EncoderRecord, restored
 from traitshot.encoders.runtime import Runtime
 from traitshot.methods.head import Head
-from traitshot.methods.registry import head_class
+from traitshot.methods.head_files import restored_head
 from traitshot.model.calibration import Calibration, ood_scores
 from traitshot.model.evidence import Evidence, Trait, WordsVerdict
 from traitshot.model.folder import MANIFEST, read_folder, write_folder
 from traitshot.model.migrations import migrated
+
+LABELS = "evidence.labels"
+"""The classes in the order of the head's scores, against which the manifest is checked."""
 
 
 class ClassEntry(BaseModel):
@@ -76,6 +80,7 @@ class Model:
 
     def save(self, folder: Path) -> None:
         evidence = {f"evidence.{name}": value for name, value in self.evidence._asdict().items()}
+        evidence[LABELS] = to_tensor(self.labels)
         write_folder(folder, self.manifest.model_dump(mode="json"), bytes(Head(self.head.state | evidence)))
 
     @classmethod
@@ -83,11 +88,16 @@ class Model:
         content, tensors = read_folder(folder)
         state = safetensors.torch.load(tensors)
         try:
-            manifest = Manifest.model_validate(migrated(content))
+            manifest = Manifest.model_validate(migrated(content, state))
             evidence = Evidence(*(state.pop(f"evidence.{name}") for name in Evidence._fields))
+            labels = from_tensor(state.pop(LABELS))
         except (ValueError, KeyError, TypeError, AttributeError):
             raise damaged(folder / MANIFEST) from None
         photos = sum(len(entry.photos) for entry in manifest.classes)
-        if (len(manifest.classes), photos) != (len(evidence.prototypes), len(evidence.photos)):
+        if (
+            [str(entry.label) for entry in manifest.classes] != labels
+            or (len(labels), photos) != (len(evidence.prototypes), len(evidence.photos))
+            or any(point.number >= len(labels) for point in manifest.calibration.operating_points)
+        ):
             raise damaged(folder / MANIFEST)
-        return cls(manifest, head_class(manifest.head_class, manifest.method, folder)(state), evidence)
+        return cls(manifest, restored_head(manifest.head_class, state, manifest.method, folder), evidence)

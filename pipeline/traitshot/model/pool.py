@@ -11,10 +11,8 @@ from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import Features, gathered, plain_view
 from traitshot.data.checks import ImageCheck, check_images
 from traitshot.encoders.extraction import Extractor, Reader
-from traitshot.methods.fusion.cascade import CascadeHead
 from traitshot.methods.head import Head
 from traitshot.methods.registry import method_named
-from traitshot.methods.unlabelled.head import PooledHead
 
 
 class Pool(NamedTuple):
@@ -54,11 +52,10 @@ def require_pool_reader(settings: Settings) -> None:
 
 def pool_table(head: Head, photos: pd.DataFrame, labels: Iterable[str]) -> pd.DataFrame:
     """`path`, and for each pool photo the `guess` that the fit settled on, its `confidence` and its `weight`."""
-    table, head = photos[["path"]], head.full if isinstance(head, CascadeHead) else head
-    if not isinstance(head, PooledHead):
-        return table
-    return table.assign(
-        guess=pd.Index(list(labels))[head.pool["classes"].numpy()],
-        confidence=head.pool["confidence"].double().numpy().round(4),
-        weight=head.pool["sample_weight"].double().numpy().round(4),
+    if not (taught := head.pool_labels()):
+        return photos[["path"]]
+    return photos[["path"]].assign(
+        guess=pd.Index(list(labels))[taught["classes"].numpy()],
+        confidence=taught["confidence"].double().numpy().round(4),
+        weight=taught["sample_weight"].double().numpy().round(4),
     )

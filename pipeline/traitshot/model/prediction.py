@@ -28,6 +28,10 @@ class Predictions(NamedTuple):
     familiarity: np.ndarray
     error: np.ndarray
 
+    def by_class(self) -> np.ndarray:
+        """The probabilities in the order of the classes, if all were asked for."""
+        return np.take_along_axis(self.probabilities, self.classes.argsort(1), 1)
+
 
 def predict(
     model: Model, paths: Sequence[str], read: Reader, runtime: Runtime, top: int = 1, keep: bool = False
@@ -46,8 +50,8 @@ def predict(
         if batch.features:
             rows = rows[predictions.error[rows] == ""]
             probabilities, familiarity = model.predict_proba(plain_view(batch.features))
-            best = probabilities.topk(top)
-            predictions.classes[rows], predictions.probabilities[rows] = best.indices.numpy(), best.values.numpy()
+            classes, chances = model.manifest.calibration.ranked(probabilities, top)
+            predictions.classes[rows], predictions.probabilities[rows] = classes.numpy(), chances.numpy()
             predictions.familiarity[rows] = familiarity.numpy()
     if failed := [path for path, error in zip(paths, predictions.error, strict=True) if error]:
         logger.info(f"{len(failed)} of {count} images could not be read and have no label: {some(failed, 3)}.")
@@ -57,7 +61,7 @@ def predict(
 def unknown_threshold(model: Model) -> float:
     if (threshold := model.manifest.calibration.unknown_below) is None:
         raise TraitshotError(
-            f'"{UNKNOWN}" needs held-out photos, and this model had under two per class. Fit it on two or more.'
+            f'"{UNKNOWN}" needs held-out photos, and this model had under two unrelated ones per class. Add more.'
         )
     return threshold
 

@@ -10,16 +10,13 @@ from torch import Tensor
 
 from traitshot.data.support import Support
 from traitshot.methods.head import Head
-from traitshot.methods.registry import head_name
 from traitshot.methods.task import Task
 from traitshot.model.calibration import lead
 
 PRIORS_FILE = Path(__file__).with_name("priors.json")  # written by benchmarks/confidence_priors.py
 PRIORS = {kind: torch.tensor(own) for kind, own in json.loads(PRIORS_FILE.read_bytes()).items()}
-"""For each kind of head, the logarithm of the prior's spread and then its mean's coefficients on the `covariates`."""
+"""For each `Head.prior`, the logarithm of the prior's spread and then its mean's coefficients on the `covariates`."""
 
-ANY_HEAD = "any"
-SHARED_KINDS = {"CascadeHead": "FusionHead", "PooledCascadeHead": "PooledHead"}
 PHOTOS_FOR_SCALE = 256
 RIVALS = 100
 DEVIATIONS = torch.linspace(-4, 4, 81)
@@ -36,11 +33,6 @@ class Trials(NamedTuple):
     def of(cls, scores: Tensor, labels: Tensor, weights: Tensor, covariates: Tensor) -> "Trials":
         margins = scores - scores.gather(1, labels[:, None])
         return cls(margins.topk(min(RIVALS, scores.shape[1])).values, weights, covariates)
-
-
-def kind_of(head: Head) -> str:
-    kind = SHARED_KINDS.get(name := head_name(head), name)
-    return kind if kind in PRIORS else ANY_HEAD
 
 
 def inverse_temperature(prior: Tensor, known: Tensor, trials: Trials | None, doubt: float) -> Tensor:
@@ -61,12 +53,12 @@ def inverse_temperature(prior: Tensor, known: Tensor, trials: Trials | None, dou
 
 def doubt_of(task: Task) -> float:
     """The share of the probability that is spread evenly over the classes. A few photos can prove only so much."""
-    return 1 / (3 * (len(task.support) + task.support.classes) + 4)
+    return 1 / (3 * (len(task.support.group_of.unique()) + task.support.classes) + 4)
 
 
 def covariates(head: Head, task: Task, chosen: float = 0) -> Tensor:
     """What is known of a head before any photo is held out. `chosen` is the share of suggested support photos."""
-    counts = task.support.counts
+    counts = task.support.group_counts
     ways, shots = math.log(min(len(counts), 100) / 10), min(float(counts.clamp_min(1).log().mean()), math.log(16))
     pair, bare = 2 / len(counts), float((counts == 0).float().mean())
     scale, missed = math.log(usual_lead(head, task) / 10), _missed(head, task.support)

@@ -21,10 +21,13 @@ def evaluation_summary(evaluation: Evaluation) -> str:
 
 def _classes(evaluation: Evaluation) -> list[str]:
     classes = sorted(evaluation.metrics["classes"].items(), key=lambda item: item[1]["accuracy"])
-    lines = [f"{own['accuracy']:7.1f}%  {own['images']:6}  {tidy(label)}" for label, own in classes[:WORST_SHOWN]]
+    lines = []
+    for label, own in classes[:WORST_SHOWN]:
+        figures = ("-" if own[name] is None else f"{own[name]:.1f}" for name in ("precision", "recall", "auroc"))
+        lines.append("".join(f"{cell:>9}" for cell in (*figures, own["images"])) + f"  {tidy(label)}")
     if len(classes) > WORST_SHOWN:
         lines.append(f"These are the {WORST_SHOWN} worst of {len(classes)} classes. --json lists them all.")
-    return ["accuracy  photos  class", *lines]
+    return ["precision   recall    AUROC   photos  class", *lines]
 
 
 def _matrix(evaluation: Evaluation) -> list[str]:

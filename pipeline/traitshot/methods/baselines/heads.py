@@ -1,5 +1,8 @@
 """The baselines' heads."""
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor
 
@@ -7,6 +10,9 @@ from traitshot.core.features import Features
 from traitshot.core.products import dots
 from traitshot.core.tensors import State
 from traitshot.methods.head import LOGIT_SCALE, Head, cache_affinity, clip_scores, joint_embedding
+
+if TYPE_CHECKING:
+    from traitshot.methods.task import Task
 
 
 def text_state(kind: str, vectors: dict[str, Tensor]) -> State:
@@ -35,8 +41,19 @@ def linear_head(weight: Tensor, bias: Tensor | None = None) -> Head:
 class TextHead(Head):
     """`texts` (classes, dim), one unit vector per class, and the same for any extra encoder."""
 
+    prior = "text"
+
     def scores(self, features: Features) -> Tensor:
         return zero_shot_scores(features, self.state, "texts")
+
+    def traits_used(self, task: "Task") -> Iterable[tuple[int, str]]:
+        """The classes' descriptions, if its vectors are theirs."""
+        from traitshot.traits.rows import own_traits
+
+        texts = task.texts["embedding"]
+        if not (task.traits and self.state["texts"].equal(texts.or_names(texts.descriptions))):
+            return ()
+        return task.numbered(own_traits(task.traits.descriptions, task.traits.classes))
 
 
 class TipHead(Head):

@@ -1,8 +1,8 @@
 """The hybrid cache as a classifier: class and property prototypes beside zero-shot CLIP (section V-F)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from torch import Tensor
 
@@ -10,6 +10,9 @@ from traitshot.core.features import Features
 from traitshot.core.tensors import under
 from traitshot.methods.bct.mpg import MultiPropertyGenerator, unit_patches
 from traitshot.methods.head import LOGIT_SCALE, Head, cache_affinity, clip_scores
+
+if TYPE_CHECKING:
+    from traitshot.methods.task import Task
 
 
 class CacheScores(NamedTuple):
@@ -49,6 +52,12 @@ class BCTHead(Head):
     def parts(self, features: Features) -> dict[str, Tensor]:
         scores = cache_scores(self.state, features["embedding"], self.mpg(features["patches"]))
         return {name.replace("_", " "): LOGIT_SCALE / 2 * part for name, part in scores._asdict().items()}
+
+    def traits_used(self, task: "Task") -> Iterable[tuple[int, str]]:
+        from traitshot.traits.properties import dominant_properties
+
+        assert task.traits
+        return task.numbered(dominant_properties(task.support, task.traits, task.settings.traits).query("text != ''"))
 
     def attention(self, features: Features) -> Tensor:
         return self.mpg.attend(unit_patches(features["patches"]))[1]

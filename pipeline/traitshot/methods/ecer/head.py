@@ -1,6 +1,8 @@
 """A trained backbone with calibrated prototypes, as a classifier."""
 
+from collections.abc import Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from torch import Tensor, nn
 
@@ -11,6 +13,9 @@ from traitshot.methods.ecer.network.backbones import build_backbone
 from traitshot.methods.ecer.network.space import Space
 from traitshot.methods.ecer.presets import Architecture
 from traitshot.methods.head import Head
+
+if TYPE_CHECKING:
+    from traitshot.methods.task import Task
 
 SCALE = 10.0
 
@@ -34,3 +39,7 @@ class ECERHead(Head):
         """`pixels` is (images, size, size, 3), with values from 0 to 255."""
         queries = self.network["space"](self.network["backbone"](features["pixels"])["embedding"])
         return SCALE * cosine_scores(queries, self.state["prototypes"])
+
+    def traits_used(self, task: "Task") -> Iterable[tuple[int, str]]:
+        assert task.traits
+        return task.numbered(task.traits.entities.query("selected"))

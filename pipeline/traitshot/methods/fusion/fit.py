@@ -7,15 +7,14 @@ from torch import Tensor
 
 from traitshot.core.console import logger
 from traitshot.core.products import dots
-from traitshot.core.tensors import State
 from traitshot.data.support import Support
-from traitshot.methods.fusion.head import FusionHead, directions_of, joined, kernel
+from traitshot.methods.fusion.head import FusionHead, kernel
 from traitshot.methods.fusion.hyperparameters import CONSTANTS, Constants, default_hyperparameters
 from traitshot.methods.fusion.ridge import factorise, targets, tune, unseen_bias
 from traitshot.methods.fusion.text_prior import text_prior
+from traitshot.methods.layers import directions_of, joined, standardisers
 from traitshot.methods.task import Task
 
-VARIANCE_FLOOR = 0.1
 TUNING_PHOTOS = 800
 TUNING_SHOTS = 64
 ROWS_AT_ONCE = 2048
@@ -25,12 +24,13 @@ def fit_fusion(task: Task, constants: Constants = CONSTANTS) -> FusionHead:
     """Only the plain views are used, because random crops add nothing."""
     kept, photos = _at_most(task.support, task.settings.fusion.max_photos), len(task.support)
     task = replace(task, support=(support := task.support.subset(kept)))
-    state = standardisers(support)
-    directions = directions_of(support.plain(torch.arange(len(support))), state)
+    plain = support.plain(torch.arange(len(support)))
+    state = standardisers(plain, support.balance)
+    directions = directions_of(plain, state)
     words, logits = text_prior(task)
 
     rows, classes = _tuning_sample(support)
-    sample = Support({}, torch.searchsorted(classes, support.labels[rows]))
+    sample = Support({}, torch.searchsorted(classes, support.labels[rows]), groups=support.group_of[rows])
     cosines = torch.stack([dots(layer[rows], layer[rows]) for layer in directions], -1)
     hyper = tune(default_hyperparameters(task, constants), cosines, logits[rows][:, classes], sample)
 
@@ -50,19 +50,6 @@ def fit_fusion(task: Task, constants: Constants = CONSTANTS) -> FusionHead:
             "bias": unseen_bias(support, hyper),
         }
     )
-
-
-def standardisers(support: Support) -> State:
-    """Each layer's `mean.` and `scale.`, with every class counting the same."""
-    state: State = {}
-    weights = support.balance / max(1, len(support))
-    for layer, views in support.features.items():
-        values = views[:, 0].float()
-        mean = weights @ values
-        variance = weights @ (values - mean).square()
-        floor = (VARIANCE_FLOOR * variance.mean()).clamp_min(1e-12)
-        state |= {f"mean.{layer}": mean, f"scale.{layer}": (variance + floor).rsqrt()}
-    return state
 
 
 def _gram(centres: Tensor, sharpness: Tensor) -> Tensor:

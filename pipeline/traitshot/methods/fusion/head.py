@@ -1,16 +1,19 @@
 """Scoring with a fusion head."""
 
+from collections.abc import Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from traitshot.core.features import Features
 from traitshot.core.products import dots, rough_dots
-from traitshot.core.tensors import under
 from traitshot.methods.fusion.words import WordsHead
 from traitshot.methods.head import Head
+from traitshot.methods.layers import embedded
+
+if TYPE_CHECKING:
+    from traitshot.methods.task import Task
 
 KERNEL_OFFSET = 0.35  # lets the regression shift a whole class
 
@@ -20,6 +23,8 @@ class FusionHead(Head):
 
     Each layer has a `mean.` and a `scale.`, and its place in `shares`, in the order of the layers' names.
     """
+
+    prior = "fusion"
 
     def parts(self, features: Features) -> dict[str, Tensor]:
         return self.words.parts(features) | self.photo_parts(features)
@@ -42,16 +47,13 @@ class FusionHead(Head):
     def trait_shares(self, features: Features) -> dict[str, Tensor]:
         return self.words.trait_shares(features)
 
-    def embed(self, features: Features) -> Tensor:
-        """One unit vector per photo, in the space that the kernel compares."""
-        return joined(directions_of(features, self.state), self.state["shares"])
-
-    def similarity(self, features: Features) -> Tensor:
-        return kernel(rough_dots(self.embed(features), self.centres), self.state["sharpness"])
+    def traits_used(self, task: "Task") -> Iterable[tuple[int, str]]:
+        return self.words.traits
 
     def _likeness(self, features: Features) -> Tensor:
         """Without the kernel's offset, which is the same for every photo."""
-        return self.similarity(features).sub_(KERNEL_OFFSET)
+        cosines = rough_dots(embedded(features, self.state), self.centres)
+        return kernel(cosines, self.state["sharpness"]).sub_(KERNEL_OFFSET)
 
     @cached_property
     def words(self) -> WordsHead:
@@ -64,17 +66,6 @@ class FusionHead(Head):
     @cached_property
     def coefficients(self) -> Tensor:
         return self.state["coefficients"].T.contiguous()
-
-
-def directions_of(features: Features, state: dict[str, Tensor]) -> list[Tensor]:
-    """Each layer, standardised and at unit length."""
-    layers = sorted(under("mean.", state))
-    return [F.normalize((features[n].float() - state[f"mean.{n}"]) * state[f"scale.{n}"], dim=-1) for n in layers]
-
-
-def joined(directions: list[Tensor], shares: Tensor) -> Tensor:
-    """One vector per photo, whose dot products are the layers' cosines, weighted by their shares."""
-    return torch.cat([layer * shares[place].sqrt() for place, layer in enumerate(directions)], -1)
 
 
 def kernel(cosines: Tensor, sharpness: Tensor) -> Tensor:

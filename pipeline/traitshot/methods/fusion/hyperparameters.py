@@ -46,7 +46,7 @@ def default_hyperparameters(task: Task, constants: Constants = CONSTANTS) -> Hyp
 
 def covariates(task: Task) -> Tensor:
     """1, and the logarithms of the shots and the ways, within the range that the constants were fitted on."""
-    counts = task.support.counts[task.support.counts > 0]
+    counts = task.support.group_counts[task.support.counts > 0]
     shots = min(float(counts.log().sum()) / max(1, len(counts)), math.log(MOST_SHOTS))
     return torch.tensor([1, shots, math.log(min(max(1, len(counts)), MOST_WAYS) / USUAL_WAYS)])
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from traitshot.methods.fusion.cascade import CascadeHead
+from traitshot.methods.cascade import CascadeHead
 from traitshot.methods.fusion.fit import fit_fusion
 from traitshot.methods.fusion.hyperparameters import CONSTANTS, Constants
 from traitshot.methods.head import Head
@@ -10,7 +10,6 @@ from traitshot.methods.method import Method
 from traitshot.methods.task import Task
 from traitshot.methods.unlabelled.distilling import POOLED_MARGIN, distilled
 from traitshot.methods.unlabelled.fit import learn_from_pool
-from traitshot.methods.unlabelled.head import PooledCascadeHead
 
 MARGIN = 2.5
 """The lead in logits from which the backbone's answer stands."""
@@ -32,5 +31,5 @@ class Fusion(Method):
             return full
         first = fit_fusion(backbone_only, self.constants)
         if task.unlabelled:
-            return PooledCascadeHead.of(distilled(first, full, task), full, POOLED_MARGIN)
+            return CascadeHead.of(distilled(first, full, task), full, POOLED_MARGIN)
         return CascadeHead.of(first, full, MARGIN)

@@ -44,16 +44,13 @@ def left_out_scores(inverse: Tensor, wanted: Tensor, folds: list[Tensor]) -> Ten
 def tune(default: Hyperparameters, cosines: Tensor, logits: Tensor, support: Support) -> Hyperparameters:
     """The most probable hyperparameters, given the defaults and the scores of left-out photos.
 
-    cosines: (images, images, layers). One photo of every class is left out at a time: leaving out a single
-    photo would make its class the smallest, which at few shots outweighs all else.
+    cosines: (images, images, layers). One group of every class is left out at a time: leaving out a single
+    one would make its class the smallest, which at few shots outweighs all else.
     """
-    sizes = support.counts[support.labels]
-    fold_of = (support.ranks() % FOLDS).where(sizes > 1, -1)
-    folds = [(fold_of == fold).nonzero()[:, 0] for fold in range(max(fold_of.tolist(), default=-1) + 1)]
-    if not folds:
+    if not (folds := support.fold_rows(FOLDS)):
         return default
-    rows = torch.cat(folds)
-    sample_weight = (support.balance * (1 - 1 / sizes) ** 2)[rows]  # half a class left out says little of the whole
+    rows, sizes = torch.cat(folds), support.group_counts[support.labels]
+    sample_weight = (support.worth * (1 - 1 / sizes) ** 2)[rows]  # half a class left out says little of the whole
     shifts = {name: torch.zeros_like(getattr(default, name), requires_grad=True) for name in SPREAD}
     scale = torch.zeros((), requires_grad=True)
     optimiser = Adam([*shifts.values(), scale], betas=(0.5, 0.9))

@@ -64,7 +64,7 @@ def _posterior_mean(terms: Tensor, support: Support) -> Tensor:
     )
     rows = torch.arange(0, len(support), 1 + len(support) * support.classes // JUDGING_CELLS)
     chances = (terms[rows] @ readings.T).log_softmax(1)[torch.arange(len(rows)), support.labels[rows]]
-    return (priors.log() + TEMPERING * support.balance[rows] @ chances).softmax(0) @ readings
+    return (priors.log() + TEMPERING * support.worth[rows] @ chances).softmax(0) @ readings
 
 
 def _beats_chance(logits: Tensor, support: Support) -> Tensor:
@@ -76,8 +76,8 @@ def _beats_chance(logits: Tensor, support: Support) -> Tensor:
     if shown.sum() < 2:
         return torch.tensor(1.0)
     logits = logits - logits[:, shown].mean(1, keepdim=True)
-    own = logits[torch.arange(len(support)), support.labels] @ support.balance
-    error = (logits[:, shown].square().mean(1) @ support.balance.square()).sqrt()
+    own = logits[torch.arange(len(support)), support.labels] @ support.worth
+    error = (logits[:, shown].square().mean(1) @ (support.worth.square() / support.shares)).sqrt()
     if not error:
         return torch.tensor(1.0)
     return ((own / error - CHANCE[0]) / (CHANCE[1] - CHANCE[0])).clamp(0, 1)

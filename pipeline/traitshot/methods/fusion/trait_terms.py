@@ -18,7 +18,7 @@ CHOSEN_TRUST = 0.1
 
 
 class TraitTerms:
-    """`scorer` gives each trait's logit. `logits` has the classes' on the support photos, each photo left out."""
+    """`scorer` gives each trait's logit. `logits` has the classes' on the support photos, each group left out."""
 
     def __init__(self, task: Task, photos: Features, centre: Features) -> None:
         self.table = pd.DataFrame(columns=[*Row._fields, "owner"])
@@ -59,9 +59,11 @@ class TraitTerms:
             columns, rows = self.written & (self.owners == owner), support.labels == owner
             own = TraitScorer({f: weight[columns] for f, weight in scorer.weights.items()}, scorer.bias[columns])
             scores = own({feature: values[rows] for feature, values in photos.items()})
-            total, count = scores.sum(0) / spread, len(scores)
+            relatives = Support({}, support.labels[rows], groups=support.group_of[rows])
+            weighed, count = relatives.shares[:, None] * scores / spread, int(support.group_counts[owner])
+            total = weighed.sum(0)
             parts[columns] = _credence(total, count) / scores.shape[1]
-            left_out[rows] = (_credence(total - scores / spread, count - 1) * scores).mean(1)
+            left_out[rows] = (_credence(total - relatives.group_sums(weighed), count - 1) * scores).mean(1)
         logits = summed(scorer, self.owners, parts, nothing_like(scorer, support.classes))(photos)
         return parts, logits.scatter_(1, support.labels[:, None], left_out[:, None])
 

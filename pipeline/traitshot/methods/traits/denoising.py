@@ -5,7 +5,7 @@ from torch import Tensor
 
 from traitshot.core.products import dots
 from traitshot.data.support import Support
-from traitshot.methods.fusion.fit import standardisers
+from traitshot.methods.layers import standardisers
 from traitshot.traits.scoring import TraitScorer
 
 RIDGE = 1.0  # in units of a photo's mean squared length
@@ -21,7 +21,8 @@ class Denoiser:
     """
 
     def __init__(self, raw: TraitScorer, support: Support) -> None:
-        photos, state = support.plain(torch.arange(len(support))), standardisers(support)
+        photos = support.plain(torch.arange(len(support)))
+        state = standardisers(photos, support.balance)
         self.means = {layer: state[f"mean.{layer}"] for layer in photos}
         self.scales = {layer: state[f"scale.{layer}"] / own.shape[1] ** 0.5 for layer, own in photos.items()}
         self.layers = {layer: (own.float() - self.means[layer]) * self.scales[layer] for layer, own in photos.items()}

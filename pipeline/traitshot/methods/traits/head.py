@@ -1,6 +1,8 @@
 """A head whose scores are sums of named traits' terms. Its tensors' names start with `text_`."""
 
+from collections.abc import Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -9,6 +11,9 @@ from traitshot.core.features import Features
 from traitshot.core.products import dots
 from traitshot.core.tensors import State, from_tensor, under
 from traitshot.methods.head import Head
+
+if TYPE_CHECKING:
+    from traitshot.methods.task import Task
 
 WEIGHT, TRAIT = "text_weight", "text_trait."
 
@@ -34,6 +39,9 @@ class TraitsHead(Head):
         cells = torch.tensor([rows[text] for _, text in self.traits]), self.state["text_owners"]
         shares = torch.zeros(len(rows), len(self.state["text_bias"])).index_put_(cells, self.terms(features)[0])
         return dict(zip(rows, shares, strict=True))
+
+    def traits_used(self, task: "Task") -> Iterable[tuple[int, str]]:
+        return self.traits
 
     def terms(self, features: Features) -> Tensor:
         """(images, traits), in the order of `traits`."""

@@ -3,18 +3,19 @@
 import torch
 
 from traitshot.core.products import dots
-from traitshot.methods.fusion.head import FusionHead, directions_of, joined
+from traitshot.methods.head import Head
+from traitshot.methods.layers import embedded
 from traitshot.methods.task import Task
 from traitshot.methods.unlabelled.fit import OFFSET
 from traitshot.methods.unlabelled.head import PooledHead
-from traitshot.methods.unlabelled.space import SAMPLE, standardisers
+from traitshot.methods.unlabelled.space import SAMPLE, scaling_of
 
 RIDGE = 0.1
 POOLED_MARGIN = 4.5
 """A pool widens the leads, so the first head needs a larger one than plain fusion's before its answer stands."""
 
 
-def distilled(student: FusionHead, teacher: FusionHead, task: Task) -> PooledHead:
+def distilled(student: Head, teacher: Head, task: Task) -> PooledHead:
     """`student` plus a ridge regression, on the backbone's layers, of what its scores lack of `teacher`'s on the pool.
 
     The two heads' scores then have one scale, so one temperature serves both. The support photos take part too, or a
@@ -24,12 +25,12 @@ def distilled(student: FusionHead, teacher: FusionHead, task: Task) -> PooledHea
     pooled, labelled = _sample(len(task.unlabelled["embedding"])), task.support.plain(_sample(len(task.support)))
     photos = {name: torch.cat([value[pooled], labelled[name]]) for name, value in task.unlabelled.items()}
     gaps = teacher.scores(photos) - student.scores(photos)
-    pool = standardisers({name: value for name, value in photos.items() if not name.startswith("extra")})
-    points = joined(directions_of(photos, pool), pool["shares"])
+    pool = scaling_of({name: value for name, value in photos.items() if not name.startswith("extra")})
+    points = embedded(photos, pool)
     gram = dots(points, points) + OFFSET**2 + RIDGE * torch.eye(len(points))
     coefficients = torch.cholesky_solve(gaps - gaps.mean(1, keepdim=True), torch.linalg.cholesky(gram))
     pool |= {"weight": coefficients.T @ points, "bias": OFFSET**2 * coefficients.sum(0)}
-    return PooledHead(student.state | {f"pool.{name}": value for name, value in pool.items()})
+    return PooledHead.of(student, pool)
 
 
 def _sample(count: int) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""From a fusion head and a pool of unlabelled photos to a better head."""
+"""From a head and a pool of unlabelled photos to a better head."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.methods.fusion.head import FusionHead
+from traitshot.methods.head import Head
 from traitshot.methods.task import Task
 from traitshot.methods.unlabelled.head import PooledHead
 from traitshot.methods.unlabelled.soft_labels import soft_labels
@@ -26,7 +26,7 @@ class Lesson(NamedTuple):
     bias: Tensor
 
 
-def learn_from_pool(head: FusionHead, task: Task) -> FusionHead:
+def learn_from_pool(head: Head, task: Task) -> Head:
     """Without a pool, `head` itself."""
     if not task.unlabelled:
         return head
@@ -35,7 +35,7 @@ def learn_from_pool(head: FusionHead, task: Task) -> FusionHead:
     best = lesson.labels.max(1)
     pool = space.state | {"weight": lesson.weight @ space.components, "bias": lesson.bias}
     pool |= {"classes": best.indices.int(), "confidence": best.values, "sample_weight": lesson.sample_weight}
-    return PooledHead(head.state | {f"pool.{name}": value for name, value in pool.items()})
+    return PooledHead.of(head, pool)
 
 
 def space_of(task: Task) -> Space:

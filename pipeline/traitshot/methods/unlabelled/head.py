@@ -1,35 +1,40 @@
-"""Scoring with a fusion head that has also learned from unlabelled photos."""
-
-from functools import cached_property
+"""Scoring with a head that has also learned from unlabelled photos."""
 
 from torch import Tensor
 
 from traitshot.core.features import Features
 from traitshot.core.products import dots
-from traitshot.core.tensors import under
-from traitshot.methods.fusion.cascade import CascadeHead
-from traitshot.methods.fusion.head import FusionHead, directions_of, joined
+from traitshot.core.tensors import State, under
+from traitshot.methods.head import Head
+from traitshot.methods.layers import embedded
+from traitshot.methods.wrapper import Wrapper
+
+POOL_LABELS = ("classes", "confidence", "sample_weight")
 
 
-class PooledHead(FusionHead):
-    """Fusion's scores plus a linear term. Its size does not follow the pool's, apart from three numbers a photo.
+class PooledHead(Wrapper):
+    """The scores of `base` plus a linear term. Its size does not follow the pool's, apart from three numbers a photo.
 
-    Its tensors start with `pool.`. `weight` (classes, joined dim) and `bias` (classes,) act on the layers as the pool
-    standardises them. `classes`, `confidence` and `sample_weight` record what each pool photo was taken for, and how
-    much it counted.
+    Its own tensors start with `pool.`. `weight` (classes, joined dim) and `bias` (classes,) act on the layers as the
+    pool standardises them.
     """
 
-    def photo_parts(self, features: Features) -> dict[str, Tensor]:
-        points = joined(directions_of(features, self.pool), self.pool["shares"])
-        likeness = dots(points, self.pool["weight"]) + self.pool["bias"]
-        return super().photo_parts(features) | {"likeness to the unlabelled photos": likeness}
+    def __init__(self, state: State, base: Head) -> None:
+        super().__init__(state, base=base)
+        self.pool, self.prior = under("pool.", state), "pool"
 
-    @cached_property
-    def pool(self) -> dict[str, Tensor]:
-        return under("pool.", self.state)
+    @classmethod
+    def of(cls, base: Head, pool: State) -> "PooledHead":
+        return cls({f"pool.{name}": value for name, value in pool.items()}, base)
 
+    def scores(self, features: Features) -> Tensor:
+        return self.main.scores(features) + self._likeness(features)
 
-class PooledCascadeHead(CascadeHead):
-    """A cascade of two such heads. Only the full one records the pool's photos."""
+    def parts(self, features: Features) -> dict[str, Tensor]:
+        return self.main.parts(features) | {"likeness to the unlabelled photos": self._likeness(features)}
 
-    stage = PooledHead
+    def pool_labels(self) -> State:
+        return {name: self.pool[name] for name in POOL_LABELS if name in self.pool}
+
+    def _likeness(self, features: Features) -> Tensor:
+        return dots(embedded(features, self.pool), self.pool["weight"]) + self.pool["bias"]

@@ -9,14 +9,13 @@ from torch.nn import functional as F
 from traitshot.core.features import Features
 from traitshot.core.products import dots
 from traitshot.core.tensors import State
-from traitshot.methods.fusion.head import directions_of, joined
+from traitshot.methods.layers import embedded, standardisers
 
 SAMPLE = 2500
 """How many photos the axes are learned from, and among how many a photo's neighbours are sought."""
 
 LAYER_WEIGHTS = {"embedding": 1.8, "texture": 0.6, "unusual": 0.25}  # any other layer has 1
 EXTRA_WEIGHT = 1.3
-VARIANCE_FLOOR = 0.1
 NEIGHBOURS = 5
 SHRINKAGE = 0.3
 CLOSEST = 3
@@ -34,7 +33,7 @@ class Space:
             -(-count // SAMPLE)
         )
         sample = {name: value[self.blocks[0]] for name, value in pool.items()}
-        self.state = standardisers(sample)
+        self.state = scaling_of(sample)
         self.sample = self._embed(sample)
         gram = dots(self.sample, self.sample)
         with torch.random.fork_rng(devices=[]):
@@ -80,7 +79,7 @@ class Space:
         return torch.cat(parts)
 
     def _embed(self, features: Features) -> Tensor:
-        return joined(directions_of(features, self.state), self.state["shares"])
+        return embedded(features, self.state)
 
     def _embed_in_parts(self, features: Features) -> Iterator[Tensor]:
         return map(self._embed, parts_of(features))
@@ -92,18 +91,12 @@ def parts_of(features: Features, rows: int = 512) -> Iterator[Features]:
         yield {name: value[start : start + rows] for name, value in features.items()}
 
 
-def standardisers(sample: Features) -> State:
+def scaling_of(sample: Features) -> State:
     layers = sorted(sample)
     shares = torch.tensor(
         [LAYER_WEIGHTS.get(name.split(".")[-1], 1) * EXTRA_WEIGHT ** ("." in name) for name in layers]
     )
-    state = {"shares": shares / shares.sum()}
-    for layer in layers:
-        values = sample[layer].float()
-        variance = (values - (mean := values.mean(0))).square().mean(0)
-        floor = (VARIANCE_FLOOR * variance.mean()).clamp_min(1e-12)
-        state |= {f"mean.{layer}": mean, f"scale.{layer}": (variance + floor).rsqrt()}
-    return state
+    return standardisers(sample, torch.ones(len(sample["embedding"]))) | {"shares": shares / shares.sum()}
 
 
 def _distance(cosines: Tensor) -> tuple[Tensor, Tensor]:

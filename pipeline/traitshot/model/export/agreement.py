@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from traitshot.core.console import progress
 from traitshot.data.images import load_image
@@ -46,7 +47,7 @@ def agreement(model: Model, file: Path, paths: Sequence[str], read: Reader, limi
             if label >= 0:
                 pixels = np.asarray(load_image(read(path), recipe.detail, decoder=recipe.preprocessing.decoder))
                 found = session.run(["probabilities"], {"pixels": pixels[None]})[0][0]
-                same += int(found.argmax() == label)
+                same += int(model.manifest.calibration.ranked(torch.tensor(found[None]))[0].item() == label)
                 gaps.append(abs(found[label] - probability))
             bar.update(1)
     return Agreement(len(gaps), same, float(max(gaps, default=0)))

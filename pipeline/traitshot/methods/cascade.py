@@ -1,39 +1,29 @@
-"""Two fusion heads in a row, so that the costly encoders see only the photos that need them."""
-
-from functools import cached_property
-from typing import ClassVar
+"""Any two heads in a row, so that the costly encoders see only the photos that need them."""
 
 import torch
 from torch import Tensor
 
 from traitshot.core.features import Features
-from traitshot.core.tensors import under
-from traitshot.methods.fusion.head import FusionHead
+from traitshot.core.tensors import State
 from traitshot.methods.head import Head
+from traitshot.methods.wrapper import Wrapper
 
 
-class CascadeHead(Head):
-    """`first.` reads the backbone alone, and answers if its best score leads by `margin`. Otherwise `full.` does.
+class CascadeHead(Wrapper):
+    """`first` reads the backbone alone, and answers if its best score leads by `margin`. Otherwise `full` does.
 
     The margin is fixed by the fit, so a photo's route and answer depend on no other photo.
     """
 
     cascades = True
-    stage: ClassVar[type[FusionHead]] = FusionHead
+
+    def __init__(self, state: State, first: Head, full: Head) -> None:
+        super().__init__(state, first=first, full=full)
+        self.first, self.full = first, full
 
     @classmethod
-    def of(cls, first: FusionHead, full: FusionHead, margin: float) -> "CascadeHead":
-        heads = {"first": first, "full": full}
-        state = {f"{stage}.{name}": value for stage, head in heads.items() for name, value in head.state.items()}
-        return cls(state | {"margin": torch.tensor(margin)})
-
-    @cached_property
-    def first(self) -> FusionHead:
-        return self.stage(under("first.", self.state))
-
-    @cached_property
-    def full(self) -> FusionHead:
-        return self.stage(under("full.", self.state))
+    def of(cls, first: Head, full: Head, margin: float) -> "CascadeHead":
+        return cls({"margin": torch.tensor(margin)}, first, full)
 
     def needs_extras(self, features: Features) -> Tensor:
         return self._unsure(self.first.scores(features))
