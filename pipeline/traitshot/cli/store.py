@@ -20,5 +20,5 @@ def store(
     for kind in stored_kinds():
         if prune is not None and kind != "llm":
             Store(kind).prune(prune)
-        sizes = [entry.stat().st_size for entry in Store(kind).entries()]
+        sizes = Store(kind).sizes()
         print(f"{sum(sizes) / 1e6:10.1f} MB {len(sizes):9} entries  {SHOWN_AS.get(kind, kind)}")

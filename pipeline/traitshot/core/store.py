@@ -7,14 +7,18 @@ import re
 import time
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from traitshot.core.files import replacing
+from traitshot.core.errors import TraitshotError
+from traitshot.core.files import replacing, sweep
 
 CHECKSUM_BYTES = 4
-ENTRY = re.compile(r"[0-9a-f]{62}|\.[0-9a-f]{32}")  # or what a killed writer left
+BLOCK_BYTES = 4096
+PARTS = "[0-9a-f][0-9a-f]"
+ENTRY = re.compile(r"[0-9a-f]{62}|\.[0-9a-f]{32}")  # or what a killed writer of release 0.2.0 left
 
 
 def store_root() -> Path:
@@ -47,24 +51,48 @@ class Store:
         return value if value and checksum == _checksum(value) else None
 
     def put(self, key: str, value: bytes) -> None:
-        with replacing(self._path(key)) as scratch:
-            scratch.write_bytes(_checksum(value) + value)
+        """Windows refuses to replace an entry that another run has open. That entry then serves as well."""
+        try:
+            with replacing(self._path(key), in_bulk=True) as scratch:
+                scratch.write_bytes(_checksum(value) + value)
+        except TraitshotError as error:
+            if not (isinstance(error.__cause__, PermissionError) and os.path.lexists(self._path(key))):
+                raise
 
     def delete(self, key: str) -> None:
-        self._path(key).unlink(missing_ok=True)
+        _remove(self._path(key))
 
     def entries(self) -> Iterator[Path]:
         """Only files that the store wrote, in case its folder is shared with something else."""
-        return (file for file in self.folder.glob("[0-9a-f][0-9a-f]/*") if ENTRY.fullmatch(file.name))
+        return (file for file in self.folder.glob(f"{PARTS}/*") if ENTRY.fullmatch(file.name))
 
     def prune(self, days: float) -> None:
-        """Delete the entries that were written longer ago."""
+        """Delete the entries that were written longer ago, and what killed writers left."""
+        for part in self.folder.glob(PARTS):
+            sweep(part)
+        for entry, status in self._statuses():
+            if status.st_mtime < time.time() - days * 86400:
+                _remove(entry)
+
+    def sizes(self) -> list[int]:
+        """The bytes of disk that each entry takes. Windows does not tell, so there it is whole blocks."""
+        return [
+            512 * own.st_blocks if hasattr(own, "st_blocks") else -(-own.st_size // BLOCK_BYTES) * BLOCK_BYTES
+            for _, own in self._statuses()
+        ]
+
+    def _statuses(self) -> Iterator[tuple[Path, os.stat_result]]:
         for entry in self.entries():
-            if entry.stat().st_mtime < time.time() - days * 86400:
-                entry.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):  # another run has deleted it
+                yield entry, entry.stat()
 
     def _path(self, key: str) -> Path:
         return self.folder / key[:2] / key[2:]
+
+
+def _remove(entry: Path) -> None:
+    with suppress(FileNotFoundError, PermissionError):  # on Windows, one that another run has open stays
+        entry.unlink()
 
 
 def _checksum(value: bytes) -> bytes:

@@ -24,7 +24,7 @@ UNSORTED = "unsorted"
 # What some system forbids or hides in a folder's name, and the device names of Windows.
 UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f]|^[. ]|[. ]$')
 DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-LONGEST_NAME = 200  # in bytes
+LONGEST_NAME, LONGEST_FILE_NAME = 200, 255  # in bytes
 
 
 def require_destination(folder: Path, inputs: Iterable[Path]) -> None:
@@ -57,8 +57,8 @@ def sort_photos(photos: Sequence[str], table: pd.DataFrame, labels: Iterable[str
         if copies or photo.parent == home:
             elsewhere += bool(copies) and not any(file.is_relative_to(home) for file in copies)
             continue
-        free = (home / f"{stem}{photo.suffix}" for stem in _numbered(photo.stem.lstrip(".")))
-        with replacing(next(file for file in free if not os.path.lexists(file))) as scratch:
+        free = (home / name for name in _numbered(photo.stem.lstrip("."), photo.suffix))
+        with replacing(next(file for file in free if not os.path.lexists(file)), in_bulk=True) as scratch:
             shutil.copy2(photo, scratch)
         copied += 1
     logger.info(f"Copied {copied} photos into {folder}.")
@@ -85,9 +85,13 @@ def _safe(label: str) -> str:
     return f"class {name}" if is_split or is_unsorted(name) or DEVICE.fullmatch(name) else name
 
 
-def _numbered(name: str) -> Iterator[str]:
-    yield name
-    yield from (f"{name} ({number})" for number in count(2))
+def _numbered(stem: str, suffix: str = "") -> Iterator[str]:
+    """The stem gives up its last letters where a number would make the name too long."""
+    yield stem + suffix
+    for number in count(2):
+        while len(os.fsencode(name := f"{stem} ({number}){suffix}")) > LONGEST_FILE_NAME:
+            stem = stem[:-1]
+        yield name
 
 
 def _files_by_digest(folder: Path, photos: set[Path]) -> dict[str, list[Path]]:
