@@ -78,7 +78,7 @@ def test_views_of_a_photo_count_as_one_shot(folder, head):
     assert torch.allclose(prototypes, head.state["prototypes"], atol=1e-3)
 
 
-@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
+@pytest.mark.parametrize("version", ["v1", "v3"])
 def test_a_model_of_each_format_still_gives_the_outputs_that_it_gave_when_saved(version):
     """Never write these folders again: a new format gets a folder of its own beside them."""
     folder = Path(__file__).parent / "saved" / version

@@ -1,5 +1,6 @@
 """A DVC workspace: the user's settings, prompts and methods, and a pipeline that runs the installed package."""
 
+import io
 import json
 import shutil
 import subprocess
@@ -9,9 +10,12 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from traitshot.config.fields import Section
 from traitshot.config.reading import make_settings
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError, first_line
+from traitshot.core.files import write_file
+from traitshot.core.manifests import read_manifest
 from traitshot.core.resources import PROJECT
 from traitshot.core.store import key_of
 
@@ -37,11 +41,11 @@ def create_workspace(folder: Path, data: Path | None, settings: Mapping[str, Any
     given = make_settings({"data": data.resolve(), "shots": "all"} if data else {}, settings or {})
     params = params_with(_with_absolute_paths(given))
     for name in ["prompts", *SCAFFOLD, *([] if data else [DEMO])]:
-        copy(PROJECT / name, folder / name)
+        copy_missing(name, folder)
     (folder / "methods").mkdir()
-    (folder / "dvc.yaml").write_text(shipped_pipeline("dvc.yaml"), encoding="utf-8")
+    write_file(folder / "dvc.yaml", shipped_pipeline("dvc.yaml"))
     write_record(folder)
-    write_yaml(params, folder / "params.yaml")
+    write_file(folder / "params.yaml", yaml_text(params))
     _git(folder, "init")
     _git(folder, "add", ".")
     _commit(folder, "Create a traitshot workspace")
@@ -53,8 +57,15 @@ def add_ecer(folder: Path) -> None:
     if not in_checkout and not (folder / RECORD).is_file():
         raise TraitshotError(f"{folder} is not a workspace of this release. Create one, or add --upgrade.")
     if not (target := folder / ECER).exists():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(PIPELINES[ECER].read_text("utf-8") if in_checkout else shipped_pipeline(ECER), "utf-8")
+        write_file(target, PIPELINES[ECER].read_bytes() if in_checkout else shipped_pipeline(ECER))
+
+
+def require_upgraded(folder: Path) -> None:
+    """The stages of another release would name other inputs and outputs than the installed code reads and writes."""
+    if (folder / RECORD).is_file():
+        written = read_manifest(folder / RECORD, FORMAT_VERSION)["written"].split()
+        if any(mark_of(name, shipped_pipeline(name)) not in written for name in PIPELINES):
+            raise TraitshotError("This workspace has another release's stages. Run `traitshot init . --upgrade`.")
 
 
 def shipped_pipeline(name: str) -> str:
@@ -68,7 +79,7 @@ def as_installed(commands: str) -> str:
 def write_record(folder: Path) -> None:
     marks = {mark for name in PIPELINES for mark in marks_of(name, shipped_pipeline(name))}
     record = {"format": "traitshot workspace", "format_version": FORMAT_VERSION, "written": " ".join(sorted(marks))}
-    (folder / RECORD).write_text(json.dumps(record, indent=1) + "\n")
+    write_file(folder / RECORD, json.dumps(record, indent=1) + "\n")
 
 
 def mark_of(name: str, content: Any) -> str:
@@ -95,31 +106,31 @@ def _with_absolute_paths(settings: Settings) -> Settings:
 def params_with(settings: Settings) -> Any:
     """`params.yaml` with its comments, and with these values in place of any that experiments in a checkout left."""
 
-    def fill(own: Any, values: Mapping[str, Any]) -> Any:
-        for key, value in values.items():
-            if isinstance(value, Mapping) and key != "options":
-                fill(own[key], value)
+    def fill(own: Any, section: Section) -> Any:
+        for key, value in section.model_dump(mode="json").items():
+            if isinstance(inner := getattr(section, key), Section):
+                fill(own[key], inner)
             elif own[key] != value:
                 own[key] = value
         return own
 
-    return fill(YAML().load(PROJECT / "params.yaml"), settings.model_dump(mode="json"))
+    return fill(YAML().load(PROJECT / "params.yaml"), settings)
 
 
-def write_yaml(content: Any, file: Path) -> None:
+def yaml_text(content: Any) -> str:
     """With its comments, and with `null` spelled out."""
-    yaml = YAML()
+    yaml, text = YAML(), io.StringIO()
     yaml.width, yaml.Representer = 4096, type("Representer", (yaml.Representer,), {})  # leaves other writers alone
     yaml.representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
-    yaml.dump(content, file)
+    yaml.dump(content, text)
+    return text.getvalue()
 
 
-def copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if source.is_dir():
-        shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__"))
-    else:
-        shutil.copyfile(source, target)
+def copy_missing(name: str, folder: Path) -> None:
+    """Give the workspace traitshot's file of this name, or those files of such a folder that it lacks."""
+    for source in [PROJECT / name, *(PROJECT / name).rglob("*")]:
+        if source.is_file() and not (target := folder / source.relative_to(PROJECT)).exists():
+            write_file(target, source.read_bytes())
 
 
 def _commit(folder: Path, message: str) -> None:

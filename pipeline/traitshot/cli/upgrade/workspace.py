@@ -1,18 +1,24 @@
-"""The order of an upgrade, and what it does to the settings, the prompts and the configuration."""
+"""The order of an upgrade, and what it does to the settings, the prompts and the configuration.
+
+An upgrade that is killed at any point ends the same when it is run again. Each file is replaced in one step, each step
+can be repeated, and what marks the workspace as an old one, which is its copy of the library and its record, goes last.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from traitshot.cli.upgrade.code import remove_copied_code
-from traitshot.cli.upgrade.pipelines import load_yaml, upgrade_ecer, upgrade_pipeline
-from traitshot.cli.workspace import ECER, FORMAT_VERSION, RECORD, copy, params_with, write_record, write_yaml
+from traitshot.cli.upgrade.code import remove_code, superseded_code, tidy_copied_code
+from traitshot.cli.upgrade.pipelines import is_untouched, load_yaml, upgrade_pipeline
+from traitshot.cli.workspace import ECER, FORMAT_VERSION, RECORD, copy_missing, params_with, write_record, yaml_text
 from traitshot.config.reading import make_settings
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError, some
+from traitshot.core.files import write_file
 from traitshot.core.manifests import read_manifest
-from traitshot.core.resources import PACKAGE, PROJECT
+from traitshot.core.resources import PACKAGE
+from traitshot.methods.registry import METHODS
 
 FIRST_RECORD = Path(__file__).with_name("format_1.json")
 """Workspaces of format 1 have no record, so this holds the marks of everything that 0.1.0 wrote."""
@@ -35,26 +41,40 @@ def upgrade_workspace(folder: Path) -> list[str]:
     is_first = not (folder / RECORD).exists() or (folder / "pipeline/traitshot").is_dir()  # an old experiment has it
     if is_first and not re.search(rb"-m (stages\.|traitshot\.stage )index\b", (folder / "dvc.yaml").read_bytes()):
         raise TraitshotError(f"{folder} is not a traitshot workspace: its dvc.yaml has none of traitshot's stages.")
-    written = set(read_manifest(FIRST_RECORD if is_first else folder / RECORD, FORMAT_VERSION)["written"].split())
+    record = read_manifest(FIRST_RECORD if is_first else folder / RECORD, FORMAT_VERSION)
+    written, leaving = set(record["written"].split()), superseded_code(folder, record.get("stages", "").split())
     for pipeline in (folder / name for name in ("dvc.yaml", ECER) if (folder / name).exists()):
         load_yaml(pipeline)  # any fault must show before the first change
-    params = load_yaml(folder / "params.yaml")
-    added = list(_add_missing(params, params_with(Settings()), AS_IN_FORMAT_1 if is_first else {}))
-    make_settings(params)
 
-    notes = [*remove_copied_code(folder, written), *_reconfigure(folder)] if is_first else []
-    notes += [*upgrade_pipeline(folder, "dvc.yaml", written), *upgrade_ecer(folder, written)]
-    for prompt in (PROJECT / "prompts").rglob("*"):
-        if prompt.is_file() and not (target := folder / prompt.relative_to(PROJECT)).exists():
-            copy(prompt, target)
-    if added:
-        write_yaml(params, folder / "params.yaml")
-        notes.append(f"params.yaml keeps your settings, and gains {some(added, len(added))}.")
-    former = [f"{key}={str(value).lower()}" for key, value in AS_IN_FORMAT_1.items() if key in added]
-    if is_first and former:
-        notes.append(f"To stay close to your earlier results, it has {', '.join(former)}. New workspaces differ there.")
+    notes = list(_upgrade_params(folder, AS_IN_FORMAT_1 if is_first else {}, leaving))
+    copy_missing("prompts", folder)
+    if is_first:
+        notes += [*_reconfigure(folder), *_remove_unused_ecer(folder, written)]
+    notes += upgrade_pipeline(folder, "dvc.yaml", written, leaving)
+    if (folder / ECER).exists():
+        notes += upgrade_pipeline(folder, ECER, written, leaving)
+        notes.append(
+            f"ECER-FSL's pipeline stays, and so does any model in artifacts/ecer. Run `dvc repro {ECER}:watch` once. "
+            "A whole run will train again, so copy a model that you want to keep."
+        )
+    notes += remove_code(folder, leaving, written)
+    if is_first:
+        notes += tidy_copied_code(folder)
     write_record(folder)
     return [*notes, f"Upgraded {folder.resolve()}. Read `git status` there, commit, and run `dvc repro`."]
+
+
+def _upgrade_params(folder: Path, as_before: Mapping[str, Any], leaving: list[Path]) -> Iterator[str]:
+    params = load_yaml(file := folder / "params.yaml")
+    added = list(_add_missing(params, params_with(Settings()), as_before))
+    settings = make_settings(params)
+    if added:
+        write_file(file.resolve(), yaml_text(params))
+        yield f"params.yaml keeps your settings, and gains {some(added, len(added))}."
+    if former := [f"{key}={str(value).lower()}" for key, value in as_before.items() if key in added]:
+        yield f"To stay close to your earlier results, it has {', '.join(former)}. New workspaces differ there."
+    for name in sorted({file.stem for file in leaving}.intersection(settings.all_methods).difference(METHODS)):
+        yield f"It lists your method {name!r}. Write that as methods/{name}.py, or take it off the list."
 
 
 def _add_missing(own: Any, defaults: Any, instead: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
@@ -70,10 +90,25 @@ def _add_missing(own: Any, defaults: Any, instead: Mapping[str, Any], prefix: st
 
 
 def _reconfigure(folder: Path) -> Iterator[str]:
-    with (folder / ".gitignore").open("a") as ignored:
-        ignored.write("\n!/kept/\n!/methods/\n")
+    ignored = file.read_bytes() if (file := folder / ".gitignore").exists() else b""
+    if missing := [line for line in (b"!/kept/", b"!/methods/") if line not in ignored.splitlines()]:
+        write_file(file.resolve(), b"\n".join([ignored, *missing, b""]))
     (folder / "methods").mkdir(exist_ok=True)
-    if (config := folder / ".dvc/config").is_file():
-        config.write_bytes(re.sub(rb' *type = "?hardlink,reflink,copy"?\s*?\n', b"", config.read_bytes()))
+    _without_line(folder / ".dvc/config", 'type = "?hardlink,reflink,copy"?')
     if any(file.is_file() for file in folder.glob("*.dvc")):
         yield "DVC's cache no longer uses hard links. `dvc checkout --relink` makes added photos writable again."
+
+
+def _remove_unused_ecer(folder: Path, written: set[str]) -> Iterator[str]:
+    """0.1.0 gave every workspace this pipeline, and DVC's commands fail on one that has never run."""
+    file = folder / ECER
+    if file.exists() and is_untouched(folder, ECER, written) and not file.with_suffix(".lock").exists():
+        _without_line(folder / ".dvcignore", re.escape(ECER))
+        file.unlink()
+        yield "ECER-FSL's pipeline had never run, and is removed. `traitshot init . --ecer` adds it again."
+
+
+def _without_line(file: Path, pattern: str) -> None:
+    if file.is_file():
+        lines = file.read_bytes().splitlines(keepends=True)
+        write_file(file.resolve(), b"".join(line for line in lines if not re.fullmatch(pattern.encode(), line.strip())))

@@ -8,7 +8,7 @@ import safetensors.torch
 from safetensors import SafetensorError
 
 from traitshot.core.errors import TraitshotError
-from traitshot.core.files import replacing
+from traitshot.core.files import write_file
 from traitshot.core.manifests import damaged, read_manifest
 from traitshot.core.tensors import snapshot
 from traitshot.methods.ecer.network.backbones import build_backbone
@@ -24,10 +24,8 @@ def write_network(network: ECER, folder: Path) -> None:
     blueprint = network.blueprint
     sections = {"architecture": asdict(blueprint.architecture), "aggregation": asdict(blueprint.aggregation)}
     manifest = {"format": "traitshot-ecer", "format_version": FORMAT_VERSION} | blueprint._asdict() | sections
-    with replacing(folder / WEIGHTS) as scratch:
-        scratch.write_bytes(safetensors.torch.save(snapshot(network.state_dict())))
-    with replacing(folder / MANIFEST) as scratch:
-        scratch.write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+    write_file(folder / WEIGHTS, safetensors.torch.save(snapshot(network.state_dict())))
+    write_file(folder / MANIFEST, json.dumps(manifest, indent=1) + "\n")
 
 
 def read_blueprint(folder: Path) -> Blueprint:
