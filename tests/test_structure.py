@@ -19,7 +19,8 @@ LAYERS = [
     "evaluation",
     "report",
     "explanation",
-    "classifier",
+    "classifier serving",
+    "teaching",
     "cli stage __init__",
 ]
 

@@ -20,6 +20,7 @@ COMMANDS = (
     "evaluate",
     "explain",
     "export",
+    "serve",
     "init",
     "inspect",
     "benchmark",
