@@ -98,9 +98,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         read: Reader
         if y is None:
             data, words_only = _data_paths(X), X is None or unlabelled is not None
-            index, read = index_sources(
-                data, layout=settings.layout, exclude=settings.exclude, require_labels=not words_only, lazily=True
-            )
+            index, read = index_sources(data, settings, require_labels=not words_only, lazily=True)
         else:
             sources = Sources(X, folders=False)
             table, typed = decoded(*labelled(sources.paths, y, groups), settings)
@@ -139,7 +137,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         if y is None:
             settings = self._settings()
             (data,) = _data_paths(X)
-            images = index_data(data, layout=settings.layout, exclude=settings.exclude, for_fitting=False).images
+            images = index_data(data, settings, for_fitting=False).images
             return evaluate_model(self._model, images, DataReader(data), self._runtime()).metrics["accuracy"] / 100
         sources = self._sources(X, folders=False)
         if not sources.paths:
@@ -236,6 +234,6 @@ def _are_data_sets(values: Sequence[Any]) -> bool:
 
 def _pool(photos: Any, settings: Settings) -> tuple[pd.DataFrame, Reader]:
     if _are_data_sets(photos if isinstance(photos, list | tuple) else [photos]):
-        return unlabelled_photos(_data_paths(photos), exclude=settings.exclude)
+        return unlabelled_photos(_data_paths(photos), settings)
     sources = Sources(photos)
     return Pool.of(sources.paths, sources.read)

@@ -2,16 +2,17 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from traitshot.cli.options import Assignments, Backbone, Exclude, Layout, settings_from
+from traitshot.cli.options import Assignments, Backbone, reads_data, settings_from
 from traitshot.core.errors import TraitshotError
 
 EXAMPLE = "traitshot fit photos/ corrections.csv --unlabelled pile/ -o model"
 
 
+@reads_data
 def fit(
     output: Annotated[Path, Option("-o", "--output", help="The model's folder: new, empty or another model.")],
     data: Annotated[
@@ -30,15 +31,15 @@ def fit(
     miss_at_most: Annotated[
         list[str] | None, Option(metavar="LABEL=5%", help="Set this class's threshold so that it is seldom missed.")
     ] = None,
-    layout: Layout = None,
-    exclude: Exclude = None,
     force: Annotated[bool, Option("--force", help="Replace a model even by one that lacks a class of it.")] = False,
     assignments: Assignments = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Learn a classifier from labelled photos, words and unlabelled photos, and save it."""
     options = {"shots": shots, "seed": seed, "method": method, "backbone": backbone, "llm.model": llm}
-    files = {"descriptions": descriptions, "class_names": class_names, "layout": layout, "exclude": exclude}
-    settings = settings_from(options | files | {"miss_at_most": miss_at_most}, assignments).anchored()
+    files = {"descriptions": descriptions, "class_names": class_names}
+    settings = settings_from(options | files | reading | {"miss_at_most": miss_at_most}, assignments).anchored()
     pile = [*(unlabelled or []), *filter(None, [settings.unlabelled])]
     if not (data or settings.descriptions or settings.class_names):
         raise TraitshotError("Give labelled photos, or name the classes with --descriptions or --class-names.")
@@ -49,10 +50,8 @@ def fit(
 
     require_replaceable(output)
     labelled = bool(data) and not pile  # words alone can name the classes of a pile
-    index, read = index_sources(
-        data or [], layout=settings.layout, exclude=settings.exclude, require_labels=labelled, lazily=True
-    )
-    pool = unlabelled_photos(pile, exclude=settings.exclude) if pile else None
+    index, read = index_sources(data or [], settings, require_labels=labelled, lazily=True)
+    pool = unlabelled_photos(pile, settings) if pile else None
 
     from traitshot.cli.summaries import fit_summary, former_manifest
     from traitshot.model.fitting import fit_model

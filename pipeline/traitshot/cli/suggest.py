@@ -32,6 +32,7 @@ def suggest(
     if model and (taken := settings.model_fields_set & {"backbone", "extra_encoders", "crop"}):
         raise TraitshotError(f"A model has its own encoders, so {some(sorted(taken))} cannot be set with --model.")
 
+    from traitshot.config.data import ReadingOptions
     from traitshot.core.outputs import require_output
     from traitshot.data.merging import unlabelled_photos
     from traitshot.data.tables import SUFFIXES, print_table, write_table
@@ -46,7 +47,7 @@ def suggest(
     from traitshot.model.pool import Pool
 
     loaded = Model.load(model) if model else None
-    pool = Pool(*unlabelled_photos(paths, exclude=[*settings.exclude, *(exclude or ())])).without()
+    pool = Pool(*unlabelled_photos(paths, ReadingOptions(exclude=(*settings.exclude, *(exclude or ()))))).without()
     if pool.photos.empty:
         raise TraitshotError(f"There is no readable photo outside a test split in {some(paths)}.")
     if loaded and loaded.has_seen(pool.photos).all():
