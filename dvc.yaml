@@ -125,7 +125,7 @@ stages:
   # The other methods, which all read one task: the support set and the classes in words
 
   fit_fusion:
-    cmd: python -m stages.fit_fusion
+    cmd: python -m stages.fit fusion
     params: [fusion, traits.selection, traits.per_class, seed]
     deps: [artifacts/fingerprints/fit_fusion.json, artifacts/support.parquet, artifacts/support_features,
            artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
@@ -133,7 +133,7 @@ stages:
     outs: [artifacts/fusion.safetensors]
 
   fit_baselines:
-    cmd: python -m stages.fit_baselines
+    cmd: python -m stages.fit baselines
     params: [traits.selection, traits.per_class, seed]
     deps: [artifacts/fingerprints/fit_baselines.json, artifacts/fingerprints/weights.json, artifacts/support.parquet,
            artifacts/support_features, artifacts/classes.parquet, artifacts/descriptions.parquet,
@@ -141,20 +141,12 @@ stages:
     outs: [artifacts/baselines]
 
   fit_own:
-    cmd: python -m stages.fit_own
+    cmd: python -m stages.fit own
     params: [options, seed, device, precision]
     deps: [artifacts/fingerprints/fit_own.json, artifacts/support.parquet, artifacts/support_features,
            artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
            artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
     outs: [artifacts/own]
-
-  fit_unlabelled:
-    cmd: python -m stages.fit_unlabelled
-    params: [fusion, traits.selection, traits.per_class, options, seed, device]
-    deps: [artifacts/fingerprints/fit_unlabelled.json, artifacts/unlabelled_features, artifacts/support.parquet,
-           artifacts/support_features, artifacts/classes.parquet, artifacts/descriptions.parquet,
-           artifacts/text_embeddings.parquet, artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
-    outs: [artifacts/pooled.safetensors, artifacts/pool.parquet]
 
   # The results
 
@@ -163,11 +155,11 @@ stages:
     params: [data, dataset, shots, seed, method, backbone, extra_encoders, crop, views, device, precision, domain, llm,
              traits, bct, fusion, options, ecer.model, miss_at_most]
     deps: [artifacts/fingerprints/save_model.json, artifacts/fingerprints/weights.json, artifacts/fusion.safetensors,
-           artifacts/bct.safetensors, artifacts/baselines, artifacts/own, artifacts/pooled.safetensors,
-           artifacts/unlabelled_features, artifacts/support.parquet, artifacts/support_features,
+           artifacts/bct.safetensors, artifacts/baselines, artifacts/own, artifacts/unlabelled_features,
+           artifacts/support.parquet, artifacts/support_features,
            artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
            artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
-    outs: [artifacts/model, artifacts/suspects.parquet]
+    outs: [artifacts/model, artifacts/suspects.parquet, artifacts/pool.parquet]
 
   evaluate:
     cmd: python -m stages.evaluate
@@ -190,7 +182,20 @@ stages:
            artifacts/properties.parquet, artifacts/entities.parquet, artifacts/mpg_loss.json, artifacts/cache_loss.json]
     outs: [artifacts/report.html]
 
+  # Every listed method at each of sweep.shots and sweep.seeds
+
+  sweep:
+    cmd: python -m stages.sweep
+    params: [sweep, data, layout, exclude, dataset, class_names, unlabelled, method, methods, baselines, backbone,
+             extra_encoders, crop, views, device, precision, descriptions, domain, traits, bct, fusion, options,
+             ecer.model]
+    deps: [artifacts/fingerprints/sweep.json, artifacts/fingerprints/unlabelled.json,
+           artifacts/fingerprints/weights.json, artifacts/images.parquet, artifacts/classes.parquet,
+           artifacts/descriptions.parquet, prompts/templates]
+    outs: [artifacts/sweep]
+
 plots:
+  - artifacts/sweep/curve.json: {template: sweep, x: shots, y: mean, title: Accuracy by shots}
   - artifacts/confusion.json: {template: confusion_normalized, x: predicted, y: label, title: Confusion}
   - artifacts/mpg_loss.json: {x: epoch, y: loss, title: MPG training}
   - artifacts/cache_loss.json: {x: epoch, y: loss, title: Cache training}

@@ -1,5 +1,5 @@
 # Change a value here, or for one experiment: dvc exp run -S shots=4
-# Commands such as `traitshot fit` do not read this file, and take the same names with -S.
+# `traitshot benchmark` reads this file too. Other commands do not, and take the same names with -S.
 
 data: examples/fashion-mnist  # a folder or a table of labelled photos; DVC does not expand ~
 layout: auto                  # how the data is read; `traitshot check` says what auto takes it for
@@ -14,6 +14,10 @@ method: fusion                # the model that is saved: fusion, traits, bct, a 
 methods: [fusion, traits, bct]  # a run fits these, the baselines and `method`, and no others
 baselines: [zero_shot, zero_shot_descriptions, prototype, linear_probe, tip_adapter, tip_adapter_f, gda]
 miss_at_most: []              # an operating point for the saved model, as in [defective=5%]
+
+sweep:                        # the same methods again, for a table of means and spreads in artifacts/sweep
+  shots: []                   # such as [1, 2, 4, 8, 16]; [] for no sweep
+  seeds: [1, 2, 3]
 
 backbone: ViT-B-32            # any open_clip, timm or transformers vision model (docs/encoders.md)
 extra_encoders: [ViT-B-16-SigLIP2]  # more such models beside the backbone; [] for none

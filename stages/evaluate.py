@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from stages.lineup import head_file
-from stages.stage import ARTIFACTS, leave_unused, read, run, write, write_json, write_plot
+from stages.stage import ARTIFACTS, read, run, write, write_json, write_plot
 from traitshot.config.settings import Settings
 from traitshot.core.features import Features, plain_view
 from traitshot.encoders.shards import read_shards, rebatched
@@ -48,7 +48,7 @@ def evaluate(settings: Settings) -> None:
         write("unlabelled", pd.DataFrame([row | {"without_pool": metrics[settings.method]["accuracy"]}]))
         summary["pool"] = {"accuracy": saved["accuracy"], "size": model.manifest.unlabelled}
     else:
-        leave_unused("unlabelled.parquet")
+        write("unlabelled", pd.DataFrame())
         metrics[settings.method] |= saved
     write_json("metrics", metrics)
     write_json("summary", summary)

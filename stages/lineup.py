@@ -6,24 +6,29 @@ from stages.stage import ARTIFACTS
 from traitshot.config.settings import Settings
 from traitshot.methods.registry import METHODS
 
-WITH_OWN_STAGES = {"fit_fusion": "fusion", "train_mpg": "bct", "tune_cache": "bct"}
+ALONE = ("fusion", "bct")
+GROUP_BY_STAGE = {"train_mpg": "bct", "tune_cache": "bct"} | {f"fit_{g}": g for g in ("fusion", "baselines", "own")}
 
 
-def methods_of(stage: str, settings: Settings) -> list[str]:
-    """The methods whose code a stage runs. One that is left with none ends before it imports torch."""
-    listed = sorted(settings.all_methods)
-    if stage in WITH_OWN_STAGES:
-        return [name for name in listed if name == WITH_OWN_STAGES[stage]]
-    return {
-        "plan": listed,
-        "fit_baselines": [name for name in listed if name in METHODS and name not in WITH_OWN_STAGES.values()],
-        "fit_own": [name for name in listed if name not in METHODS],
-        "fit_unlabelled": [settings.method] if settings.unlabelled else [],
-        "save_model": [settings.method],
-        "evaluate": listed,
-    }.get(stage, [])
+def group_of(method: str) -> str:
+    """The methods of a group are fitted together, and a change to one refits no other group."""
+    return method if method in ALONE else "baselines" if method in METHODS else "own"
+
+
+def heads_of(group: str) -> str:
+    return f"{group}.safetensors" if group in ALONE else group
 
 
 def head_file(method: str) -> Path:
-    folder = "" if method in WITH_OWN_STAGES.values() else "baselines" if method in METHODS else "own"
-    return ARTIFACTS / folder / f"{method}.safetensors"
+    place = ARTIFACTS / heads_of(group_of(method))
+    return place if method in ALONE else place / f"{method}.safetensors"
+
+
+def methods_of(stage: str, settings: Settings) -> list[str]:
+    """The methods whose code a stage runs."""
+    listed = sorted(settings.all_methods)
+    if stage in ("plan", "evaluate") or (stage == "sweep" and settings.sweep.shots):
+        return listed
+    if stage == "save_model":
+        return [settings.method]
+    return [name for name in listed if group_of(name) == GROUP_BY_STAGE.get(stage)]

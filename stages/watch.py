@@ -6,11 +6,13 @@ from stages.lineup import methods_of
 from stages.stage import ARTIFACTS, run
 from stages.watching.files import photo_files, weight_files
 from stages.watching.fingerprints import write_fingerprints
+from traitshot.cli.workspace import require_upgraded
 from traitshot.config.settings import Settings
 from traitshot.methods.registry import require_methods
 
 
 def watch(settings: Settings) -> None:
+    require_upgraded(Path())
     require_methods(*settings.all_methods)
     weights = weight_files(settings.backbone, *settings.extra_encoders)
     files = {

@@ -1,15 +1,18 @@
 """The source files and the libraries that a module leads to, found without importing any of them."""
 
-import ast
 import json
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import metadata, util
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import NamedTuple
 
+import grimp
+from grimp.exceptions import SourceSyntaxError
+
+from traitshot.core.errors import TraitshotError
 from traitshot.core.store import Store, key_of
 from traitshot.methods.registry import METHODS, own_methods
 
@@ -28,59 +31,63 @@ class Code(NamedTuple):
 
 def code_of(module: str, methods: Iterable[str] = ()) -> Code:
     """All that `module` and these methods import at any depth, also inside functions, with the data that they ship."""
-    waiting, followed = [module], {"traitshot", "stages"}
-    code, seen = Code({}, {}), set()
-    for name in methods:
-        if name in METHODS:
-            waiting.append(f"traitshot.methods.{METHODS[name].partition(':')[0]}")
-        elif isinstance(source := own_methods()[name], Path):
-            code.files[f"methods/{source.name}"] = source
-            waiting += (own := _read(source, "methods")).imports
-            code.files.update(own.data)
-        else:
-            waiting.append(source.module)
-            followed.add(source.module.partition(".")[0])
+    waiting = [module, *map(_module_of, methods)]
+    graph = _graph(frozenset({"traitshot", *(name.partition(".")[0] for name in waiting)}))
+    code, seen = Code({}, {}), {"", "traitshot"}  # the root would lead to the whole library
     while waiting:
-        name = waiting.pop()
-        top = name.partition(".")[0]
-        if name in seen or name.startswith(NOT_FOLLOWED) or top in {*sys.stdlib_module_names, *UNWATCHED_LIBRARIES}:
+        if (name := waiting.pop()) in seen or name.startswith(NOT_FOLLOWED) or name not in graph.modules:
             continue
         seen.add(name)
-        if top in _versions() and top not in followed:
-            code.libraries.update(_versions()[top])
-        elif name != "traitshot" and (file := _locate(name)[0]):  # the root would lead to the whole library
-            source_file = _read(file, name if file.stem == "__init__" else name.rpartition(".")[0])
-            code.files.update({name: file} | source_file.data)
-            waiting += [*source_file.imports, name.rpartition(".")[0] or name]
+        if graph.is_module_squashed(name):
+            code.libraries.update({} if name in UNWATCHED_LIBRARIES else _versions().get(name, {}))
+        else:
+            code.files.update(_files_of(name))
+            waiting += [*graph.find_modules_directly_imported_by(name), name.rpartition(".")[0]]
     return code
 
 
-class _Source(NamedTuple):
-    imports: list[str]
-    data: dict[str, Path]
+def _module_of(method: str) -> str:
+    if method in METHODS:
+        return f"traitshot.methods.{METHODS[method].partition(':')[0]}"
+    if not isinstance(source := own_methods()[method], Path):
+        return source.module
+    folder = ModuleSpec("methods", None)
+    folder.submodule_search_locations = [str(source.parent)]
+    sys.modules["methods"] = util.module_from_spec(folder)
+    return f"methods.{method}"
 
 
 @cache
-def _read(file: Path, package: str) -> _Source:
-    """A module that asks for its own place is taken to read every data file there."""
-    imports, reads_data = [], False
-    for node in _nodes(file):
-        if isinstance(node, ast.Import):
-            imports += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            origin = util.resolve_name("." * node.level + (node.module or ""), package)
-            imports += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, ast.Name) and node.id == "__file__":
-            reads_data = package not in ("", "stages")
-    data = _data_in(file.parent) if reads_data else ()
-    return _Source(imports, {f"{package}/{own.relative_to(file.parent).as_posix()}": own for own in data})
-
-
-def _nodes(file: Path) -> Iterable[ast.AST]:
+def _graph(packages: frozenset[str]) -> grimp.ImportGraph:
+    """The imports of these packages, and of any others that they lead to and that belong to no installed library."""
     try:
-        return ast.walk(ast.parse(file.read_bytes()))
-    except (SyntaxError, ValueError):  # compiled, or else the stage that imports it will say what is wrong
-        return ()
+        graph = grimp.build_graph(*packages, include_external_packages=True, cache_dir=None)
+    except SourceSyntaxError as error:
+        raise TraitshotError(f"{error.filename} is not valid Python at line {error.lineno}.") from None
+    outside = {name.partition(".")[0] for name in graph.modules} - {*packages, *sys.stdlib_module_names, *_versions()}
+    local = {name for name in outside if _sources(name)}
+    return _graph(packages | local) if local else graph
+
+
+def _sources(module: str) -> list[Path]:
+    """Where a module is. `find_spec` would import the packages above it."""
+    top, *below = module.split(".")
+    if (spec := util.find_spec(top)) is None:
+        return []
+    places = [Path(folder, *below) for folder in spec.submodule_search_locations or []]
+    files = [file for place in places for file in (place / "__init__.py", place.with_suffix(".py"))]
+    return [file for file in files or [Path(spec.origin or "")] if file.suffix == ".py" and file.is_file()]
+
+
+@cache
+def _files_of(module: str) -> dict[str, Path]:
+    """A module of a package that asks for its own place is taken to read every data file there."""
+    if not (sources := _sources(module)):
+        return {}
+    file = sources[0]
+    package = module if file.stem == "__init__" else module.rpartition(".")[0]
+    data = _data_in(file.parent) if package not in ("", "stages") and b"__file__" in file.read_bytes() else ()
+    return {module: file} | {f"{package}/{own.relative_to(file.parent).as_posix()}": own for own in data}
 
 
 def _data_in(folder: Path) -> Iterator[Path]:
@@ -88,18 +95,6 @@ def _data_in(folder: Path) -> Iterator[Path]:
         if path.name.startswith((".", "__")) or path.suffix == ".py" or (path / "__init__.py").exists():
             continue
         yield from _data_in(path) if path.is_dir() else [path]
-
-
-@cache
-def _locate(name: str) -> tuple[Path | None, list[str]]:
-    """A module's file, and the folders of its sub-modules."""
-    parent, _, own = name.rpartition(".")
-    if name in sys.modules and (folders := getattr(sys.modules[name], "__path__", None)):
-        return Path(file) if (file := sys.modules[name].__file__) else None, list(folders)
-    spec = PathFinder.find_spec(own, _locate(parent)[1]) if parent else util.find_spec(name)
-    if spec is None:
-        return None, []
-    return Path(spec.origin) if spec.has_location and spec.origin else None, list(spec.submodule_search_locations or [])
 
 
 @cache

@@ -28,7 +28,12 @@ def test_experiments_can_be_run_shown_and_applied_without_a_warning(workspace, m
     assert json.loads((workspace / "artifacts/model/model.json").read_bytes())["settings"]["shots"] == 16
     assert "fusion.accuracy" in quietly(workspace, "metrics", "show")
     plots = json.loads(quietly(workspace, "plots", "diff", "--json"))["data"]
-    assert {name.split("/")[-1] for name in plots} == {"confusion.json", "mpg_loss.json", "cache_loss.json"}
+    assert {name.split("/")[-1] for name in plots} == {
+        "confusion.json",
+        "mpg_loss.json",
+        "cache_loss.json",
+        "curve.json",
+    }
 
     monkeypatch.setenv("COLUMNS", "400")
     documented = re.search(r"^dvc (exp show.*?)(  #.*)?$", (ROOT / "docs/experiments.md").read_text("utf-8"), re.M)

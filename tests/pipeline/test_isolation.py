@@ -57,7 +57,7 @@ def test_a_new_unlabelled_photo_leaves_the_few_shot_methods_alone(pooled, tmp_pa
     set_params(folder, unlabelled=str(pool := write_photos(tmp_path / "pool", {"red": 2}, seed=78)))
     dvc(folder, "repro", "extract_unlabelled")
     write_photos(pool, {"blue": 1}, seed=78)
-    assert stages_run(dvc(folder, "repro", "save_model")) == {"extract_unlabelled", "fit_unlabelled", "save_model"}
+    assert stages_run(dvc(folder, "repro", "save_model")) == {"extract_unlabelled", "save_model"}
 
 
 def test_wrong_query_labels_change_nothing_that_is_fitted(first_run, pooled, tmp_path):
@@ -69,7 +69,7 @@ def test_wrong_query_labels_change_nothing_that_is_fitted(first_run, pooled, tmp
     for own, other in zip([*classes, data / "spare"], [data / "spare", *classes], strict=True):
         own.rename(other)
     set_params(folder, data=str(data))
-    assert stages_run(dvc(folder, "repro", "--force", "evaluate")) == STAGES.keys() - {"watch", "report"}
+    assert stages_run(dvc(folder, "repro", "--force", "evaluate")) == STAGES.keys() - {"watch", "report", "sweep"}
     changed = {stage for stage in STAGES if outputs(folder, stage) != outputs(pooled[0], stage)}
     assert changed == {"watch", "index", "fix_queries", "extract_query", "evaluate"}
 

@@ -10,7 +10,7 @@ import pytest
 from tests.samples import picture, write_photos
 from tests.shell import dvc, run, set_params, stages_run, views_encoded
 
-RESULTS = {"save_model", "evaluate", "report"}
+RESULTS = {"save_model", "evaluate", "report", "sweep"}
 
 
 def table(folder, name):
@@ -47,7 +47,7 @@ def test_fewer_shots_ask_nothing_and_encode_nothing(first_run, workspace):
 )
 def test_one_methods_settings_refit_no_other(workspace, change, reruns):
     set_params(workspace, **change)
-    assert stages_run(dvc(workspace, "repro", "evaluate")) - RESULTS - {"fit_unlabelled"} == reruns
+    assert stages_run(dvc(workspace, "repro", "evaluate")) - RESULTS == reruns
 
 
 def test_a_run_fits_only_the_listed_methods_and_encodes_only_what_they_read(workspace):

@@ -5,17 +5,19 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from traitshot.cli.options import Assignments, Backbone, Force, settings_from
+from traitshot.cli.options import Assignments, Backbone, Force
 from traitshot.core.errors import TraitshotError, some
 
 EXAMPLE = "traitshot benchmark eurosat/ pets/ --shots 1,4 --methods fusion,linear_probe"
+PARAMS = Path("params.yaml")
+PAPERS_SHOTS = (1, 2, 4, 8, 16)
 
 
 def benchmark(
-    data: Annotated[list[Path], Argument(help="Data sets, in any layout.")],
-    shots: Annotated[str, Option(help="Shot counts, separated by commas.")] = "1,2,4,8,16",
-    seeds: Annotated[str, Option(help="Seeds, separated by commas.")] = "1,2,3",
-    methods: Annotated[str | None, Option(help="Methods, separated by commas. Default: all but ecer.")] = None,
+    data: Annotated[list[Path] | None, Argument(help="Data sets, in any layout. Default: the workspace's.")] = None,
+    shots: Annotated[str | None, Option(help="Shot counts, separated by commas. Default: 1,2,4,8,16.")] = None,
+    seeds: Annotated[str | None, Option(help="Seeds, separated by commas. Default: 1,2,3.")] = None,
+    methods: Annotated[str | None, Option(help="Methods, separated by commas. Default: those of the settings.")] = None,
     output: Annotated[Path, Option("-o", "--output", help="The folder for the results.")] = Path("benchmark"),
     unlabelled: Annotated[
         int,
@@ -31,28 +33,42 @@ def benchmark(
     backbone: Backbone = None,
     assignments: Assignments = None,
 ) -> None:
-    """Compare methods over data sets, shots and seeds. Run it again to go on where it stopped."""
-    settings = settings_from({"backbone": backbone}, assignments)
-    if taken := settings.model_fields_set & {"data", "shots", "seed", "method"}:
+    """Compare methods over data sets, shots and seeds. In a workspace, the settings start from its params.yaml."""
+    from traitshot.config.reading import make_settings, parse_assignments, read_settings
+    from traitshot.core.console import logger
+    from traitshot.methods.registry import require_methods
+
+    assigned = parse_assignments(assignments or [])
+    if taken := assigned.keys() & {"data", "shots", "seed", "method"}:
         raise TraitshotError(f"-S cannot set {some(sorted(taken))} here. Use --shots, --seeds and --methods.")
-    counts, names = _each("shots", shots), _each("method", methods) if methods else settings.all_methods
-    if "all" in counts:
-        raise TraitshotError("--shots takes numbers here, so that the runs can be compared.")
-    seed_list = _each("seed", seeds)
-    if unlabelled and settings.unlabelled:
+    if unlabelled and assigned.get("unlabelled"):
         raise TraitshotError("--unlabelled and -S unlabelled each give a pool. Choose one.")
+    in_workspace = PARAMS.is_file() and Path("prompts/templates").is_dir()
+    if not data and not in_workspace:
+        raise TraitshotError("Name at least one data set, or run this in a workspace.")
+    start = read_settings(PARAMS) if in_workspace else make_settings()
+    options: dict[str, Any] = {"sweep.shots": _each(shots), "sweep.seeds": _each(seeds), "backbone": backbone}
+    given = {key: value for key, value in options.items() if value} | ({"unlabelled": None} if unlabelled else {})
+    if names := _each(methods):
+        given |= {"method": names[0], "methods": names, "baselines": []}
+    usual = {"sweep.shots": start.sweep.shots or PAPERS_SHOTS}
+    settings = make_settings(start.model_dump(exclude_unset=True), usual, assigned, given)
+    require_methods(*settings.all_methods)
+    if not settings.sweep.shots:
+        raise TraitshotError("sweep.shots is empty. Give the shot counts as --shots.")
+    if in_workspace:
+        logger.info(f"The settings start from {PARAMS}.")
 
     import pandas as pd
 
-    from traitshot.evaluation.benchmark import run_grid
+    from traitshot.data.index import index_data
+    from traitshot.evaluation.benchmark import Trial, run_grid
     from traitshot.report.benchmark import require_results_folder, write_results
 
     require_results_folder(output, force)
-    runs = pd.DataFrame(run_grid(data, sorted(counts), seed_list, names, settings, unlabelled))
-    print(write_results(runs, output), end="")
+    trials = [Trial(path, index_data(path, settings).images, settings, unlabelled) for path in data or [settings.data]]
+    print(write_results(pd.DataFrame(run_grid(trials)), settings, output), end="")
 
 
-def _each(key: str, values: str) -> list[Any]:
-    """A list separated by commas, each item checked as the setting `key`."""
-    items = (getattr(settings_from({key: value.strip()}, None), key) for value in values.split(","))
-    return list(dict.fromkeys(items))
+def _each(values: str | None) -> list[str]:
+    return [value.strip() for value in values.split(",")] if values else []

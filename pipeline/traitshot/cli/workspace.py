@@ -23,7 +23,8 @@ FORMAT_VERSION = 2
 RECORD = "workspace.json"
 ECER = "stages/ecer/dvc.yaml"
 PIPELINES = {"dvc.yaml": PROJECT / "dvc.yaml", ECER: PROJECT / "stages/ecer/pipeline.yaml"}
-SCAFFOLD = [".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "artifacts/.gitignore"]
+PLOTS = ".dvc/plots"
+SCAFFOLD = [".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", PLOTS, "artifacts/.gitignore"]
 DEMO = "examples"
 
 

@@ -19,7 +19,7 @@ def make_settings(*layers: Mapping[str, Any]) -> Settings:
     """Validate settings, given as nested or dotted keys. Later layers win. A fault is a one-line error."""
     nested: dict[str, Any] = {}
     for layer in layers:
-        for key, value in _dotted(layer):
+        for key, value in dotted(layer):
             *sections, name = key.split(".")
             if len(sections) > MAX_DEPTH:
                 raise TraitshotError(f"There is no setting {key[:40]!r}...: {TOO_DEEP}.")
@@ -63,16 +63,16 @@ def _parse(text: str | bytes, origin: str) -> Any:
         raise TraitshotError(f"{origin} is not valid YAML: {first_line(error)}.") from None
 
 
-def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
     for key, value in values.items():
         if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{key}.")
+            yield from dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
 
 def _explain(error: ValidationError) -> str:
-    known = [key for key, _ in _dotted(Settings().model_dump())]
+    known = [key for key, _ in dotted(Settings().model_dump())]
     problems = error.errors()
     where = ".".join(map(str, problems[0]["loc"]))
     if problems[0]["type"] == "extra_forbidden":

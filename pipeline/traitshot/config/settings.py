@@ -74,6 +74,11 @@ class FusionSettings(Section):
     cascade: bool = True
 
 
+class SweepSettings(Section):
+    shots: tuple[PositiveInt, ...] = ()
+    seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=1)] = (1, 2, 3)
+
+
 class Settings(Section):
     data: Location = Path("examples/fashion-mnist")
     layout: str = "auto"
@@ -95,6 +100,7 @@ class Settings(Section):
         "gda",
     )
     miss_at_most: MissRates = ()
+    sweep: SweepSettings = SweepSettings()
     backbone: str = "ViT-B-32"
     extra_encoders: Annotated[tuple[str, ...], OneOrMany] = ("ViT-B-16-SigLIP2",)
     crop: Literal["whole", "centre"] = "whole"

@@ -16,7 +16,6 @@ from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import Features
 from traitshot.core.resources import files_digest, source_digest
 from traitshot.core.store import Store, key_of
-from traitshot.data.index import index_data
 from traitshot.data.merging import unlabelled_photos
 from traitshot.data.reader import DataReader
 from traitshot.data.splits import is_training, labels_in_use, query_set, support_set
@@ -34,29 +33,21 @@ from traitshot.traits.summary import Traits
 from traitshot.traits.texts import name_captions
 
 PATHS = {"data", "class_names", "descriptions", "unlabelled"}
-NOT_OF_A_RUN = {"shots", "seed", "method", "methods", "baselines", "llm", "ecer", "executor"}
+NOT_OF_A_RUN = {"shots", "seed", "method", "methods", "baselines", "sweep", "llm", "ecer", "executor"}
 
 
-def run_grid(
-    datasets: Sequence[Path],
-    shots: Sequence[int],
-    seeds: Sequence[int],
-    methods: Sequence[str],
-    settings: Settings,
-    pool_per_class: int = 0,
-) -> Iterator[dict[str, Any]]:
-    """One row per run, with its pool's size as `unlabelled`. Data with too few photos is refused at once.
-
-    A method that reads unlabelled photos runs again with a pool: `settings.unlabelled`, or else `pool_per_class` of
-    the training photos, without their labels.
-    """
-    names = [path.resolve().name for path in datasets]
+def run_grid(trials: Sequence["Trial"]) -> Iterator[dict[str, Any]]:
+    """One row for each data set, method, shot count and seed, with its pool's size as `unlabelled`."""
+    names = [trial.data.resolve().name for trial in trials]
     if len(set(names)) < len(names):
-        names = list(map(str, datasets))
-    if (pool_per_class or settings.unlabelled) and not any(method_named(name).reads_unlabelled for name in methods):
-        raise TraitshotError(f"None of {some(methods)} can learn from unlabelled photos. Add fusion to the methods.")
-    trials = [Trial(path, max(shots), methods, settings, pool_per_class) for path in datasets]
-    for (name, trial), count, seed in product(zip(names, trials, strict=True), shots, seeds):
+        names = [str(trial.data) for trial in trials]
+    for name, trial in zip(names, trials, strict=True):
+        yield from _rows_of(name, trial)
+        trial.forget_queries()
+
+
+def _rows_of(name: str, trial: "Trial") -> Iterator[dict[str, Any]]:
+    for count, seed in product(sorted(set(trial.settings.sweep.shots)), dict.fromkeys(trial.settings.sweep.seeds)):
         results = trial.run(count, seed)
         accuracies = ", ".join(
             f"{method}{f' with {pool} unlabelled photos' if pool else ''} {metrics['accuracy']:.1f}"
@@ -65,21 +56,31 @@ def run_grid(
         logger.info(f"{name}, {count}-shot, seed {seed}: {accuracies}")
         for (method, pool), metrics in results.items():
             yield {"data": name, "method": method, "shots": count, "seed": seed, "unlabelled": pool, **metrics}
-        if (count, seed) == (shots[-1], seeds[-1]):
-            trial.forget_queries()
 
 
 class Trial:
-    """One data set, with what all its runs share."""
+    """One data set, with what all its runs share. Data with too few photos for `settings.sweep` is refused at once.
+
+    A method that reads unlabelled photos runs again with a pool: `settings.unlabelled`, or else `pool_per_class` of
+    the training photos, without their labels.
+    """
 
     def __init__(
-        self, data: Path, most_shots: int, methods: Sequence[str], settings: Settings, pool_per_class: int
+        self,
+        data: Path,
+        images: pd.DataFrame,
+        settings: Settings,
+        pool_per_class: int = 0,
+        descriptions: pd.DataFrame | None = None,
     ) -> None:
-        self.images = index_data(data, settings).images
+        methods = settings.all_methods
+        if (pool_per_class or settings.unlabelled) and not any(method_named(own).reads_unlabelled for own in methods):
+            raise TraitshotError(f"None of {some(methods)} can learn from unlabelled photos. Add fusion to them.")
+        self.data, self.images, self.descriptions = data, images, descriptions
         self.read, self.methods, self.needs = DataReader(data), methods, needed_by(settings, *methods)
         self.settings, self.extractor = self.needs.settings, Extractor.of(self.needs.settings)
         try:
-            support_set(self.images, most_shots, seed=0)
+            support_set(self.images, max(settings.sweep.shots), seed=0)
         except TraitshotError as error:
             raise TraitshotError(f"{data}: {error}") from None
         needs_photos = any(method_named(name).needs_photos for name in methods)
@@ -124,9 +125,8 @@ class Trial:
 
     @cached_property
     def _traits(self) -> Traits:
-        return prepare_traits(
-            self.classes, descriptions_for(self.classes, self.settings), self.settings, self.needs.bank
-        )
+        descriptions = descriptions_for(self.classes, self.settings) if self.descriptions is None else self.descriptions
+        return prepare_traits(self.classes, descriptions, self.settings, self.needs.bank)
 
     @cached_property
     def _query_features(self) -> list[Features]:

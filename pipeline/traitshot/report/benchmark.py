@@ -1,19 +1,26 @@
 """A benchmark's results as a tidy table, a Markdown summary and a plot (BCT-CLIP Fig. 5 and 6)."""
 
+import json
 import math
 import re
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import yaml
 from matplotlib.figure import Figure
 
-from traitshot.core.files import replacing
+from traitshot.config.reading import dotted
+from traitshot.config.settings import Settings
+from traitshot.core.files import replacing, write_file
 from traitshot.core.outputs import require_output
 from traitshot.data.tables import write_table
 
 PANELS_PER_ROW = 3
 RUN = ["data", "method", "shots", "seed"]
 OPENING = "Accuracy in percent"
+IN_THE_TABLE = {"method", "methods", "baselines", "sweep"}
+NOT_OF_A_BENCHMARK = {"data", "shots", "seed"}
 
 
 def require_results_folder(folder: Path, force: bool) -> None:
@@ -24,12 +31,12 @@ def require_results_folder(folder: Path, force: bool) -> None:
 
     for name in ("results.csv", "unlabelled.csv"):
         require_output(folder / name, [".csv"], lambda file: starts(file.name, ",".join(RUN)), force=force)
-    for name in ("summary.md", "accuracy.png"):
-        require_output(folder / name, [".md", ".png"], lambda _: starts("summary.md", OPENING), force=force)
+    for name in ("summary.md", "summary.parquet", "settings.yaml", "accuracy.png"):
+        require_output(folder / name, [Path(name).suffix], lambda _: starts("summary.md", OPENING), force=force)
 
 
-def write_results(runs: pd.DataFrame, folder: Path) -> str:
-    """Write `results.csv`, `summary.md` and `accuracy.png`, and return the summary.
+def write_results(runs: pd.DataFrame, settings: Settings, folder: Path) -> str:
+    """Write every run, their means and spreads, the plot and the settings, and return the summary.
 
     Runs with unlabelled photos are not few-shot results, so they go to `unlabelled.csv` and a section of their own.
     """
@@ -43,8 +50,11 @@ def write_results(runs: pd.DataFrame, folder: Path) -> str:
         pooled = pooled.merge(runs[[*RUN, "accuracy"]].rename(columns={"accuracy": "without_pool"}))
         write_table(pooled, folder / "unlabelled.csv")
         summary += pooled_markdown(pooled)
-    with replacing(folder / "summary.md") as scratch:
-        scratch.write_text(summary, encoding="utf-8")
+    values = settings.model_dump(mode="json", exclude=NOT_OF_A_BENCHMARK) | {"llm": settings.recorded()["llm"]}
+    summary += settings_markdown(values)
+    write_file(folder / "summary.md", summary)  # first, because it shows that the other files are a benchmark's
+    write_file(folder / "settings.yaml", yaml.safe_dump(values, sort_keys=False, allow_unicode=True))
+    write_table(pd.concat(panels, names=["data"]).reset_index("data"), folder / "summary.parquet")
     with replacing(folder / "accuracy.png") as scratch:
         plot(panels).savefig(scratch, dpi=120)
     return summary
@@ -57,7 +67,9 @@ def accuracy_by_shots(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         means = runs.groupby(["method", "shots", "seed"], sort=False, as_index=False)[["accuracy"]].mean()
         parts[f"Mean of {len(parts)} data sets"] = means
     return {
-        name: own.groupby(["method", "shots"], sort=False)["accuracy"].agg(["mean", "std"]).reset_index()
+        name: own.groupby(["method", "shots"], sort=False)["accuracy"]
+        .agg(mean="mean", std="std", seeds="size")
+        .reset_index()
         for name, own in parts.items()
     }
 
@@ -85,6 +97,17 @@ def pooled_markdown(pooled: pd.DataFrame) -> str:
         for data, method, shots, size, before, after in means.itertuples(index=False)
     ]
     return "\n".join(lines) + "\n"
+
+
+def settings_markdown(values: dict[str, Any]) -> str:
+    """The encoders, and whatever is not at its default."""
+    defaults = dict(dotted(Settings().model_dump(mode="json", exclude={"backbone", "extra_encoders"})))
+    lines = [
+        f"    {key}: {json.dumps(value, ensure_ascii=False)}"
+        for key, value in dotted(values)
+        if (key not in defaults or defaults[key] != value) and key.partition(".")[0] not in IN_THE_TABLE
+    ]
+    return "\n".join(["", "## Settings", "", *lines, "", "The others have their defaults. See settings.yaml.", ""])
 
 
 def plot(panels: dict[str, pd.DataFrame]) -> Figure:

@@ -11,7 +11,16 @@ from typing import Any
 
 from traitshot.cli.upgrade.code import remove_code, superseded_code, tidy_copied_code
 from traitshot.cli.upgrade.pipelines import is_untouched, load_yaml, upgrade_pipeline
-from traitshot.cli.workspace import ECER, FORMAT_VERSION, RECORD, copy_missing, params_with, write_record, yaml_text
+from traitshot.cli.workspace import (
+    ECER,
+    FORMAT_VERSION,
+    PLOTS,
+    RECORD,
+    copy_missing,
+    params_with,
+    write_record,
+    yaml_text,
+)
 from traitshot.config.reading import make_settings
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError, some
@@ -47,7 +56,8 @@ def upgrade_workspace(folder: Path) -> list[str]:
         load_yaml(pipeline)  # any fault must show before the first change
 
     notes = list(_upgrade_params(folder, AS_IN_FORMAT_1 if is_first else {}, leaving))
-    copy_missing("prompts", folder)
+    for name in ("prompts", PLOTS):
+        copy_missing(name, folder)
     if is_first:
         notes += [*_reconfigure(folder), *_remove_unused_ecer(folder, written)]
     notes += upgrade_pipeline(folder, "dvc.yaml", written, leaving)

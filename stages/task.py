@@ -1,4 +1,4 @@
-"""What the stages that fit a method share: the sequence of `traitshot fit`, on earlier stages' outputs."""
+"""The task that `traitshot fit` gives a method, from earlier stages' outputs."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,13 @@ import pandas as pd
 import torch
 
 from stages.inputs import read_support, read_traits
-from stages.lineup import head_file
 from stages.stage import ARTIFACTS, read
 from traitshot.config.settings import Settings
 from traitshot.core.features import Features, gathered, plain_view
 from traitshot.encoders.shards import read_shards
-from traitshot.methods.head_files import write_head
 from traitshot.methods.needs import needed_by
 from traitshot.methods.task import Task
-from traitshot.model.fitting import fit_head, task_of
+from traitshot.model.fitting import task_of
 
 
 def read_task(methods: Sequence[str], settings: Settings, unlabelled: Features | None = None) -> Task:
@@ -29,10 +27,3 @@ def read_pool() -> tuple[pd.DataFrame, Features | None]:
     features = gathered(map(plain_view, read_shards(ARTIFACTS / "unlabelled_features")), len(photos))
     rows = torch.tensor(kept.tolist())
     return photos[kept], {name: value[rows] for name, value in features.items()} if kept.any() else None
-
-
-def fit_heads(methods: Sequence[str], settings: Settings) -> None:
-    task = read_task(methods, settings)
-    for method in methods:
-        head_file(method).parent.mkdir(exist_ok=True)
-        write_head(fit_head(method, task), head_file(method))
