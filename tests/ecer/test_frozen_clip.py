@@ -49,12 +49,12 @@ def test_block_maps_survive_a_device_that_runs_out_of_memory(tiny, monkeypatch):
     clip, pixels = Encoder(tiny, Runtime.choose("cpu", "fp32")), torch.randint(256, (3, 32, 32, 3)).byte()
     expected = BlockEncoder(clip, 2).encode(pixels)
 
-    def linear(x, *layer, real=kernels.linear, **options):
+    def suits(x):
         if len(x) > 1:
             raise torch.OutOfMemoryError
-        return real(x, *layer, **options)
+        return False
 
-    monkeypatch.setattr(kernels, "linear", linear)
+    monkeypatch.setattr(kernels, "_suits_onednn", suits)
     torch.testing.assert_close(BlockEncoder(clip, 2).encode(pixels), expected, atol=0.01, rtol=0)
 
 

@@ -123,12 +123,12 @@ def test_a_device_that_runs_out_of_memory_gets_smaller_batches(tiny, monkeypatch
     encoder, pixels = Encoder(tiny, Runtime.choose("cpu", "fp32")), torch.randint(256, (7, 32, 32, 3)).byte()
     expected, room = encoder.encode(pixels)["embedding"], 2
 
-    def linear(x, *layer, real=kernels.linear, **options):
+    def suits(x):
         if len(x) > room:
             raise torch.OutOfMemoryError
-        return real(x, *layer, **options)
+        return False
 
-    monkeypatch.setattr(kernels, "linear", linear)
+    monkeypatch.setattr(kernels, "_suits_onednn", suits)
     torch.testing.assert_close(encoder.encode(pixels)["embedding"], expected, atol=1e-3, rtol=0)
     room = 0
     with pytest.raises(TraitshotError, match="device=cpu"):

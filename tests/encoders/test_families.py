@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from tests.samples import TINY_CONFIG, picture
 from traitshot.core.errors import TraitshotError
 from traitshot.encoders.encoder import Encoder
+from traitshot.encoders.format_1 import FormerExtra
 from traitshot.encoders.graph.graph import Graph
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.text_embedding import embed_texts
@@ -49,7 +50,20 @@ def from_the_store(name):
     encoder = Encoder(name, FP32)
     assert isinstance(encoder.image.network, Graph)
     assert not encoder._loader._waiting
+    assert_reads_another_size(encoder)
     return encoder
+
+
+def assert_reads_another_size(encoder):
+    """At twice the side, each block has four times the patches, and the graph gives what the library does."""
+    larger, name = Encoder(encoder.name, FP32, 64), encoder.spec.blocks[1]
+    positions, width = encoder.spec.shapes[name]
+    pixels = PIXELS.repeat(1, 2, 2, 1)
+    found = larger.encode(pixels, [name])[name]
+    assert found.shape == (3, 4 * positions, width)
+    assert isinstance(larger.image.network, Graph)
+    assert larger.spec.weights == encoder.spec.weights
+    assert_close(found, larger.load().image(larger.spec.colours.normalised(pixels))[name])
 
 
 def assert_close(found, expected):
@@ -87,11 +101,11 @@ def open_clip_pair(tmp_path):
         safetensors.torch.save_file(model.state_dict(), tmp_path / "open_clip_model.safetensors")
         (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
         encoder, preprocess = from_the_store(str(tmp_path)), open_clip.image_transform(32, False)
-        images, found = torch.stack(list(map(preprocess, PHOTOS))), encoder.encode(PIXELS)
+        images, found = torch.stack(list(map(preprocess, PHOTOS))), encoder.encode(PIXELS, list(encoder.spec.shapes))
         assert_close(found["embedding"], model.encode_image(images, True))
         assert_close(embed_texts(encoder, TEXTS), model.encode_text(open_clip.tokenize(TEXTS), True))
         assert_close(
-            Encoder(str(tmp_path), FP32).text(open_clip.tokenize("cat")),
+            Encoder(str(tmp_path), FP32).embed(open_clip.tokenize("cat")),
             model.encode_text(open_clip.tokenize("cat"), True),
         )
         return found, model.visual, images
@@ -150,7 +164,10 @@ def test_timms_own_models(name, sizes, tmp_path):
     config = timm.data.resolve_model_data_config(model)
     images = torch.stack(list(map(timm.data.create_transform(**config | {"crop_pct": 1}), PHOTOS)))
     encoder = from_the_store(str(tmp_path))
-    found, maps = encoder.encode(PIXELS), model.forward_intermediates(images, intermediates_only=True)
+    found, maps = (
+        encoder.encode(PIXELS, list(encoder.spec.shapes)),
+        model.forward_intermediates(images, intermediates_only=True),
+    )
     assert encoder.spec.preprocessing[:4] == (32, config["interpolation"], "shortest", config["crop_pct"])
     assert_close(found["embedding"], F.normalize(model(images)))
     if "vit" in name:
@@ -175,7 +192,7 @@ def built(kind, **options):
 def test_transformers_vits(kind, prefix, tmp_path):
     encoder, images = saved(model := built(kind, **VISION), tmp_path)
     model.config.mask_ratio = 0.0
-    output, found = model(images, output_hidden_states=True), encoder.encode(PIXELS)
+    output, found = model(images, output_hidden_states=True), encoder.encode(PIXELS, list(encoder.spec.shapes))
     last = output.last_hidden_state
     assert_close(found["embedding"], F.normalize(last[:, 0] if prefix else last.mean(1)))
     assert_pools(found, [state[:, prefix:] for state in output.hidden_states[1:]])
@@ -203,7 +220,7 @@ def test_transformers_vits(kind, prefix, tmp_path):
 )
 def test_transformers_staged_networks(kind, sizes, tmp_path):
     encoder, images = saved(model := built(kind, **sizes), tmp_path)
-    output, found = model(images, output_hidden_states=True), encoder.encode(PIXELS)
+    output, found = model(images, output_hidden_states=True), encoder.encode(PIXELS, list(encoder.spec.shapes))
     assert_close(found["embedding"], F.normalize(output.pooler_output.flatten(1)))
     maps = output.get("reshaped_hidden_states", output.hidden_states)
     assert_stages(found, [maps[1], maps[2], maps[4]] if kind == "Swin" else maps)
@@ -221,7 +238,7 @@ def test_transformers_models_with_text(kind, tmp_path):
     encoder, images = saved(model := built(kind, vision_config=VISION, text_config=text), tmp_path)
     texts = [text.lower() for text in TEXTS]
     tokens = tokenizer(texts, padding="max_length", truncation=True, max_length=16, return_tensors="pt").input_ids
-    output, found = model(tokens, images), encoder.encode(PIXELS)
+    output, found = model(tokens, images), encoder.encode(PIXELS, list(encoder.spec.shapes))
     assert_close(found["embedding"], output.image_embeds)
     assert_close(embed_texts(encoder, texts[:2]), output.text_embeds[:2])
     assert isinstance(encoder.text.network, Graph)
@@ -239,7 +256,7 @@ def test_a_model_of_format_1_keeps_token_0_of_a_rescaled_view(tmp_path):
     pixels = torch.randint(256, (2, 48, 48, 3), dtype=torch.uint8)
     images = (pixels / 255 - torch.tensor([0.4, 0.5, 0.6])) / torch.tensor([0.2, 0.3, 0.4])
     output = model(F.interpolate(images.permute(0, 3, 1, 2), 32, mode="bicubic"), output_hidden_states=True)
-    found = Encoder(str(tmp_path), FP32, format_1_size=48).encode(pixels)
+    found = FormerExtra(str(tmp_path), FP32, 48).encode(pixels)
     assert_close(found["embedding"], F.normalize(output.last_hidden_state[:, 0]))
     assert_close(found["late"], F.layer_norm(output.hidden_states[-1][:, 1:], [32]).mean(1))
 
@@ -249,3 +266,19 @@ def test_layers_that_a_checkpoint_lacks_leave_its_fingerprint_alone(tmp_path, mo
     weights = first.spec.weights
     monkeypatch.setenv("TRAITSHOT_CACHE", str(tmp_path / "store"))
     assert Encoder(first.name, FP32).spec.weights == weights
+
+
+def test_an_untrained_pooler_is_passed_over(tmp_path):
+    model = shaken(transformers.BeitForMaskedImageModeling(transformers.BeitConfig(**VISION, vocab_size=8)))
+    encoder, images = saved(model, tmp_path)
+    assert_close(encoder.encode(PIXELS)["embedding"], F.normalize(model.beit(images).last_hidden_state[:, 0]))
+
+
+def test_a_checkpoint_that_lacks_weights_in_use_is_refused(tmp_path):
+    built("ViT", **VISION).save_pretrained(tmp_path)
+    transformers.ViTImageProcessor(size=32).save_pretrained(tmp_path)
+    weights = safetensors.torch.load((tmp_path / "model.safetensors").read_bytes())
+    del weights["layernorm.weight"]
+    safetensors.torch.save_file(weights, tmp_path / "model.safetensors")
+    with pytest.raises(TraitshotError, match="lacks weights"):
+        _ = Encoder(str(tmp_path), FP32).spec

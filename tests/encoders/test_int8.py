@@ -1,17 +1,22 @@
 """Transformers' blocks in 8-bit integers."""
 
+from collections import Counter
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.nn import functional as F
 
 from tests.samples import TINY_CONFIG
-from traitshot.encoders.encoder import Encoder
+from traitshot.config.settings import Settings
+from traitshot.encoders.encoder import Encoder, encoder_named
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.graph import int8
 from traitshot.encoders.record import records_of, restored
 from traitshot.encoders.runtime import Runtime
 
-pytestmark = pytest.mark.skipif(not int8.works(), reason="this processor has no int8 kernels")
+# The processor decides, and never `int8.works()`, so that broken kernels fail these tests.
+pytestmark = pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="int8 is for x86 processors")
 
 FLOAT = Runtime(torch.device("cpu"), torch.float32)
 INT8 = Runtime(torch.device("cpu"), torch.float32, int8=True)
@@ -46,10 +51,11 @@ def test_no_two_neighbouring_products_overflow_16_bits():
 
 def test_features_stay_close_and_depend_on_no_other_photo(wide):
     encoder, exact = Encoder(wide, INT8), Encoder(wide, FLOAT)
-    found, expected = encoder.encode(PIXELS), exact.encode(PIXELS)
+    outputs = ["embedding", "early", "late", "patches", "block2"]
+    found, expected = encoder.encode(PIXELS, outputs), exact.encode(PIXELS, outputs)
     assert "int8.linear" in operations(encoder) - operations(exact)
     assert encoder.image_key != exact.image_key
-    for name in ("embedding", "early", "late", "patches"):
+    for name in outputs:
         assert torch.cosine_similarity(found[name].float(), expected[name].float(), -1).min() > 0.999
     torch.testing.assert_close(encoder.encode(PIXELS[2:3])["late"], found["late"][2:3], atol=0.02, rtol=0)
 
@@ -67,3 +73,12 @@ def test_a_model_runs_in_int8_only_if_it_was_fitted_so(wide, fitted, here):
 
 def test_a_chosen_precision_is_not_rounded_further():
     assert not any(Runtime.choose("cpu", precision).int8 for precision in ("fp32", "bf16"))
+
+
+@pytest.mark.parametrize("name", [Settings().backbone, *Settings().extra_encoders])
+def test_the_default_encoders_blocks_all_multiply_in_int8(name):
+    runtime = Runtime.choose("cpu")
+    assert runtime.int8 or torch.cpu.get_capabilities().get("amx_bf16")
+    graph = encoder_named(name, replace(runtime, int8=True)).image.network
+    used = Counter(step.operation for step, _ in graph.plan(["block12"]))
+    assert (used["int8.linear"], used["kernels.linear"]) == (12 * 4, 0)

@@ -6,7 +6,6 @@ import torch
 from traitshot.core.errors import TraitshotError
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.graph import kernels
-from traitshot.encoders.graph.keeping import Untraced
 from traitshot.encoders.on_ray import cores_per_worker
 from traitshot.encoders.runtime import Runtime, choose_device
 
@@ -32,7 +31,7 @@ def test_a_network_that_cannot_be_traced_runs_in_its_library(tiny, tmp_path, mon
     monkeypatch.setattr(torch.export, "export", fail)
     encoder = Encoder(tiny, runtime)
     torch.testing.assert_close(encoder.encode(PIXELS), expected, atol=0.01, rtol=0)
-    assert isinstance(encoder.image.network, Untraced)
+    assert isinstance(encoder.image.network, torch.nn.Module)
 
 
 def test_a_gpu_that_torch_has_no_kernels_for_is_passed_over(monkeypatch):
@@ -48,3 +47,11 @@ def test_a_gpu_that_torch_has_no_kernels_for_is_passed_over(monkeypatch):
 def test_a_ray_worker_fits_on_every_gpu_node_however_large_the_head_is():
     nodes = [{"Alive": True, "Resources": own} for own in ({"CPU": 64}, {"CPU": 8, "GPU": 2}, {"CPU": 16, "GPU": 1})]
     assert (cores_per_worker(nodes, "GPU"), cores_per_worker(nodes, "CPU")) == (4, 1)
+
+
+def test_attention_over_a_large_tile_equals_torchs_own():
+    query, key, value = torch.randn(3, 2, 3, 900, 8, generator=torch.Generator().manual_seed(0))
+    with torch.autocast("cpu", torch.bfloat16):
+        found = kernels.attention(query, key, value)
+    expected = torch.nn.functional.scaled_dot_product_attention(query, key, value)
+    assert torch.cosine_similarity(found.float().flatten(), expected.flatten(), 0) > 0.999

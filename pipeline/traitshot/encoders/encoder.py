@@ -1,38 +1,44 @@
 """Encoders by name, whose weights are loaded only once there is something to encode."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from traitshot.config.settings import Settings
+from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, is_out_of_memory
 from traitshot.core.features import Features, joined
 from traitshot.core.store import key_of
-from traitshot.encoders.graph.keeping import TRACING
-from traitshot.encoders.libraries.names import local_folder
-from traitshot.encoders.loading import EncoderSpec, Loader
+from traitshot.encoders.libraries.names import load_named, local_folder
+from traitshot.encoders.loading import LOADING, NOT_FINITE, EncoderSpec, Loader
 from traitshot.encoders.pixels import PIXELS, PixelTower
 from traitshot.encoders.runtime import Runtime
-from traitshot.encoders.towers import TextTower
+from traitshot.encoders.towers import ImageTower, TextTower
+
+if TYPE_CHECKING:
+    from traitshot.encoders.libraries.pretrained import Pretrained
 
 RECIPE = 5
 """Part of the store's keys. Raise it when a change to loading, views or pooling alters the features."""
+
+LARGEST_HALF = torch.finfo(torch.float16).max
 
 
 class Encoder:
     """An image encoder, with its text side if it has one. Threads may share one.
 
-    With `format_1_size`, it is an extra encoder as models of format 1 ran it, on their backbone's view of that size.
+    It reads squares of `size` pixels, or of the size that it was trained on. `revision` is a commit on the hub.
     """
 
-    def __init__(self, name: str, runtime: Runtime, format_1_size: int | None = None) -> None:
-        self.name, self.runtime, self.format_1_size = name, runtime, format_1_size
-        size = re.fullmatch(rf"{PIXELS}:(\d+)", name)
-        self._pixels = PixelTower(int(size[1])) if size else None
+    def __init__(self, name: str, runtime: Runtime, size: int | None = None, revision: str | None = None) -> None:
+        self.name, self.runtime, self.size, self.revision = name, runtime, size, revision
+        side = re.fullmatch(rf"{PIXELS}:(\d+)", name)
+        self._pixels = PixelTower(int(side[1])) if side else None
         self._towers: dict[str, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -42,8 +48,8 @@ class Encoder:
     @cached_property
     def spec(self) -> EncoderSpec:
         if self._pixels:
-            return EncoderSpec(self.name, None, None, None, {PIXELS: [self._pixels.size, self._pixels.size, 3]})
-        with TRACING:
+            return EncoderSpec(self.name, None, None, None, None, {PIXELS: [self._pixels.size] * 2 + [3]}, [], False)
+        with LOADING:
             return self._loader.spec()
 
     @cached_property
@@ -57,8 +63,7 @@ class Encoder:
         return key_of(self.key, "int8") if self._in_int8 else self.key
 
     @property
-    def image(self) -> Any:
-        """Its ImageTower, or what stands for one."""
+    def image(self) -> ImageTower:
         return self._pixels or self._tower("image")
 
     @property
@@ -69,35 +74,66 @@ class Encoder:
 
     def shapes(self, patches: bool) -> dict[str, list[int]]:
         """The shape of each of one image's features, with any patch tokens only if they are wanted."""
-        return {name: shape for name, shape in self.spec.shapes.items() if patches or name != "patches"}
+        wanted = (name for name in self.spec.shapes if name not in self.spec.blocks)
+        return {name: self.spec.shapes[name] for name in wanted if patches or name != "patches"}
 
-    def encode(self, pixels: Tensor, patches: bool = True) -> Features:
-        """(images, size, size, 3) bytes -> features on the CPU, in the half precision that they are kept in."""
+    def encode(self, pixels: Tensor, outputs: Sequence[str] = ()) -> Features:
+        """(images, size, size, 3) bytes -> these outputs, or else its vectors, on the CPU and in half precision."""
+
+        def run(encoder: Encoder, batch: Tensor) -> Features:
+            return encoder._run(encoder.image, batch, outputs or self.spec.vectors)
+
+        features = self._finite(run, pixels)
+        if self._in_int8:  # their last bits are noise, and the store compresses zeros
+            features = {name: value.bfloat16() for name, value in features.items()}
+        return {name: value.half().clamp_(-LARGEST_HALF, LARGEST_HALF) for name, value in features.items()}
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        """(texts, context) token ids -> (texts, dim) at unit length, on the CPU."""
+        return self._finite(lambda encoder, batch: encoder._run(encoder.text, batch), tokens)["embedding"]
+
+    def load(self) -> "Pretrained":
+        """The library's own model."""
+        return load_named(self.name, self.size, self.revision)
+
+    def _run(self, tower: Any, batch: Tensor, *arguments: Any) -> Features:
+        """All that touches the device happens in one turn. A batch that does not fit in its memory is halved."""
+        runtime = self.runtime
         try:
-            return self._encode_batch(pixels, ["patches"] if "patches" in self.shapes(patches) else [])
+            with runtime.turn(), torch.no_grad(), runtime.autocast():
+                return {name: value.cpu() for name, value in tower(batch.to(runtime.device), *arguments).items()}
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
-        if len(pixels) == 1:
-            raise TraitshotError(f"{self.runtime.device} has too little free memory for {self.name!r}. Use device=cpu.")
-        return joined([self.encode(half, patches) for half in pixels.chunk(2)])
+        if len(batch) == 1:
+            raise TraitshotError(f"{runtime.device} has too little free memory for {self.name!r}. Use device=cpu.")
+        return joined([self._run(tower, half, *arguments) for half in batch.chunk(2)])
 
-    def _encode_batch(self, pixels: Tensor, also: Sequence[str]) -> Features:
-        tower, runtime = self.image, self.runtime
-        with runtime.turn(), torch.no_grad(), runtime.autocast():
-            features = tower(pixels.to(runtime.device), also)
-        if self._in_int8:  # their last bits are noise, and the store compresses zeros
-            features = {name: value.bfloat16() for name, value in features.items()}
-        return {name: value.half().cpu() for name, value in features.items()}
+    def _finite(self, run: Callable[["Encoder", Tensor], Features], batch: Tensor) -> Features:
+        """`run(self, batch)`. Rows that overflow in fp16 are computed again in fp32."""
+        features = run(self, batch)
+        spoilt = ~torch.stack([value.flatten(1).sum(1) for value in features.values()]).isfinite().all(0)
+        if not spoilt.any():
+            return features
+        if self.runtime.dtype != torch.float16:
+            raise TraitshotError(f"{self.name!r} {NOT_FINITE}")
+        for name, value in self._in_fp32._finite(run, batch[spoilt]).items():
+            features[name][spoilt] = value
+        return features
+
+    @cached_property
+    def _in_fp32(self) -> "Encoder":
+        logger.info(f"{self.name!r} overflows in fp16, so fp32 takes over there. precision=bf16 may be faster.")
+        return type(self)(self.name, replace(self.runtime, dtype=torch.float32), self.size, self.revision)
 
     @property
     def _in_int8(self) -> bool:
-        return self.runtime.int8 and "early" in self.spec.shapes  # only a transformer has that layer
+        return self.runtime.int8 and self.spec.isotropic
 
     def _tower(self, side: str) -> Any:
         if side not in self._towers:
             spec = self.spec
-            with TRACING:
+            with LOADING:
                 if side not in self._towers:
                     tower = self._loader.tower(side, spec)
                     with self.runtime.turn():
@@ -106,19 +142,19 @@ class Encoder:
 
     @cached_property
     def _loader(self) -> Loader:
-        return Loader(self.name, key_of(*self._identity()), self.runtime, self.format_1_size)
+        return Loader(self.name, self.load, key_of(*self._identity()), self.runtime)
 
     def _identity(self) -> list[Any]:
         folder = local_folder(self.name)
         files = [(str(file.resolve()), file.stat().st_mtime_ns) for file in sorted(folder.iterdir())] if folder else []
-        return [RECIPE, self.name, files, *([self.format_1_size] if self.format_1_size else [])]
+        return [RECIPE, self.name, files, *([[self.size, self.revision]] if self.size or self.revision else [])]
 
 
-@lru_cache(maxsize=4)
-def encoder_named(name: str, runtime: Runtime, **options: int) -> Encoder:
+@lru_cache(maxsize=6)
+def encoder_named(name: str, runtime: Runtime, size: int | None = None, revision: str | None = None) -> Encoder:
     """One encoder a process, so that cross-validation and repeated predictions load its weights once."""
-    return Encoder(name, runtime, **options)
+    return Encoder(name, runtime, size, revision)
 
 
 def backbone_of(settings: Settings) -> Encoder:
-    return encoder_named(settings.backbone, Runtime.of(settings))
+    return encoder_named(settings.backbone, Runtime.of(settings), None)

@@ -44,7 +44,7 @@ class Extractor:
 
     @classmethod
     def named(cls, backbone: str, extras: Sequence[str], runtime: Runtime, crop: str = "centre") -> "Extractor":
-        return cls([encoder_named(name, runtime) for name in dict.fromkeys([backbone, *extras])], crop)
+        return cls([encoder_named(name, runtime, None) for name in dict.fromkeys([backbone, *extras])], crop)
 
     @classmethod
     def of(cls, settings: Settings) -> "Extractor":
@@ -85,7 +85,7 @@ class Extractor:
             sizes = [recipe.preprocessing.size for recipe in recipes]
             pixels = [F.interpolate(planes, size, mode="bicubic", antialias=True).permute(0, 2, 3, 1) for size in sizes]
         parts = zip(self.encoders, pixels, recipes, strict=True)
-        return merge([encoder.encode(own, recipe.patches) for encoder, own, recipe in parts])
+        return merge([encoder.encode(own, list(recipe.shapes)) for encoder, own, recipe in parts])
 
     def features(self, paths: Sequence[str], read: Reader, views: int = 1, patches: bool = True) -> Iterator[Features]:
         """`batches` for images that are known to be readable, with one line on what had to be encoded."""
@@ -147,7 +147,7 @@ class Extractor:
         chosen = {row: photo for row, photo in enumerate(photos) if wanted[row]}
         if missing := [(photo, view) for photo in chosen.values() for view in photo.missing(number)]:
             pixels = np.stack([photo.pixels()[recipe.preprocessing, view] for photo, view in missing])
-            fresh = encoder.encode(torch.from_numpy(pixels), recipe.patches)
+            fresh = encoder.encode(torch.from_numpy(pixels), list(recipe.shapes))
             for row, (photo, view) in enumerate(missing):
                 photo.add(number, view, {name: value[row] for name, value in fresh.items()}, keep)
         views = len(photos[0].features[number])

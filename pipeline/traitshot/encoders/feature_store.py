@@ -30,7 +30,9 @@ class FeatureStore:
         if (vectors := self.store.get(key_of(key, "vectors"))) is None:
             return None
         names = sorted(shapes.keys() - {"patches"})
-        parts = torch.from_numpy(_unpacked(vectors)).split([math.prod(shapes[name]) for name in names])
+        if not np.isfinite(values := _unpacked(vectors)).all():  # as earlier releases kept what overflowed
+            return None
+        parts = torch.from_numpy(values).split([math.prod(shapes[name]) for name in names])
         features = {name: part.view(shapes[name]) for name, part in zip(names, parts, strict=True)}
         if "patches" not in shapes:
             return features

@@ -7,8 +7,9 @@ from pydantic import BaseModel
 
 from traitshot.core.errors import TraitshotError
 from traitshot.data.views import Preprocessing
-from traitshot.encoders.encoder import encoder_named
+from traitshot.encoders.encoder import Encoder, encoder_named
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.format_1 import as_in_format_1
 from traitshot.encoders.pooling import POOLING
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.towers import Colours
@@ -29,6 +30,8 @@ class EncoderRecord(BaseModel):
 
     name: str
     weights: str
+    revision: str | None = None
+    size: int | None = None
     preprocessing: Scaling | None = None
     mean: list[float] | None = None
     std: list[float] | None = None
@@ -41,6 +44,8 @@ def records_of(extractor: Extractor) -> list[EncoderRecord]:
         EncoderRecord(
             name=encoder.name,
             weights=encoder.spec.weights,
+            revision=encoder.spec.revision,
+            size=encoder.size,
             preprocessing=Scaling(**preprocessing._asdict()),
             pooling=POOLING,
             int8=encoder.runtime.int8,
@@ -55,12 +60,13 @@ def restored(records: list[EncoderRecord], runtime: Runtime) -> Extractor:
     if max(record.pooling for record in records) > POOLING:
         raise TraitshotError("This model was made by a newer traitshot, which pools features differently. Upgrade.")
     runtime = replace(runtime, int8=runtime.int8 and records[0].int8)
-    backbone = encoder_named(records[0].name, runtime)
-    assert backbone.spec.preprocessing
-    shared = backbone.spec.preprocessing._replace(decoder=1)  # in format 1, every encoder saw the backbone's view
-    options = {"format_1_size": shared.size} if records[0].pooling == 1 else {}
-    extras = [encoder_named(record.name, runtime, **options) for record in records[1:]]
-    for encoder, record in zip([backbone, *extras], records, strict=True):
+    if records[0].pooling == 1:
+        encoders, view = as_in_format_1(_found(records[0], runtime), [record.name for record in records[1:]])
+        views = [view] * len(records)
+    else:
+        encoders = [_found(record, runtime) for record in records]
+        views = [Preprocessing(**dict(own.preprocessing)) for own in records if own.preprocessing]
+    for encoder, record in zip(encoders, records, strict=True):
         same_colours = not (record.mean and record.std) or encoder.spec.colours == Colours(record.mean, record.std)
         if encoder.spec.weights != record.weights or not same_colours:
             what = "weights" if same_colours else "mean and std"
@@ -68,5 +74,12 @@ def restored(records: list[EncoderRecord], runtime: Runtime) -> Extractor:
                 f"The {what} of {record.name!r} here differ from those that the model was fitted on. "
                 f"Restore those {what} and run `traitshot store --prune 0`, or fit again."
             )
-    views = [Preprocessing(**dict(own.preprocessing)) if own.preprocessing else shared for own in records]
-    return Extractor([backbone, *extras], views)
+    return Extractor(encoders, views)
+
+
+def _found(record: EncoderRecord, runtime: Runtime) -> Encoder:
+    """The recorded revision is fetched only if the name now leads to other weights."""
+    encoder = encoder_named(record.name, runtime, record.size)
+    if record.revision and encoder.spec.weights != record.weights:
+        return encoder_named(record.name, runtime, record.size, record.revision)
+    return encoder

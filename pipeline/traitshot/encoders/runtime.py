@@ -89,4 +89,8 @@ def _native_dtype(device: torch.device) -> torch.dtype:
 def _int8_pays() -> bool:
     """AMX multiplies bf16 so fast that rounding the tokens is likely to cost more than it saves."""
     has_amx = torch.cpu.get_capabilities().get("amx_bf16") and has_bf16()
-    return not has_amx and int8.works()
+    if has_amx or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return False
+    if not int8.works():
+        _say_once(f"The int8 operators of torch {torch.__version__} fail here, so encoders run in floats, more slowly.")
+    return int8.works()

@@ -28,14 +28,12 @@ def _encode(encoder: Encoder, texts: list[str]) -> Iterator[tuple[str, Tensor]]:
     """Encode in order of length, so that a batch carries almost no padding."""
     if not texts:
         return
-    tower, runtime = encoder.text, encoder.runtime
+    tower = encoder.text
     tokens = tower.tokenize(texts)
     words = tokens != tower.tokenize([""])[0, -2]
     if full := int(words[:, -2].sum()):
         logger.info(f"{full} texts fill the encoder's {tokens.shape[1]} tokens; any words past that are not read.")
     with progress("Encoding texts", len(texts), "text") as bar:
         for rows in words.sum(1).argsort(stable=True).split(BATCH):
-            with runtime.turn(), torch.no_grad(), runtime.autocast():
-                vectors = tower(tokens[rows].to(runtime.device)).cpu()
-            yield from zip((texts[row] for row in rows.tolist()), vectors, strict=True)
+            yield from zip((texts[row] for row in rows.tolist()), encoder.embed(tokens[rows]), strict=True)
             bar.update(len(rows))

@@ -1,15 +1,22 @@
 """An encoder's two sides: from pixels to features, and from texts to embeddings."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from traitshot.core.features import Features
-from traitshot.encoders.graph.keeping import Network
 from traitshot.encoders.pooling import pool_blocks, pool_stages
+
+
+class Network(Protocol):
+    """A library's own module, or the graph that was traced from it."""
+
+    def __call__(self, x: Tensor, wanted: Sequence[str]) -> Features: ...
+
+    def to(self, device: torch.device) -> "Network": ...
 
 
 class Colours(NamedTuple):
@@ -25,24 +32,32 @@ class Colours(NamedTuple):
 
 
 class ImageTower(NamedTuple):
-    """The network gives `embedding`, any `patches`, and `block0`, `block1`... or `stage0`, `stage1`..."""
+    """The network gives `embedding`, any `patches`, and its `blocks`. Other vectors are pooled from three blocks."""
 
     network: Network
     colours: Colours
+    blocks: list[str]
+    isotropic: bool
 
-    def layers(self, kind: str) -> list[str]:
-        """The names of its inner layers of one kind, `block` or `stage`, in order."""
-        return [name for name in self.network.outputs if name.startswith(kind)]
+    def __call__(self, pixels: Tensor, outputs: Sequence[str]) -> Features:
+        """These outputs of (images, size, size, 3) pixels. A graph stops after the last layer that they need."""
+        direct = [name for name in outputs if name in ("embedding", "patches", *self.blocks)]
+        pools = len(direct) < len(outputs)
+        found = self.network(self.colours.normalised(pixels), [*direct, *self._pooled_blocks] if pools else direct)
+        features = {name: found[name].float() for name in direct} | (self.pooled(found) if pools else {})
+        if "embedding" in features:
+            features["embedding"] = F.normalize(features["embedding"], dim=-1)
+        return {name: features[name] for name in outputs}
 
-    def __call__(self, pixels: Tensor, also: Sequence[str] = ()) -> Features:
-        """The vectors of (images, size, size, 3) bytes, and `also` these of the network's outputs as they are."""
-        blocks = self.layers("block")
-        inner = [blocks[max(0, len(blocks) * third // 3 - 1)] for third in (1, 2, 3) if blocks]
-        inner = inner or self.layers("stage")[-3:]
-        outputs = self.network(self.colours.normalised(pixels), ["embedding", *inner, *also])
-        pooled = (pool_blocks if blocks else pool_stages)([outputs[name] for name in inner]) if inner else {}
-        embedding = F.normalize(outputs["embedding"].float(), dim=-1)
-        return {"embedding": embedding, **pooled, **{name: outputs[name].float() for name in also}}
+    def pooled(self, found: Features) -> Features:
+        inner = [found[name] for name in self._pooled_blocks]
+        return (pool_blocks if self.isotropic else pool_stages)(inner) if inner else {}
+
+    @property
+    def _pooled_blocks(self) -> list[str]:
+        if self.isotropic:
+            return [self.blocks[max(0, len(self.blocks) * third // 3 - 1)] for third in (1, 2, 3)]
+        return self.blocks[-3:]
 
 
 class TextTower(NamedTuple):
@@ -52,7 +67,7 @@ class TextTower(NamedTuple):
     tokenize: Callable[[Sequence[str]], Tensor]
     causal: bool
 
-    def __call__(self, tokens: Tensor) -> Tensor:
-        """(texts, context) token ids -> (texts, dim) at unit length."""
+    def __call__(self, tokens: Tensor) -> Features:
+        """(texts, context) token ids -> `embedding` of (texts, dim), at unit length."""
         tokens = tokens[:, : int(tokens.argmax(1).max()) + 1] if self.causal else tokens
-        return F.normalize(self.network(tokens, ["embedding"])["embedding"].float(), dim=-1)
+        return {"embedding": F.normalize(self.network(tokens, ["embedding"])["embedding"].float(), dim=-1)}

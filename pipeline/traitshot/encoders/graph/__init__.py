@@ -1,1 +1,1 @@
-"""The one fast path: a library's network is traced once, and from then on runs with torch alone."""
+"""An optional step on top of a library's own module: it is traced once, and from then on runs with torch alone."""

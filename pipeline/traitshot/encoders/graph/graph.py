@@ -1,18 +1,15 @@
 """A network as a list of torch operations, which is kept as JSON and tensors."""
 
-import operator
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from traitshot.core.tensors import State
-from traitshot.encoders.graph import int8, kernels
+from traitshot.encoders.graph.operations import CONSTANTS, operation_named
 
 INPUT = "%input"
-NAMESPACES = {"aten": torch.ops.aten, "operator": operator, "kernels": kernels, "int8": int8}
 
 
 class Step(NamedTuple):
@@ -30,17 +27,16 @@ class Graph:
 
     def __init__(self, steps: Sequence[Sequence[Any]], outputs: dict[str, str], weights: State) -> None:
         self.steps, self.outputs, self.weights = [Step(*step) for step in steps], outputs, weights
+        self._functions = {name: operation_named(name) for name in {step.operation for step in self.steps}}
 
     def to(self, device: torch.device) -> "Graph":
         return Graph(self.steps, self.outputs, {name: value.to(device) for name, value in self.weights.items()})
 
     def __call__(self, x: Tensor, wanted: Sequence[str]) -> dict[str, Tensor]:
-        values: dict[str, Any] = {**self.weights, INPUT: x, "@device": x.device}
+        values: dict[str, Any] = {**CONSTANTS, **self.weights, INPUT: x, "@device": x.device}
         for step, finished in self.plan(wanted):
-            namespace, *path = step.operation.split(".")
-            function: Any = reduce(getattr, path, NAMESPACES[namespace])
             kwargs = {name: _resolved(value, values) for name, value in step.kwargs.items()}
-            values[step.name] = function(*_resolved(step.args, values), **kwargs)
+            values[step.name] = self._functions[step.operation](*_resolved(step.args, values), **kwargs)
             for name in finished:
                 del values[name]
         return {name: values[self.outputs[name]] for name in wanted}
@@ -59,5 +55,5 @@ def _resolved(argument: Any, values: dict[str, Any]) -> Any:
     if isinstance(argument, list):
         return [_resolved(item, values) for item in argument]
     if isinstance(argument, str) and argument.startswith(("%", "@")):
-        return values[argument] if argument in values else getattr(torch, argument[1:])
+        return values[argument]
     return argument

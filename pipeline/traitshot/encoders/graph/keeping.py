@@ -1,7 +1,6 @@
-"""Choosing between a network's graph and the library's own module, and keeping graphs in the store."""
+"""Replacing a library's module by its graph where they agree, and keeping graphs in the store."""
 
 import json
-import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,57 +13,48 @@ from traitshot.core.errors import first_line
 from traitshot.core.store import Store, key_of
 from traitshot.core.tensors import State
 from traitshot.encoders.graph.graph import Graph
+from traitshot.encoders.graph.operations import UnlistedOperation
 from traitshot.encoders.graph.quantising import quantised
 
 LEAST_COSINE = 0.98
 PIECE_BYTES = 2**24
 
-TRACING = threading.RLock()
-"""torch traces one network at a time."""
 
+def accelerated(
+    module: nn.Module,
+    example: Tensor,
+    expected: State,
+    dtype: torch.dtype,
+    free_dimensions: int = 1,
+    in_int8: Sequence[str] = (),
+) -> Any:
+    """The module's graph, if it gives what the module is `expected` to for the first row of `example`, or the module.
 
-class Untraced:
-    """A library's module, called as a Graph is."""
-
-    def __init__(self, module: nn.Module, outputs: list[str]) -> None:
-        self.module, self.outputs = module, outputs
-
-    def to(self, device: torch.device) -> "Untraced":
-        return Untraced(self.module.to(device), self.outputs)
-
-    def __call__(self, x: Tensor, wanted: Sequence[str]) -> dict[str, Tensor]:
-        return {name: value for name, value in self.module(x).items() if name in wanted}
-
-
-Network = Graph | Untraced
-
-
-@torch.no_grad()
-def fastest(
-    module: nn.Module, example: Tensor, dtype: torch.dtype, free_dimensions: int = 1, int8: bool = False
-) -> Network:
-    """The module's graph, if it can be traced and agrees with the module on one row of `example`.
-
-    With `int8`, the quantised graph is tried first.
+    The layers that lead to the outputs `in_int8` multiply in that, unless it spoils the results.
     """
     from traitshot.encoders.graph.tracing import trace
 
-    expected = module(example[:1])
+    def agrees(graph: Graph) -> bool:
+        with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
+            found = graph(example[:1], list(expected))
+        return all(torch.cosine_similarity(found[n].flatten(), expected[n].flatten(), 0) > LEAST_COSINE for n in found)
+
     try:
         graph = trace(module, example, dtype, free_dimensions)
-        for own in [quantised(graph), graph] if int8 else [graph]:
-            with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
-                found = own(example[:1], list(expected))
-            if all(torch.cosine_similarity(found[n].flatten(), expected[n].flatten(), 0) > LEAST_COSINE for n in found):
-                return own
+        if in_int8 and agrees(rounded := quantised(graph, in_int8)):
+            return rounded
+        if agrees(graph):
+            if in_int8:
+                logger.info("An encoder stays in floats, which is slower, because int8 changes its results.")
+            return graph
         reason = "its trace gives other results"
     except Exception as error:  # tracing a stranger's code can raise anything
         reason = first_line(error)
-    logger.info(f"An encoder runs in its own library, which is slower to start: {reason}")
-    return Untraced(module, list(expected))
+    logger.info(f"An encoder runs in its own library, which is slower: {reason}")
+    return module
 
 
-def keep_graph(key: str, network: Network, notes: Any) -> None:
+def keep_graph(key: str, network: object, notes: Any = None) -> None:
     """`notes` is any JSON that goes with it. Weights are written in pieces, so that no large copy is ever held."""
     if isinstance(network, Graph):
         store, pieces = Store("towers"), {name: _pieces(weight) for name, weight in network.weights.items()}
@@ -86,7 +76,10 @@ def kept_graph(key: str) -> tuple[Graph, Any] | None:
         if len(pieces) < count:
             return None
         weights[name] = torch.cat(pieces) if count > 1 else pieces[0]
-    return Graph(steps, outputs, weights), notes
+    try:
+        return Graph(steps, outputs, weights), notes
+    except UnlistedOperation:
+        return None
 
 
 def _pieces(weight: Tensor) -> Sequence[Tensor]:

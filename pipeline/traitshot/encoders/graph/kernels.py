@@ -52,6 +52,9 @@ def attention(query: Tensor, key: Tensor, value: Tensor, scale: float | None = N
     """Each is (images, heads, tokens, width). In bf16 on a processor, two products are twice as fast as torch's own."""
     if not query.is_cpu or not torch.is_autocast_enabled("cpu") or torch.get_autocast_dtype("cpu") != torch.bfloat16:
         return F.scaled_dot_product_attention(query, key, value, scale=scale)
+    if query.shape[1] > 1 and query.shape[1] * query.shape[2] * key.shape[2] > 4 * SCORES_AT_ONCE:  # as in a large tile
+        heads = zip(query.split(1, 1), key.split(1, 1), value.split(1, 1), strict=True)
+        return torch.cat([attention(q, k, v.contiguous(), scale) for q, k, v in heads], 1)
     images = max(1, SCORES_AT_ONCE // (query.shape[1] * query.shape[2] * key.shape[2]))
     query = query * (scale or query.shape[-1] ** -0.5)
     parts = zip(query.split(images), key.split(images), value.split(images), strict=True)

@@ -1,14 +1,15 @@
 """Rewriting a transformer's graph so that its blocks multiply in int8."""
 
+from collections.abc import Sequence
+
 from traitshot.encoders.graph import int8
 from traitshot.encoders.graph.graph import Graph, Step
 
 LEAST_WIDTH = 512  # narrower layers gain less, and lose more: DINOv2-S would keep a cosine of only 0.996
 
 
-def quantised(graph: Graph) -> Graph:
+def quantised(graph: Graph, blocks: Sequence[str]) -> Graph:
     """Only the blocks change. What pools their tokens is little of the work, and would add as much error."""
-    blocks = [name for name in graph.outputs if name.startswith("block")]
     inside = {step.name for step, _ in graph.plan(blocks)}
     weights, steps = dict(graph.weights), dict[str, Step]()
     for step in graph.steps:

@@ -8,6 +8,7 @@ import torch
 from open_clip.modified_resnet import ModifiedResNet
 from open_clip.timm_model import TimmModel
 from open_clip.transformer import VisionTransformer
+from timm.layers import resample_abs_pos_embed
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -15,8 +16,16 @@ from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import Features
 from traitshot.data.views import Preprocessing
 from traitshot.encoders.libraries.names import SCHEMES
-from traitshot.encoders.libraries.pretrained import Pretrained, Reading, Text, downloaded, fingerprint, numbered
-from traitshot.encoders.libraries.timm_models import read_timm_in_clip
+from traitshot.encoders.libraries.pretrained import (
+    Pretrained,
+    Reading,
+    Text,
+    downloaded,
+    fingerprint,
+    numbered,
+    revision_of,
+)
+from traitshot.encoders.libraries.timm_models import read_timm_in_clip, resize_timm
 from traitshot.encoders.tokenizing import portable
 from traitshot.encoders.towers import Colours
 
@@ -24,6 +33,10 @@ from traitshot.encoders.towers import Colours
 def architecture_of(name: str) -> str | None:
     known = {model.lower(): model for model in open_clip.list_models()}
     return known.get(name.partition(":")[0].replace("/", "-").lower())
+
+
+def has_weights(name: str) -> bool:
+    return name.startswith(SCHEMES) or bool(open_clip.list_pretrained_tags_by_model(architecture_of(name) or ""))
 
 
 def resolve(name: str) -> tuple[str, str | None]:
@@ -40,9 +53,10 @@ def resolve(name: str) -> tuple[str, str | None]:
     return architecture + ("-quickgelu" if quick else ""), tag
 
 
-def load_clip(name: str) -> Pretrained:
+def load_clip(name: str, size: int | None, revision: str | None) -> Pretrained:
     architecture, tag = resolve(name)
-    model = downloaded(name, lambda: open_clip.create_model(architecture, pretrained=tag, require_pretrained=True))
+    create = partial(open_clip.create_model, architecture, pretrained=tag, require_pretrained=True)
+    model = downloaded(name, create, revision)
     model.eval().requires_grad_(False)
     if (visual := getattr(model, "visual", None)) is None:
         raise TraitshotError(f"The encoder {name!r} does not read images.")
@@ -51,9 +65,23 @@ def load_clip(name: str) -> Pretrained:
     height, width = (own["size"],) * 2 if isinstance(own["size"], int) else own["size"]
     if height != width or own["resize_mode"] not in ("shortest", "squash"):
         raise TraitshotError(f"The encoder {name!r} needs padded or oblong images, which are not supported.")
-    preprocessing = Preprocessing(height, own["interpolation"], own["resize_mode"])
+    if size:
+        _resize(visual, size)
+    preprocessing = Preprocessing(size or height, own["interpolation"], own["resize_mode"])
     colours, scale = Colours(list(own["mean"]), list(own["std"])), round(model.logit_scale.exp().item(), 2)
-    return Pretrained(weights, _image(visual), preprocessing, colours, scale, partial(_text, name, model))
+    source = open_clip.get_pretrained_cfg(architecture, tag).get("hf_hub", "") if tag else name.partition(":")[2]
+    revision = revision or revision_of("/".join(source.split("/")[:2]))
+    return Pretrained(weights, revision, _image(visual), preprocessing, colours, scale, partial(_text, name, model))
+
+
+def _resize(visual: Any, size: int) -> None:
+    """Position embeddings are interpolated to the new grid."""
+    if isinstance(visual, TimmModel):
+        resize_timm(visual.trunk, size)
+        return
+    owner, stride = (visual.attnpool, 32) if isinstance(visual, ModifiedResNet) else (visual, visual.patch_size[0])
+    positions = owner.positional_embedding
+    positions.data = resample_abs_pos_embed(positions[None], [size // stride] * 2)[0]
 
 
 def _image(visual: Any) -> Reading:
@@ -69,7 +97,7 @@ def _read_vit(vit: Any, images: Tensor) -> Features:
     x = vit._embeds(images).float()
     blocks = [(x := block(x))[:, 1:] for block in vit.transformer.resblocks]
     patches = {} if vit.attn_pool else {"patches": F.linear(vit.ln_post(x[:, 1:]), vit.proj.T)}
-    return {"embedding": F.linear(vit._pool(x)[0], vit.proj.T), **patches, **numbered("block", blocks)}
+    return {"embedding": F.linear(vit._pool(x)[0], vit.proj.T), **patches, **numbered(blocks)}
 
 
 def _read_resnet(net: Any, images: Tensor) -> Features:
@@ -78,7 +106,7 @@ def _read_resnet(net: Any, images: Tensor) -> Features:
     stages = [x := stage(x) for stage in (net.layer1, net.layer2, net.layer3, net.layer4)]
     x = x.flatten(2).mT
     patches = F.linear(x, pool.c_proj.weight @ pool.v_proj.weight, pool.c_proj(pool.v_proj.bias))
-    return {"embedding": _attention_pool(pool, x), "patches": patches, **numbered("stage", stages)}
+    return {"embedding": _attention_pool(pool, x), "patches": patches, **numbered(stages)}
 
 
 def _attention_pool(pool: Any, x: Tensor) -> Tensor:

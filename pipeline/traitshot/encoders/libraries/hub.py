@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import torch
 import transformers
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional as F
 
 from traitshot.core.errors import TraitshotError
 from traitshot.core.features import Features
@@ -20,43 +20,61 @@ from traitshot.encoders.libraries.pretrained import (
     downloaded,
     fingerprint,
     inner_layers,
-    numbered,
+    revision_of,
 )
 from traitshot.encoders.libraries.timm_models import load_timm
 from traitshot.encoders.tokenizing import portable
 from traitshot.encoders.towers import Colours
 
 
-def load_hub_model(name: str, format_1_size: int | None = None) -> Pretrained:
-    """Neither pickles nor a repository's own code are run."""
+def load_hub_model(name: str, size: int | None, revision: str | None) -> Pretrained:
+    model, missing = hub_model(name, revision)
+    if hasattr(model, "timm_model"):
+        return load_timm(f"hf-hub:{name}", size, revision)
+    if any(key.startswith("pooler.") for key in missing) and not hasattr(model.pooler, "dense"):
+        model.pooler = None  # it was never trained
+    weights, processor = fingerprint(model), hub_processor(name, revision)
+    for weight in missing.values():  # so that an output that depends on one is refused
+        weight.fill_(torch.nan)
+    preprocessing, colours = preprocessing_of(name, processor)
+    preprocessing, revision = preprocessing._replace(size=size or preprocessing.size), revision or revision_of(name)
+    if _has_text(model):
+        scale = round(model.logit_scale.exp().item(), 2) if hasattr(model, "logit_scale") else 100.0
+        image = Reading(partial(_read_with_text, _resizing(model.get_image_features, size)), model)
+        return Pretrained(weights, revision, image, preprocessing, colours, scale, partial(_text, name, model))
+    read = partial(_read_image_only, getattr(processor, "do_flip_channel_order", False), _resizing(model.forward, size))
+    return Pretrained(weights, revision, Reading(read, model), preprocessing, colours)
+
+
+def hub_model(name: str, revision: str | None = None) -> tuple[Any, Features]:
+    """The model, and the weights that its checkpoint lacks, at zero. No pickle or repository's own code is run."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     safely: dict[str, Any] = {"dtype": "float32", "use_safetensors": True, "trust_remote_code": False}
-    load = partial(transformers.AutoModel.from_pretrained, name, output_loading_info=True, **safely)
+    load = partial(transformers.AutoModel.from_pretrained, name, revision=revision, output_loading_info=True, **safely)
     model, loaded = downloaded(name, load)
-    has_text = hasattr(model, "get_text_features") and hasattr(model, "get_image_features")
-    if model.main_input_name != "pixel_values" and not has_text:
+    if model.main_input_name != "pixel_values" and not _has_text(model):
         raise TraitshotError(f"{name!r} is not an image encoder. Try ViT-B-32 or facebook/dinov2-small.")
-    processor = downloaded(name, lambda: transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False))
-    model.eval().requires_grad_(False)
-    for key in loaded["missing_keys"]:  # such as a classifier's unused pooler, which would upset the fingerprint
-        model.state_dict()[key].zero_()
-    weights, (preprocessing, colours) = fingerprint(model), _preprocessing(name, processor)
-    if format_1_size:
-        fixed = "dino" not in model.config.model_type and hasattr(model.config, "patch_size")
-        size = preprocessing.size if hasattr(model, "timm_model") else model.config.image_size if fixed else None
-        return Pretrained(weights, Reading(partial(_read_format_1, size), model), Preprocessing(format_1_size), colours)
-    if has_text:
-        scale = round(model.logit_scale.exp().item(), 2) if hasattr(model, "logit_scale") else 100.0
-        image = Reading(_read_with_text, model)
-        return Pretrained(weights, image, preprocessing, colours, scale, partial(_text, name, model))
-    if hasattr(model, "timm_model"):
-        return load_timm(f"hf-hub:{name}")
-    flips = getattr(processor, "do_flip_channel_order", False)
-    return Pretrained(weights, Reading(partial(_read_image_only, flips), model), preprocessing, colours)
+    state = model.eval().requires_grad_(False).state_dict()
+    return model, {key: state[key].zero_() for key in loaded["missing_keys"] if state[key].is_floating_point()}
 
 
-def _preprocessing(name: str, processor: Any) -> tuple[Preprocessing, Colours]:
+def hub_processor(name: str, revision: str | None = None) -> Any:
+    load = transformers.AutoImageProcessor.from_pretrained
+    return downloaded(name, partial(load, name, revision=revision, trust_remote_code=False))
+
+
+def _has_text(model: Any) -> bool:
+    return hasattr(model, "get_text_features") and hasattr(model, "get_image_features")
+
+
+def _resizing(forward: Any, size: int | None) -> dict[str, Any]:
+    """Some models interpolate their position embeddings only if they are asked to."""
+    option = "interpolate_pos_encoding"
+    return {option: True} if size and option in signature(forward).parameters else {}
+
+
+def preprocessing_of(name: str, processor: Any) -> tuple[Preprocessing, Colours]:
     """Processors describe themselves in many ways, so the size and colours are read off a black and a white image."""
     ends = processor([Image.new("RGB", (64, 64), end) for end in ("black", "white")], return_tensors="pt")
     pixels = ends["pixel_values"].double()
@@ -71,12 +89,12 @@ def _preprocessing(name: str, processor: Any) -> tuple[Preprocessing, Colours]:
     return Preprocessing(size, Image.Resampling(processor.resample).name.lower(), crop_pct=crop_pct), colours
 
 
-def _read_image_only(flips: bool, model: Any, images: Tensor) -> Features:
+def _read_image_only(flips: bool, options: dict[str, Any], model: Any, images: Tensor) -> Features:
     """The embedding is the model's own pooling, unless that is a dense layer, which few checkpoints have trained."""
-    images, options = images.flip(1) if flips else images, {}
+    images = images.flip(1) if flips else images
     if hasattr(model.config, "mask_ratio"):  # ViT-MAE hides and shuffles patches, even in eval mode
-        model.config.mask_ratio, count = 0.0, model.embeddings.patch_embeddings.num_patches
-        options["noise"] = torch.arange(count, device=images.device).expand(images.shape[0], -1)
+        model.config.mask_ratio, count = 0.0, (images.shape[-1] // model.config.patch_size) ** 2
+        options = options | {"noise": torch.arange(count, device=images.device).expand(images.shape[0], -1)}
     output = model(pixel_values=images, output_hidden_states=True, **options)
     last, pooled = output.last_hidden_state, output.get("pooler_output")
     prefix = _prefix_tokens(model.config, images, output)
@@ -85,9 +103,9 @@ def _read_image_only(flips: bool, model: Any, images: Tensor) -> Features:
     return {"embedding": pooled.flatten(1), **_inner(output, prefix)}
 
 
-def _read_with_text(model: Any, images: Tensor) -> Features:
+def _read_with_text(options: dict[str, Any], model: Any, images: Tensor) -> Features:
     """SigLIP's patch token is what its attention pool makes of that patch alone."""
-    output = model.get_image_features(pixel_values=images, output_hidden_states=True)
+    output = model.get_image_features(pixel_values=images, output_hidden_states=True, **options)
     prefix = _prefix_tokens(model.config.vision_config, images, output)
     features, vision = {"embedding": output.pooler_output, **_inner(output, prefix)}, model.vision_model
     patches = output.last_hidden_state[:, prefix:]
@@ -106,17 +124,6 @@ def _prefix_tokens(config: Any, images: Tensor, output: Any) -> int:
 
 def _inner(output: Any, prefix: int) -> Features:
     return inner_layers([state[:, prefix:] for state in output.get("hidden_states", ())[1:]])
-
-
-def _read_format_1(size: int | None, model: Any, images: Tensor) -> Features:
-    """The features that models of format 1 were fitted on: token 0 stands for any transformer's image."""
-    if size not in (None, images.shape[-1]):
-        images = F.interpolate(images, size, mode="bicubic")
-    output = model(pixel_values=images, output_hidden_states=True)
-    last, states = output.last_hidden_state, output.hidden_states
-    if last.ndim == 4:
-        return {"embedding": last.mean((2, 3)), **numbered("stage", states)}
-    return {"embedding": last[:, 0], **numbered("block", [state[:, 1:] for state in states[1:]])}
 
 
 def _text(name: str, model: Any) -> Text:

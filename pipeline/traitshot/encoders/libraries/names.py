@@ -18,19 +18,19 @@ def local_folder(name: str) -> Path | None:
     return folder if any((folder / config).is_file() for config in ("config.json", "open_clip_config.json")) else None
 
 
-def load_named(name: str, format_1_size: int | None = None) -> "Pretrained":
-    library, source = ("transformers", name) if format_1_size else _library_of(name)
+def load_named(name: str, size: int | None, revision: str | None) -> "Pretrained":
+    library, source = _library_of(name)
     if library == "open_clip":
         from traitshot.encoders.libraries.clip import load_clip
 
-        return load_clip(source)
+        return load_clip(source, size, revision)
     if library == "timm":
         from traitshot.encoders.libraries.timm_models import load_timm
 
-        return load_timm(source)
+        return load_timm(source, size, revision)
     from traitshot.encoders.libraries.hub import load_hub_model
 
-    return load_hub_model(source, format_1_size)
+    return load_hub_model(source, size, revision)
 
 
 def _library_of(name: str) -> tuple[str, str]:
@@ -44,10 +44,10 @@ def _library_of(name: str) -> tuple[str, str]:
         return ("timm", f"hf-hub:{name}") if name.startswith("timm/") else ("transformers", name)
     from traitshot.encoders.libraries import clip, timm_models
 
+    if not clip.has_weights(name) and (repository := timm_models.repository_of(name)):  # open_clip lists some without
+        return "timm", f"hf-hub:{repository}"
     if name.startswith(SCHEMES) or clip.architecture_of(name):
         return "open_clip", name
-    if repository := timm_models.repository_of(name):
-        return "timm", f"hf-hub:{repository}"
     raise TraitshotError(
         f"There is no encoder {name!r} in open_clip or timm, and no such folder. "
         "Try ViT-B-32, ViT-B-16-SigLIP2 or facebook/dinov2-small."

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import huggingface_hub.constants
@@ -29,8 +30,8 @@ class Reading(nn.Module):
         super().__init__()
         self.read, self.module, self.exact = read, module, exact
 
-    def forward(self, x: Tensor) -> Features:
-        return self.read(self.module, x)
+    def forward(self, x: Tensor, wanted: Sequence[str] = ()) -> Features:
+        return {name: value for name, value in self.read(self.module, x).items() if name in wanted or not wanted}
 
 
 class Text(NamedTuple):
@@ -42,9 +43,10 @@ class Text(NamedTuple):
 
 
 class Pretrained(NamedTuple):
-    """`text` loads the text side, if there is one."""
+    """`weights` is their fingerprint, and `revision` their commit on the hub. `text` loads any text side."""
 
     weights: str
+    revision: str | None
     image: Reading
     preprocessing: Preprocessing
     colours: Colours
@@ -52,15 +54,15 @@ class Pretrained(NamedTuple):
     text: Callable[[], Text] | None = None
 
 
-def numbered(kind: str, layers: Sequence[Tensor]) -> Features:
-    """Tokens, or (images, width, rows, columns) maps, under their names, as (images, positions, width)."""
-    return {f"{kind}{number}": x.flatten(2).mT if x.ndim == 4 else x for number, x in enumerate(layers)}
+def numbered(layers: Sequence[Tensor]) -> Features:
+    """Tokens, or (images, width, rows, columns) maps, as `block1`, `block2`... of (images, positions, width)."""
+    return {f"block{number}": x.flatten(2).mT if x.ndim == 4 else x for number, x in enumerate(layers, 1)}
 
 
 def inner_layers(layers: Sequence[Tensor]) -> Features:
-    """Blocks if all have one shape. Otherwise stages, each of which is the last layer of its size."""
+    """All of them if they have one shape. Otherwise the stages, each of which is the last layer of its size."""
     stages = {tuple(layer.shape[1:]): layer for layer in layers}
-    return numbered("block", layers) if len(stages) == 1 else numbered("stage", list(stages.values()))
+    return numbered(layers if len(stages) == 1 else list(stages.values()))
 
 
 def fingerprint(model: nn.Module) -> str:
@@ -75,9 +77,17 @@ def fingerprint(model: nn.Module) -> str:
     return digest.hexdigest()[:16]
 
 
-def downloaded(name: str, load: Callable[[], Loaded]) -> Loaded:
+def revision_of(repository: str) -> str | None:
+    """The commit that the hub's cache holds as the newest."""
+    with suppress(OSError):
+        folder = f"models--{repository.replace('/', '--')}"
+        return Path(huggingface_hub.constants.HF_HUB_CACHE, folder, "refs", "main").read_text().strip()
+    return None
+
+
+def downloaded(name: str, load: Callable[[], Loaded], revision: str | None = None) -> Loaded:
     """`load()`, which asks the hub only if something has not been downloaded yet, and explains a failure."""
-    with _SkipFilling():
+    with _SkipFilling(), _hub_set("DEFAULT_REVISION", revision or "main"):
         with suppress(*FAILURES), _offline():
             return load()
         try:
@@ -91,15 +101,25 @@ def downloaded(name: str, load: Callable[[], Loaded]) -> Loaded:
 
 @contextmanager
 def _offline() -> Iterator[None]:
-    """open_clip passes no such option on to the hub's client, and logs a missing file as a failed download."""
+    """open_clip logs a missing file as a failed download."""
     silenced = logging.root.manager.disable
     logging.disable(logging.ERROR)
-    before, huggingface_hub.constants.HF_HUB_OFFLINE = huggingface_hub.constants.HF_HUB_OFFLINE, True
+    try:
+        with _hub_set("HF_HUB_OFFLINE", True):
+            yield
+    finally:
+        logging.disable(silenced)
+
+
+@contextmanager
+def _hub_set(constant: str, value: object) -> Iterator[None]:
+    """open_clip passes no options on to the hub's client."""
+    before = getattr(huggingface_hub.constants, constant)
+    setattr(huggingface_hub.constants, constant, value)
     try:
         yield
     finally:
-        huggingface_hub.constants.HF_HUB_OFFLINE = before
-        logging.disable(silenced)
+        setattr(huggingface_hub.constants, constant, before)
 
 
 class _SkipFilling(TorchFunctionMode):

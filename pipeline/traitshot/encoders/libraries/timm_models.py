@@ -7,7 +7,14 @@ from torch import Tensor
 
 from traitshot.core.features import Features
 from traitshot.data.views import Preprocessing
-from traitshot.encoders.libraries.pretrained import Pretrained, Reading, downloaded, fingerprint, inner_layers
+from traitshot.encoders.libraries.pretrained import (
+    Pretrained,
+    Reading,
+    downloaded,
+    fingerprint,
+    inner_layers,
+    revision_of,
+)
 from traitshot.encoders.towers import Colours
 
 
@@ -19,13 +26,21 @@ def repository_of(name: str) -> str | None:
         return None
 
 
-def load_timm(source: str) -> Pretrained:
+def load_timm(source: str, size: int | None, revision: str | None) -> Pretrained:
     """`source` starts with `hf-hub:` or `local-dir:`."""
-    model: Any = downloaded(source, lambda: timm.create_model(source, pretrained=True, num_classes=0))
-    own = timm.data.resolve_model_data_config(model.eval().requires_grad_(False))
-    preprocessing = Preprocessing(own["input_size"][-1], own["interpolation"], crop_pct=min(1, own["crop_pct"]))
-    colours = Colours(list(own["mean"]), list(own["std"]))
-    return Pretrained(fingerprint(model), Reading(_read_timm, model), preprocessing, colours)
+    model: Any = downloaded(source, lambda: timm.create_model(source, pretrained=True, num_classes=0), revision)
+    own, weights = timm.data.resolve_model_data_config(model.eval().requires_grad_(False)), fingerprint(model)
+    if size:
+        resize_timm(model, size)
+    preprocessing = Preprocessing(size or own["input_size"][-1], own["interpolation"], crop_pct=min(1, own["crop_pct"]))
+    colours, revision = Colours(list(own["mean"]), list(own["std"])), revision or revision_of(source.partition(":")[2])
+    return Pretrained(weights, revision, Reading(_read_timm, model), preprocessing, colours)
+
+
+def resize_timm(model: Any, size: int) -> None:
+    """A network without position embeddings reads any size as it is."""
+    if hasattr(model, "set_input_size"):
+        model.set_input_size(img_size=(size, size))
 
 
 def _read_timm(model: Any, images: Tensor) -> Features:

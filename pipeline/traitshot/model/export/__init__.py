@@ -34,7 +34,7 @@ class Network(nn.Module):
 
     def forward(self, views: list[Tensor]) -> tuple[Tensor, Tensor]:
         features = [
-            tower(views[self.views.index(recipe.preprocessing)], ["patches"] if recipe.patches else [])
+            tower(views[self.views.index(recipe.preprocessing)], list(recipe.shapes))
             for tower, recipe in zip(self.towers, self.recipes, strict=True)
         ]
         return self.model.predict_proba(merge(features))

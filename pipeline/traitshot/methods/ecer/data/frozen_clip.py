@@ -22,17 +22,17 @@ class BlockEncoder(Encoder):
 
     @cached_property
     def spec(self) -> EncoderSpec:
-        return self.clip.spec._replace(weights=f"{self.clip.spec.weights} with block maps of {self.grid}")
+        own = self.clip.spec
+        return own._replace(weights=f"{own.weights} with block maps of {self.grid}")
 
     @property
     def image(self) -> Callable[..., Features]:
-        tower = self.clip.image
-        blocks = tower.layers("block")
-        inner = [blocks[len(blocks) * quarter // 4 - 1] for quarter in (1, 2, 3) if blocks] or tower.layers("stage")[:3]
+        tower, blocks, isotropic = self.clip.image, self.spec.blocks, self.spec.isotropic
+        inner = [blocks[len(blocks) * quarter // 4 - 1] for quarter in (1, 2, 3)] if isotropic else blocks[:3]
 
         def with_maps(pixels: Tensor, also: Sequence[str]) -> Features:
-            features = tower(pixels, layers := [*inner, "patches"])
-            maps = [self._coarse(features[name], normed=name == "patches" or bool(blocks)) for name in layers]
+            features = tower(pixels, [*self.spec.vectors, *(layers := [*inner, "patches"])])
+            maps = [self._coarse(features[name], normed=name == "patches" or isotropic) for name in layers]
             usual = {name: value for name, value in features.items() if name not in layers}
             return usual | dict(zip(MAPS, maps, strict=True))
 
