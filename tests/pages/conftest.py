@@ -8,7 +8,8 @@ from tests.samples import write_photos
 FOLDERS = {"red": "<script>alert(1)", "green": '=1+1, "so"', "blue": "sky_blue"}
 
 CUT_OFF = """[...document.querySelectorAll("html, body *")]
-    .filter((box) => box.checkVisibility() && box.clientWidth && !box.matches("input, textarea, #classes.line"))
+    .filter((box) => box.checkVisibility() && box.clientWidth)
+    .filter((box) => !box.matches("input, textarea, #classes.line, #scrolled, .live .card b, .live .card span"))
     .filter((box) => box.scrollWidth > box.clientWidth + 1 || box.getBoundingClientRect().right > innerWidth + 1
         || (getComputedStyle(box).overflowY !== "visible" && box.scrollHeight > box.clientHeight + 1))
     .map((box) => box.outerHTML.slice(0, 80))"""
@@ -33,13 +34,13 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A tab with no network. The test fails if the page logs an error, opens a dialog or asks for a web address."""
+    """A tab with no network. The test fails if the page logs an error, opens an alert or asks for a web address."""
     context, faults = browser.new_context(offline=True), []
     tab = context.new_page()
     tab.set_default_timeout(20_000)
     tab.on("console", lambda message: faults.append(message.text))
     tab.on("pageerror", lambda error: faults.append(error))
-    tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    tab.on("dialog", lambda dialog: dialog.type == "confirm" or (faults.append(dialog.message), dialog.dismiss()))
     tab.on("request", lambda request: request.url.startswith(("data:", "file:")) or faults.append(request.url))
     yield tab
     context.close()

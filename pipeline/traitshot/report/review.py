@@ -1,5 +1,6 @@
-"""The page on which a person confirms or corrects a model's answers. Its behaviour is in templates/review.js."""
+"""The page on which a person confirms or corrects a model's answers. Its behaviour is in templates/*.js."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -28,24 +29,30 @@ def guessed(model: Model, pool: Pool, runtime: Runtime, count: int) -> pd.DataFr
 def review_page(model: Model, photos: pd.DataFrame, read: Reader, title: str, table_name: str) -> str:
     """`photos` is as `guessed` gives them, with absolute paths. The browser saves the labels as `table_name`."""
     names = readable_names(model.labels, [entry.name for entry in model.manifest.classes])
-    fitted_as = {pixel_hash: str(entry.label) for entry in model.manifest.classes for pixel_hash, _ in entry.photos}
+    fitted_as = defaultdict(list)
+    for entry in model.manifest.classes:
+        for pixel_hash, _ in entry.photos:
+            fitted_as[pixel_hash].append(str(entry.label))
     photos = photos.assign(id=photos["picture"].str[:PIXEL_HASH_DIGITS], seen=model.has_seen(photos))
     photos = photos.sort_values(["rank", "seen", "confidence", "path"])
     if len(photos) > MAX_PHOTOS:
         logger.info(f"A page holds {MAX_PHOTOS:,} photos, so it has the most doubtful of these {len(photos):,}.")
         photos = photos.head(MAX_PHOTOS)
     content = {
-        "classes": [{"label": label, "name": name} for label, name in names.items()],
+        "live": False,
+        "multiLabel": False,
+        "names": list(names.items()),
         "photos": [
             {
                 "id": row["id"],
                 "path": row["path"],
                 "original": Path(row["path"]).as_uri(),
                 "thumbnail": data_url("jpeg", jpeg),
-                "guess": row["predicted"],
+                "guess": [row["predicted"]],
                 "percent": round(100 * row["confidence"]),
                 "suggested": pd.notna(row["rank"]),
-                "fittedAs": fitted_as.get(row["id"]),
+                "pile": row.get("pile", ""),
+                "fittedAs": fitted_as[row["id"]],
             }
             for row, jpeg in zip(photos.to_dict("records"), thumbnails(photos, read), strict=True)
         ],

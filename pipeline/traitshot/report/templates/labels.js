@@ -1,66 +1,67 @@
-/** The labels that the user gave, by photo id. They stay in the browser's storage, under the page's address. */
-class Labels {
-  #key = `traitshot review ${location.pathname}`;
-  #history = [];
-  byId = new Map();
-  survivesReload = true;
+// The user's labels. Their text reaches the page only as text nodes and attribute values, never as markup.
 
-  constructor(onChange) {
-    this.onChange = onChange;
-    this.#load();
-    addEventListener("storage", () => {  // the same page in another tab
-      this.#load();
-      onChange();
+const find = (selector, within = document) => within.querySelector(selector);
+const copyOf = (template) => find(template).content.firstElementChild.cloneNode(true);
+const element = (tag, textContent = "", more = {}) => Object.assign(document.createElement(tag), { textContent }, more);
+const counted = (number, noun, plural = `${noun}s`) => `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+const tidy = (text) => text.normalize("NFC").replace(/[\s\p{Cc}]+/gu, " ").trim();
+
+const content = JSON.parse(find("#content").textContent);
+
+const labels = {
+  /** By photo id, a list of `{label, box, suggested}`. A box is [x0, y0, x1, y1] in fractions of the photo. */
+  rows: new Map(),
+  /** Every class, in the order of their keys. New ones go last, so no key ever changes. */
+  classes: [],
+  history: [],
+  /** The back end sets this. It keeps a list of [id, rows], calls `take`, and throws if it could not. */
+  keep: undefined,
+  queue: Promise.resolve(),
+
+  of: (photo) => labels.rows.get(photo.id) ?? [],
+
+  /** Give each photo `rowsFor(photo)`, as one step that can be undone. */
+  set(photos, rowsFor) {
+    return this.inTurn(async () => {
+      const changed = photos.filter((photo) => JSON.stringify(rowsFor(photo)) !== JSON.stringify(this.of(photo)));
+      if (changed.length === 0) return;
+      const before = changed.map((photo) => [photo.id, this.of(photo)]);
+      await this.keep(changed.map((photo) => [photo.id, rowsFor(photo)]));
+      this.history.push(before);
     });
-    addEventListener("beforeunload", (event) => this.survivesReload || event.preventDefault());
-  }
+  },
 
-  get canUndo() {
-    return this.#history.length > 0;
-  }
-
-  /** Give each photo the label `labelOf(photo)`, or none for undefined, as one step that can be undone. */
-  set(photos, labelOf) {
-    const changed = photos.filter((photo) => this.byId.get(photo.id) !== labelOf(photo));
-    if (changed.length === 0) return;
-    this.#history.push(changed.map((photo) => [photo, this.byId.get(photo.id)]));
-    this.#write(changed.map((photo) => [photo, labelOf(photo)]));
-  }
-
-  /** Take back the last step, and return its first photo. */
+  /** Take back the last step, and give its first photo's id. */
   undo() {
-    const step = this.#history.pop();
-    if (step) this.#write(step);
-    return step?.[0][0];
-  }
+    return this.inTurn(async () => {
+      if (this.history.length === 0) return;
+      await this.keep(this.history.at(-1));
+      return this.history.pop()[0][0];
+    });
+  },
 
-  /** CSV with a row for each of `photos` that has a label. A cell that matches `formula` gets an apostrophe. */
-  table(photos, formula) {
-    const isFormula = new RegExp(`^(?:${formula})`);
-    const cell = (text) => `"${isFormula.test(text) ? "'" : ""}${text.replaceAll('"', '""')}"`;
-    const labelled = photos.filter((photo) => this.byId.has(photo.id));
-    return "path,label\n" + labelled.map((photo) => `${cell(photo.path)},${cell(this.byId.get(photo.id))}\n`).sort().join("");
-  }
+  take(changes) {
+    for (const [id, rows] of changes) {
+      if (rows.length) this.rows.set(id, rows);
+      else this.rows.delete(id);
+      for (const { label } of rows) if (!this.classes.includes(label)) this.classes.push(label);
+    }
+  },
 
-  #write(pairs) {
-    for (const [photo, label] of pairs) {
-      if (label === undefined) this.byId.delete(photo.id);
-      else this.byId.set(photo.id, label);
-    }
-    try {
-      localStorage.setItem(this.#key, JSON.stringify([...this.byId]));
-      this.survivesReload = true;
-    } catch {
-      this.survivesReload = false;
-    }
-    this.onChange();
-  }
+  /** Steps run one after another, and the page shows each only once the back end has kept it. */
+  inTurn(step) {
+    return (this.queue = this.queue.then(step).catch((error) => notify(error.message)).finally(draw));
+  },
+};
 
-  #load() {
-    try {
-      this.byId = new Map(JSON.parse(localStorage.getItem(this.#key)));
-    } catch {
-      // Storage is blocked. The first change finds that out too, and the page then says so.
-    }
-  }
+const names = new Map(content.names);
+const nameOf = (label) => names.get(label) ?? label;
+const labelsIn = (rows) => [...new Set(rows.map((row) => row.label))];
+
+/** Typed text means a class that exists if `fit` would take the two for a slip of the pen. */
+function classCalled(text) {
+  const key = (own) => tidy(own.normalize("NFKC").toUpperCase().toLowerCase().replace(/\p{Cf}/gu, "").replaceAll("_", " "))
+    .replace(/^(\d+)\.0$|(?<=[\p{L}\p{N}]{2})\.$/u, "$1");
+  const by = (form, field = String) => labels.classes.find((label) => form(field(label)) === form(text));
+  return by(tidy) ?? by(key) ?? by(key, nameOf);
 }
