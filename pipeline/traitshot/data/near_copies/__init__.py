@@ -1,0 +1,1 @@
+"""Finding near-copies from pixels alone: `signatures`, then `candidates`, then `alignment`, which decides."""
