@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from traitshot.data.index import Index
 
 EXAMPLE = "traitshot check photos/ --exclude '*_thumb.jpg'"
-SKIPPED_SHOWN = 20
+SHOWN = 20
 
 
 @reads_data
@@ -46,13 +46,15 @@ def full_summary(index: "Index") -> str:
     lines += ["", " train    test  class"]
     lines += [f"{own['train']:6}  {own['test']:6}  {label}" for label, own in counts.iterrows()]
     lines += [f"{counts['train'].sum():6}  {counts['test'].sum():6}  in all", ""]
+    lines.append(f"Groups: {index.images['group'].nunique()}")
+    if counts["test"].any():
+        lines.append(f"Test photos that are near-copies of training photos: {len(index.near_copies_in_test)}")
+        lines += _listed([f"{path!r}: like {of!r}" for path, of in index.near_copies_in_test.to_numpy()])
     lines.append(
         f"Unlabelled: {len(index.unlabelled)}" + f", in {unlabelled_folders(index)}" * bool(len(index.unlabelled))
     )
     lines.append(f"Skipped: {len(index.skipped)}")
-    lines += [f"  {path!r}: {reason}" for path, _, reason in index.skipped.head(SKIPPED_SHOWN).to_numpy()]
-    if len(index.skipped) > SKIPPED_SHOWN:
-        lines.append(f"  and {len(index.skipped) - SKIPPED_SHOWN} more")
+    lines += _listed([f"{path!r}: {reason}" for path, _, reason in index.skipped.to_numpy()])
     lines.append(f"Ignored: {sum(map(len, ignored(index).values()))}")
     lines += [f"  {kind}: {some(paths, 2)}" for kind, paths in ignored(index).items()]
     if len(counts) < 2:
@@ -60,3 +62,7 @@ def full_summary(index: "Index") -> str:
     elif not counts["train"].any():
         lines.append("`fit` has nothing to learn from. A folder or table with 'test' or 'val' in its name is held out.")
     return "\n".join(lines + notes(index))
+
+
+def _listed(items: list[str]) -> list[str]:
+    return [f"  {item}" for item in items[:SHOWN]] + [f"  and {len(items) - SHOWN} more"] * (len(items) > SHOWN)

@@ -19,13 +19,16 @@ from traitshot.data.colours import STRIP_ROWS, WHITE, backdrop_for, opaque_strip
 from traitshot.data.decoders import DECODER, MAX_PIXELS, earliest_decoder
 from traitshot.data.images import DECODING, UnreadableImage, decoded, digest_of, reason_for
 from traitshot.data.jpeg import Jpeg, large_jpeg
+from traitshot.data.near_copies.signatures import signature_key, signature_of, signature_store
 from traitshot.data.thumbnails import store_thumbnail, thumbnail_of, thumbnail_of_array
 
 # What decides a check, besides the file and the decoder's number.
 LIBRARIES = (PIL.__version__, pillow_heif.__version__, MAX_PIXELS)
 THREADS = min(8, os.cpu_count() or 1)
 BATCH = 1024
-SLOW_TO_DECODE = 1_000_000  # pixels; such a photo gets its thumbnail now, and not from a second decoding
+SLOW_TO_DECODE = (
+    1_000_000  # pixels; such a photo gets its thumbnail and its signature now, and not from a second decoding
+)
 
 Result = TypeVar("Result")
 
@@ -87,7 +90,7 @@ def check_content(content: bytes, store: Store, decoder: int = DECODER) -> Image
         return ImageCheck(*json.loads(known))
     try:
         jpeg = large_jpeg(content)
-        pixel_hash, thumbnail = _examine_jpeg(jpeg) if jpeg else _examine(content, decoder)
+        pixel_hash, thumbnail = _examine_jpeg(jpeg) if jpeg else _examine(content, digest, decoder)
         check = ImageCheck(digest, pixel_hash, "")
     except UnreadableImage as error:
         check, thumbnail = ImageCheck(digest, "", str(error)), None
@@ -97,11 +100,13 @@ def check_content(content: bytes, store: Store, decoder: int = DECODER) -> Image
     return check
 
 
-def _examine(content: bytes, decoder: int) -> tuple[str, bytes | None]:
+def _examine(content: bytes, digest: str, decoder: int) -> tuple[str, bytes | None]:
     with decoded(content, decoder=decoder) as image:
         strips = opaque_strips(image, WHITE if decoder == 1 else backdrop_for(image))
         rgb = ((strip if strip.mode == "RGB" else strip.convert("RGB")).tobytes() for strip in strips)
         is_slow = decoder > 1 and image.width * image.height > SLOW_TO_DECODE
+        if is_slow and decoder == DECODER and image.format not in ("JPEG", "MPO"):  # these have a quicker way
+            signature_store().put(signature_key(digest), signature_of(image))
         return _pixel_hash(image.size, rgb), thumbnail_of(image) if is_slow else None
 
 

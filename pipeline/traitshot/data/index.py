@@ -10,6 +10,7 @@ import pandas as pd
 from traitshot.config.data import AUTO, ReadingOptions
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError
+from traitshot.data.groups import with_groups
 from traitshot.data.layouts import list_photos
 from traitshot.data.layouts.entry import Entry
 from traitshot.data.layouts.source import Source
@@ -32,12 +33,14 @@ class Reading(NamedTuple):
 class Index:
     """Rows are sorted by label and path. `corrected` counts the labels that a later source changed.
 
-    images: `path, label, split, digest, picture, group`. skipped: `path, label, reason`. unlabelled: `path, split`.
+    images: `path, label, split, digest, picture, group, given_group`. skipped: `path, label, reason`.
+    unlabelled: `path, split`. near_copies_in_test: `path`, and the training photo that it is a near-copy `of`.
     """
 
     images: pd.DataFrame
     skipped: pd.DataFrame
     unlabelled: pd.DataFrame
+    near_copies_in_test: pd.DataFrame
     corrected: int = 0
     readings: list[Reading] = field(default_factory=list)
 
@@ -148,10 +151,12 @@ def _screened(
     if for_fitting and not kept.empty:
         require_every_class(kept, pd.concat([skipped, empty_classes], ignore_index=True))
     unlabelled = rows[is_unlabelled & ~rows["path"].isin(checked["path"])].drop_duplicates("path")
+    images, leaked = with_groups(_sorted(kept, ["path", "label", "split", "digest", "picture", "group"]), read)
     return Index(
-        _sorted(kept, ["path", "label", "split", "digest", "picture", "group"]),
+        images,
         _sorted(skipped, ["path", "label", "reason"]),
         unlabelled[["path", "split"]].sort_values("path", ignore_index=True),
+        leaked,
         changed,
     )
 

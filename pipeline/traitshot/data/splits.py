@@ -11,7 +11,7 @@ QUERY_SHARE = 0.3
 
 
 def query_set(images: pd.DataFrame) -> pd.DataFrame:
-    """The test split, or else about 30% of each class, the same for every seed."""
+    """The test split, or else about 30% of each class's groups, the same for every seed."""
     images = images.reset_index(drop=True)
     return _ordered(images[_is_query(images)])
 
@@ -19,15 +19,18 @@ def query_set(images: pd.DataFrame) -> pd.DataFrame:
 def support_set(images: pd.DataFrame, shots: int | Literal["all"], seed: int, *, hold_out: bool = True) -> pd.DataFrame:
     """`shots` training images of each class. Under one seed, fewer shots are a subset of more.
 
-    With `hold_out=False`, data without a test split also offers its queries, after all its other images.
+    No group gives a second image before every group has given one. With `hold_out=False`, data without a test split
+    also offers its queries, after its other groups.
     """
     if shots != "all" and shots < 1:
         raise TraitshotError(f"Cannot draw {shots} shots. Use shots=all or a number from 1 up.")
     images = images.reset_index(drop=True)
     is_query = _is_query(images)
     offered = is_training(images) & ~(is_query & hold_out)
-    ranks = pd.DataFrame({"late": is_query, "draw": _draws(images, f"seed {seed}")})[offered]
-    pool = images.loc[ranks.sort_values(["late", "draw"]).index]
+    groups, purpose = _groups(images)[offered], f"seed {seed}"
+    turn = _draws(images["digest"][offered], purpose).groupby([images["label"][offered], groups]).rank(method="first")
+    ranks = pd.DataFrame({"turn": turn, "late": is_query[offered], "draw": _draws(groups, purpose)})
+    pool = images.loc[ranks.sort_values(["turn", "late", "draw"]).index]
     held_out = hold_out and bool((is_query & is_training(images)).any())
     _require_shots(pool, labels_in_use(images) if hold_out or pool.empty else pool["label"], shots, held_out)
     return _ordered(pool if shots == "all" else pool.groupby("label").head(shots))
@@ -47,19 +50,24 @@ def _is_query(images: pd.DataFrame) -> pd.Series:
     in_test = images["split"] == "test"
     if in_test.any():
         return in_test
-    draws = _draws(images, "query")[is_training(images)]
-    labels = images.loc[draws.index, "label"]
+    groups = _groups(images)
+    parts = pd.DataFrame({"label": images["label"], "group": groups})[is_training(images)].drop_duplicates()
+    draws, labels = _draws(parts["group"], "query"), parts["label"]
     size = draws.groupby(labels).transform("size")
     # A class's queries are its lowest draws: those under the share, but at least one and at most half.
     count = (draws < QUERY_SHARE).groupby(labels).transform("sum").clip(lower=1).clip(upper=size // 2)
     chosen = draws.groupby(labels).rank(method="first") <= count
-    return chosen.reindex(images.index, fill_value=False)
+    return is_training(images) & ~groups.isin(parts["group"][~chosen])  # every class of a group must spare it
 
 
-def _draws(images: pd.DataFrame, purpose: str) -> pd.Series:
-    """A number in [0, 1) for each image, which depends only on its content and the purpose."""
-    hashes = (hashlib.sha256(f"{purpose}:{digest}".encode()).digest() for digest in images["digest"].tolist())
-    return pd.Series([int.from_bytes(value[:6]) / 2**48 for value in hashes], index=images.index, dtype=float)
+def _groups(images: pd.DataFrame) -> pd.Series:
+    return images["group" if "group" in images else "digest"]
+
+
+def _draws(digests: pd.Series, purpose: str) -> pd.Series:
+    """A number in [0, 1) for each image or group, which depends only on its content and the purpose."""
+    hashes = (hashlib.sha256(f"{purpose}:{digest}".encode()).digest() for digest in digests.tolist())
+    return pd.Series([int.from_bytes(value[:6]) / 2**48 for value in hashes], index=digests.index, dtype=float)
 
 
 def _require_shots(pool: pd.DataFrame, labels: pd.Series, shots: int | Literal["all"], held_out: bool) -> None:

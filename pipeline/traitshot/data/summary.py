@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from traitshot.core.errors import some
+from traitshot.data.splits import is_training
 
 if TYPE_CHECKING:
     from traitshot.data.index import Index
@@ -28,6 +29,8 @@ def figures(index: "Index") -> dict[str, Any]:
         "unlabelled": len(index.unlabelled),
         "skipped": len(index.skipped),
         "validation": int(counts["val"].sum()),
+        "groups": index.images["group"].nunique(),
+        "near_copies_in_test": len(index.near_copies_in_test),
         "corrected": index.corrected,
         "ignored": {kind: len(paths) for kind, paths in ignored(index).items()},
     }
@@ -83,4 +86,22 @@ def notes(index: "Index") -> list[str]:
         lines.append(f"There is no training photo of {some(untrained)}.")
     if twins := images.loc[images.duplicated("picture"), "path"].tolist():
         lines.append(f"The test split is kept whole, but {len(twins)} of its images repeat another: {some(twins, 2)}.")
+    return lines + _related(index)
+
+
+def _related(index: "Index") -> list[str]:
+    images, leaked, lines = index.images, index.near_copies_in_test, []
+    if (groups := images["group"].nunique()) < len(images):
+        largest = images.loc[images["group"] == images["group"].mode()[0], "path"]
+        lines.append(
+            f"Related photos stay together: the {len(images)} photos form {groups} group{'s' * (groups > 1)}. "
+            f"The largest has {some(largest, 2)}."
+        )
+    trained = images.loc[is_training(images), "group"]
+    if (shared := images.loc[(images["split"] == "test") & images["group"].isin(trained), "path"]).size:
+        named = f"{leaked['path'][0]!r} is a near-copy of {leaked['of'][0]!r}" if len(leaked) else some(shared, 2)
+        lines.append(
+            f"Test photos that are related to a training photo: {len(shared)} ({named}). "
+            "The split is kept as it is, so its score may be too high."
+        )
     return lines

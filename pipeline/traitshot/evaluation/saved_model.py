@@ -1,5 +1,6 @@
 """How often a saved model is right, and where it goes wrong."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,16 @@ from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.checks import check_images
 from traitshot.data.decoders import DECODER
+from traitshot.data.groups import files_of, relatives
+from traitshot.data.images import digest_of
 from traitshot.data.names import label_of
 from traitshot.data.splits import is_training
-from traitshot.data.thumbnails import PIXEL_HASH_DIGITS
+from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, stored_thumbnail
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.comparison import class_metrics, metrics_of
 from traitshot.evaluation.mistakes import confusion_counts, mistakes
-from traitshot.model.model import Model
+from traitshot.model.model import Model, recorded_group
 from traitshot.model.prediction import Predictions, predict
 
 
@@ -48,10 +51,20 @@ class Evaluation(NamedTuple):
 
 
 def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Runtime) -> Evaluation:
-    """Metrics on an index's test split or, without one, on all of it. Photos the model saw are left out."""
-    tests = images[images["split"] == "test"] if not is_training(images).all() else images
-    tests = _spelled_as(model, tests)
+    """Metrics on an index's test split or, without one, on all of it.
+
+    Photos that the model saw are left out. So are their relatives, unless they belong to a test split.
+    """
+    has_split = not is_training(images).all()
+    tests = _spelled_as(model, images[images["split"] == "test"] if has_split else images)
     known, seen = tests["label"].isin(model.labels), _seen(model, tests, read)
+    related = _related(model, tests, read, seen) & known & ~seen
+    if not has_split:
+        seen |= related
+    elif related.any():
+        logger.info(
+            f"{related.sum()} test photos are related to photos that the model was fitted on. They still count."
+        )
     if not known.any():
         raise TraitshotError(
             f"The model knows none of the labels {some(tests['label'].unique())}. It has {some(model.labels)}."
@@ -60,9 +73,12 @@ def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Ru
         lacking = some(tests.loc[~known, "label"].unique())
         logger.info(f"Left out {(~known).sum()} photos of classes that the model lacks: {lacking}.")
     if seen[known].all():
-        raise TraitshotError("The model was fitted on every one of these photos. Evaluate it on others.")
+        raise TraitshotError(
+            "The model was fitted on every one of these photos, or on a relative. Evaluate it on others."
+        )
     if seen[known].any():
-        logger.info(f"Left out {seen[known].sum()} photos that the model was fitted on.")
+        relatives_too = f", counting {related.sum()} near-copies and other relatives" * bool((related & seen).any())
+        logger.info(f"Left out {seen[known].sum()} photos that the model was fitted on{relatives_too}.")
     fresh = _outside_pool(model, unseen := tests[known & ~seen])
     found = predict(model, fresh["path"].tolist(), read, runtime, len(model.labels), keep=True)
     left_out = int(seen[known].sum()), int((~known).sum()), len(unseen) - len(fresh)
@@ -75,9 +91,10 @@ def share_right(model: Model, images: pd.DataFrame, read: Reader, runtime: Runti
     """Accuracy from 0 to 1 as scikit-learn means it: rows may have a `weight`, and a class the model lacks is wrong.
 
     Photos that the model was fitted on, with or without their labels, do not count, unless there are no others.
+    Nor do near-copies of the labelled ones.
     """
-    if (seen := _seen(model, images, read)).any():
-        logger.info(f"The model was fitted on {seen.sum()} of these {len(seen)} photos.")
+    if (seen := _related(model, images, read, _seen(model, images, read))).any():
+        logger.info(f"The model was fitted on {seen.sum()} of these {len(seen)} photos, or on their near-copies.")
     fresh = _outside_pool(model, images if seen.all() else images[~seen])
     table = with_predictions(model, _spelled_as(model, fresh), read, runtime)
     return float(np.average(table["predicted"] == table["label"], weights=table.get("weight")))
@@ -99,6 +116,23 @@ def _seen(model: Model, images: pd.DataFrame, read: Reader) -> pd.Series:
         checks = check_images(images["path"].tolist(), read, decoder)
         images = images.assign(picture=[check.picture for check in checks])
     return model.has_seen(images)
+
+
+def _related(model: Model, images: pd.DataFrame, read: Reader, seen: pd.Series) -> pd.Series:
+    """The photos in a group with one that the model was fitted on. It holds no pictures, so the store's stand in."""
+    labels = {pixel_hash: str(entry.label) for entry in model.manifest.classes for pixel_hash, _ in entry.photos}
+    here = set(images["picture"].str[:PIXEL_HASH_DIGITS])
+    stored = {pixel_hash: stored_thumbnail(pixel_hash) for pixel_hash in labels if pixel_hash not in here}
+    if lacking := sum(small is None for small in stored.values()):
+        logger.info(
+            f"This machine has no picture of {lacking} of the model's photos, so near-copies of them may count."
+        )
+    small = {digest_of(file): (labels[pixel_hash], file) for pixel_hash, file in stored.items() if file}
+    shown = pd.DataFrame({"digest": list(small), "label": [label for label, _ in small.values()]}, dtype=str)
+    given = images.get("given_group", pd.Series("", images.index)).map(recorded_group).isin(model.manifest.groups)
+    fitted = pd.concat([shown, images[seen | given]], ignore_index=True).assign(group="fitted")
+    files = files_of(images, read) | {digest: partial(bytes, file) for digest, (_, file) in small.items()}
+    return pd.Series(images.index.isin(relatives(images, fitted, files)["row"]), images.index)
 
 
 def _outside_pool(model: Model, images: pd.DataFrame) -> pd.DataFrame:

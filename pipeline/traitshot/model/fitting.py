@@ -1,6 +1,7 @@
 """The one sequence from photos to a model. `fit`, the benchmark and the stages differ only in what they keep."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import PurePath
 
 import pandas as pd
@@ -23,7 +24,7 @@ from traitshot.methods.task import Task
 from traitshot.model.calibrating import calibrate
 from traitshot.model.evidence import Evidence
 from traitshot.model.held_out import prototypes_of
-from traitshot.model.model import ClassEntry, Manifest, Model
+from traitshot.model.model import ClassEntry, Manifest, Model, recorded_group
 from traitshot.model.operating_point import promised_rates, require_photos
 from traitshot.model.piles import Pile, is_suggested, pile_of
 from traitshot.model.pool import Pool, require_pool_reader
@@ -43,8 +44,8 @@ def fit_model(
 ) -> Model:
     """Fit `settings.method` on the training photos of an index, which may have none, and on a `Pool` of others.
 
-    A test split is never touched, and no copy of a photo in it joins the pool. `check_labels` may refuse the classes
-    before anything is encoded.
+    A test split is never touched, and no relative of a photo in it joins the pool. `check_labels` may refuse the
+    classes before anything is encoded.
     """
     if unlabelled is not None:
         require_pool_reader(settings)
@@ -57,14 +58,17 @@ def fit_model(
     with checking_meanwhile(unhashed(photos), read):  # loading the encoders leaves cores idle
         traits = prepare_traits(classes, descriptions_for(classes, settings), needs.settings, needs.bank)
         support = encode_support(photos, read, classes, needs)
-    photos, features, pooled = with_pixel_hashes(photos, read), None, []
+    photos, features, pooled = with_pixel_hashes(photos, read), None, None
     if unlabelled is not None:
-        pool = Pool(*unlabelled).without(photos, with_pixel_hashes(images[~is_training(images)], read))
-        features, pooled = encode_pool(pool, needs), pool.photos["picture"].tolist()
-    task = task_of(support, traits, settings, features, photos["picture"])
+        held_out = with_pixel_hashes(images[~is_training(images)], read)
+        pool = Pool(*unlabelled).beside(images, read, held_out).without(photos)
+        features, pooled = encode_pool(pool, needs), pool.photos
+    task = with_relatives(task_of(support, traits, settings, features, photos["picture"]), photos, pooled)
     thumbnails(photos, read)  # for explanations
     pile = None if method.outputs else pile_of(photos, needs.settings)
-    return finish_model(fit_head(settings.method, task), task, photos, pile, pooled)
+    return finish_model(
+        fit_head(settings.method, task), task, photos, pile, () if pooled is None else pooled["picture"]
+    )
 
 
 def encode_support(photos: pd.DataFrame, read: Reader, classes: pd.DataFrame, needs: Needs) -> Support:
@@ -91,6 +95,13 @@ def task_of(
     pixel_hashes: Iterable[str] = (),
 ) -> Task:
     return Task(support, class_texts(traits), settings, traits, unlabelled, tuple(pixel_hashes))
+
+
+def with_relatives(task: Task, photos: pd.DataFrame, pool: pd.DataFrame | None) -> Task:
+    """The task, knowing which photos of its pool are in the group of a support photo."""
+    if pool is None or not (related := pool["group"].isin(photos["group"])).any():
+        return task
+    return replace(task, pool_related=torch.tensor(related.tolist()))
 
 
 def fit_head(method: str, task: Task) -> Head:
@@ -121,6 +132,7 @@ def finish_model(
         words=words,
         unlabelled=len(task.unlabelled["embedding"]) if task.unlabelled else 0,
         pool=[pixel_hash[:PIXEL_HASH_DIGITS] for pixel_hash in pooled],
+        groups=sorted({recorded_group(name) for name in photos["given_group"] if name}),
         settings=settings.recorded(),
         classes=[
             ClassEntry(label=label, name=name, traits=shown[label], photos=files[label])

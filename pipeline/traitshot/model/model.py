@@ -11,6 +11,7 @@ from torch import Tensor
 
 from traitshot.core.features import Features
 from traitshot.core.manifests import damaged
+from traitshot.core.store import key_of
 from traitshot.core.tensors import from_tensor, to_tensor
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS
 from traitshot.encoders.extraction import Extractor
@@ -40,6 +41,7 @@ class Manifest(BaseModel):
     """`encoders` starts with the backbone, whose `patches` the head may read.
 
     `unlabelled` is the pool's size, and `pool` has its photos' pixel hashes, which the earliest models lack.
+    `groups` has the hashed names that the data gave to the support photos' groups.
     """
 
     method: str
@@ -52,6 +54,11 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     classes: list[ClassEntry]
     pool: list[str] = []
+    groups: list[str] = []
+
+
+def recorded_group(name: str) -> str:
+    return key_of(name)[:PIXEL_HASH_DIGITS]
 
 
 @dataclass

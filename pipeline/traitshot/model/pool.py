@@ -10,13 +10,14 @@ from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import Features, gathered, plain_view
 from traitshot.data.checks import ImageCheck, check_images
+from traitshot.data.groups import files_of, relatives
 from traitshot.encoders.extraction import Extractor, Reader
 from traitshot.methods.head import Head
 from traitshot.methods.registry import method_named
 
 
 class Pool(NamedTuple):
-    """Readable photos, as a table of `path`, `digest` and `picture`, and their reader."""
+    """Readable photos, as a table of `path`, `digest`, `picture` and maybe the given `group`, and their reader."""
 
     photos: pd.DataFrame
     read: Reader
@@ -28,6 +29,19 @@ class Pool(NamedTuple):
         if (faulty := photos["problem"] != "").any():
             logger.info(f"Skipped {faulty.sum()} unreadable unlabelled photos: {some(photos['path'][faulty], 3)}.")
         return cls(photos.loc[~faulty, ["path", "digest", "picture"]], read)
+
+    def beside(self, images: pd.DataFrame, read: Reader, held_out: pd.DataFrame) -> "Pool":
+        """Without copies and relatives of the `held_out` rows of an index.
+
+        A relative of another of its images takes that image's `group`. The other photos' is "".
+        """
+        photos = self.without(held_out).photos.rename(columns={"group": "given_group"})
+        found = relatives(photos, images, files_of(photos, self.read) | files_of(images, read))
+        groups = found.groupby("row")["group"].min().reindex(photos.index, fill_value="")
+        kept = photos.assign(group=groups).drop(found.loc[found["group"].isin(held_out["group"]), "row"])
+        if len(kept) < len(photos):
+            logger.info(f"Left out {len(photos) - len(kept)} unlabelled photos that are related to held-out photos.")
+        return Pool(kept.reset_index(drop=True), self.read)
 
     def without(self, *tables: pd.DataFrame) -> "Pool":
         """Each picture once, and none that these tables hold. The order follows from the content alone."""
