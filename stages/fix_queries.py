@@ -10,7 +10,8 @@ def fix_queries(settings: Settings) -> None:
     queries = query_set(read("images"))
     if queries.empty:
         raise TraitshotError(
-            "Every class has one photo, which leaves none to evaluate on. Add photos, or use `traitshot fit`."
+            "Every class has one photo, or one group of related photos, which leaves none to evaluate on. "
+            "Add photos, or use `traitshot fit`."
         )
     write("queries", queries)
 

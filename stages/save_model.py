@@ -10,14 +10,14 @@ from traitshot.data.reader import DataReader
 from traitshot.data.thumbnails import thumbnails
 from traitshot.evaluation.suspects import suspects
 from traitshot.methods.head_files import read_head
-from traitshot.model.fitting import finish_model, fit_head
+from traitshot.model.fitting import finish_model, fit_head, with_relatives
 from traitshot.model.pool import pool_table
 
 
 def save_model(settings: Settings) -> None:
     method, photos = settings.method, read("support")
     pool, features = read_pool() if settings.unlabelled else (photos[:0], None)
-    task = read_task([method], settings, features)
+    task = with_relatives(read_task([method], settings, features), photos, pool)
     head = fit_head(method, task) if settings.unlabelled else read_head(head_file(method), method)
     write("pool", pool_table(head, pool, read("classes")["label"]) if settings.unlabelled else pd.DataFrame())
     finish_model(head, task, photos, pooled=pool["picture"]).save(ARTIFACTS / "model")
