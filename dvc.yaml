@@ -90,7 +90,7 @@ stages:
 
   extract_unlabelled:
     cmd: python -m stages.extract_unlabelled
-    params: [unlabelled, exclude, backbone, crop, device, precision]
+    params: [data, unlabelled, exclude, backbone, crop, device, precision]
     deps: [artifacts/fingerprints/extract_unlabelled.json, artifacts/fingerprints/unlabelled.json,
            artifacts/fingerprints/weights.json, artifacts/needs/extra_encoders.json, artifacts/images.parquet,
            artifacts/queries.parquet]

@@ -56,21 +56,26 @@ def files_of(photos: pd.DataFrame, read: Read) -> dict[str, Callable[[], bytes]]
 
 
 def near_copies(photos: pd.DataFrame, files: Files) -> pd.Series:
-    """For each photo, the lowest digest among it and its near-copies. Photos with two labels are no near-copies.
-
-    Where a fixed camera makes many photos agree, a pair must agree far better than its photos do with the others.
-    """
+    """For each photo, the lowest digest among it and its near-copies."""
     labels = photos["label"].groupby(photos["digest"]).max()
     if len(labels) < 2:
         return photos["digest"]
-    found = _matches(labels.index.tolist(), files)
-    pairs, ends = found["pair"], labels.to_numpy()[found["pair"]]
-    usual = pd.Series(found["difference"].repeat(2)).groupby(pairs.ravel()).transform("median").to_numpy()
-    stands_out = found["difference"] < STANDS_OUT * usual.reshape(-1, 2).min(1)
-    crowded = _from_fixed_camera(_components(len(labels), pairs), labels.to_numpy())[pairs[:, 0]]
-    agree = (ends[:, 0] == ends[:, 1]) | (ends == "").any(1)
-    copies = _components(len(labels), pairs[found["everywhere"] & agree & (stands_out | ~crowded)])
+    copies = copies_among(_matches(labels.index.tolist(), files), labels.to_numpy())
     return photos["digest"].map(labels.index.to_series().groupby(copies).transform("first"))
+
+
+def copies_among(found: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A number for each photo, which its near-copies share. Photos with different labels are no near-copies.
+
+    Where a fixed camera makes many photos agree, a pair must agree far better than its photos do with the others.
+    """
+    crowded = _from_fixed_camera(_components(len(labels), found["pair"]), labels)
+    ends = labels[found["pair"]]
+    found = found[(ends[:, 0] == ends[:, 1]) | (ends == "").any(1)]
+    pairs, difference = found["pair"], found["difference"]
+    usual = pd.Series(difference.repeat(2)).groupby(pairs.ravel()).transform("median").to_numpy().reshape(-1, 2)
+    stands_out = difference < STANDS_OUT * usual.min(1)
+    return _components(len(labels), pairs[found["everywhere"] & (stands_out | ~crowded[pairs[:, 0]])])
 
 
 def joined(digests: pd.Series, *names: pd.Series) -> pd.Series:

@@ -113,11 +113,11 @@ class Trial:
         return {run: json.loads(entry) for run, entry in stored.items() if entry}
 
     def _pool(self, support: pd.DataFrame) -> Pool:
-        """It holds no copy of a support, query, test or validation photo."""
-        held = support, self.queries, self.images[~is_training(self.images)]
+        """It holds no copy of a support photo, and no relative of a query, test or validation photo."""
+        held_out = pd.concat([self.queries, self.images[~is_training(self.images)]])
         if self.given:
-            return self.given.without(*held)
-        rest = Pool(self.images, self.read).without(*held).photos
+            return self.given.beside(self.images, self.read, held_out).without(support)
+        rest = Pool(self.images[~self.images["group"].isin(held_out["group"])], self.read).without(support).photos
         return Pool(rest.groupby("label").head(self.pool_per_class).drop(columns="label"), self.read)
 
     def forget_queries(self) -> None:

@@ -77,8 +77,8 @@ def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Ru
             "The model was fitted on every one of these photos, or on a relative. Evaluate it on others."
         )
     if seen[known].any():
-        relatives_too = f", counting {related.sum()} near-copies and other relatives" * bool((related & seen).any())
-        logger.info(f"Left out {seen[known].sum()} photos that the model was fitted on{relatives_too}.")
+        also = ", or that are related to those" * bool((related & seen).any())
+        logger.info(f"Left out {seen[known].sum()} photos that the model was fitted on{also}.")
     fresh = _outside_pool(model, unseen := tests[known & ~seen])
     found = predict(model, fresh["path"].tolist(), read, runtime, len(model.labels), keep=True)
     left_out = int(seen[known].sum()), int((~known).sum()), len(unseen) - len(fresh)
