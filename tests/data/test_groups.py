@@ -45,10 +45,10 @@ def frame(seed, number):
 
 
 def part(seed, label):
-    """What a fixed camera sees: one scene, with its own noise, and with a small spot somewhere if it is `bad`."""
+    """What a fixed camera sees: one scene with fresh noise, and a small spot in a new place if it is `bad`."""
     rng, image = np.random.default_rng(seed), scene(0)
     if label == "bad":
-        ImageDraw.Draw(image).circle(rng.integers(50, 120, 2).tolist(), 2, fill="black")
+        ImageDraw.Draw(image).circle((50 + seed % 10 * 10, 55 + seed // 10 * 20), 2, fill="black")
     return Image.fromarray(rng.normal(np.asarray(image), 3).clip(0, 255).astype(np.uint8))
 
 

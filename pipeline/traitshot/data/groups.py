@@ -43,7 +43,9 @@ def relatives(photos: pd.DataFrame, others: pd.DataFrame, files: Files) -> pd.Da
     Both tables have `digest` and `picture`, and may have `label` and `given_group`.
     """
     columns = ["digest", "picture", "label", "given_group"]
-    both = pd.concat([table.reindex(columns=columns) for table in (others, photos)], ignore_index=True).fillna("")
+    both = pd.concat(
+        [table.reindex(columns=columns, fill_value="") for table in (others, photos)], ignore_index=True
+    ).fillna("")
     known = pd.concat([others["group"], pd.Series("", photos.index)], ignore_index=True)
     family = joined(both["digest"], near_copies(both, files), both["picture"], both["given_group"], known).to_numpy()
     groups = pd.DataFrame({"family": family[: len(others)], "group": others["group"].to_numpy()}).drop_duplicates()
