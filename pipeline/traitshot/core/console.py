@@ -22,4 +22,5 @@ logger.propagate = False
 def progress(title: str, total: int, unit: str) -> tqdm:
     """A bar that appears once the work has taken a second, and redraws rarely when it goes to a log."""
     interval = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(desc=title, total=total, unit=unit, delay=1, mininterval=interval, dynamic_ncols=True)
+    quiet = not logger.isEnabledFor(logging.INFO)
+    return tqdm(desc=title, total=total, unit=unit, delay=1, mininterval=interval, dynamic_ncols=True, disable=quiet)

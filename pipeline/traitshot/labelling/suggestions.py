@@ -51,14 +51,20 @@ def with_suggestions(pool: Pool, extractor: Extractor, count: int, model: Model 
 
 
 def choose(
-    features: Features, offered: Tensor, count: int, probabilities: Tensor | None = None, labelled: Tensor | None = None
+    features: Features,
+    offered: Tensor,
+    count: int,
+    probabilities: Tensor | None = None,
+    labelled: Tensor | None = None,
+    space: Space | None = None,
 ) -> Tensor:
     """The `offered` photos that best stand for the groups which no label covers yet, and for the doubtful ones.
 
     A group of confident mistakes lies far from every label, so it is found although the model has no doubt.
     `labelled` has the backbone's embeddings of the labelled photos. The most similar photo here stands for each.
+    `space` spares the work of making that of these `features` again.
     """
-    space = Space(features)
+    space = space or Space(features)
     graph, points = space.graph(), space.directions(space.points)
     points, weights = F.normalize(points + graph @ points, dim=-1), torch.ones(len(points))
     if probabilities is not None:
