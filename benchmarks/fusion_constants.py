@@ -24,7 +24,7 @@ from traitshot.data.splits import is_training, query_set, support_set
 from traitshot.methods.fusion.head import kernel
 from traitshot.methods.fusion.hyperparameters import CONSTANTS, CONSTANTS_FILE, Constants, default_hyperparameters
 from traitshot.methods.fusion.method import Fusion
-from traitshot.methods.fusion.ridge import factorise, targets, unseen_bias
+from traitshot.methods.fusion.ridge import bias, factorise, targets
 from traitshot.methods.fusion.text_prior import text_prior
 from traitshot.methods.layers import directions_of, standardisers
 from traitshot.methods.task import Task
@@ -76,7 +76,7 @@ def loss_of(episode: Episode, constants: Constants) -> Tensor:
     )
     known, asked = episode.logits.tensor_split([len(support)])
     coefficients = torch.cholesky_solve(targets(known, support, hyper), factorise(gram.clone(), support, hyper))
-    scores = hyper.text.exp() * asked + similarity @ coefficients + unseen_bias(support, hyper)
+    scores = hyper.text.exp() * asked + similarity @ coefficients + bias(known, support, hyper)
     return F.cross_entropy(scores, episode.labels)
 
 

@@ -11,11 +11,12 @@ from pydantic import (
     PositiveInt,
 )
 
+from traitshot.config.data import ReadingOptions
 from traitshot.config.ecer import ECERSettings
 from traitshot.config.fields import Location, MissRates, OneOrMany, OptionalFile, Section, Share, miss_rate
 
 RECORDED = {"shots", "seed", "dataset", "class_names", "descriptions", "domain", "crop", "views"}
-RECORDED |= {"traits", "bct", "fusion", "options", "miss_at_most"}
+RECORDED |= {"traits", "bct", "fusion", "options", "miss_at_most", "multi_label"}
 NOT_RECORDED = "not recorded"
 
 
@@ -79,10 +80,8 @@ class SweepSettings(Section):
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=1)] = (1, 2, 3)
 
 
-class Settings(Section):
+class Settings(ReadingOptions):
     data: Location = Path("examples/fashion-mnist")
-    layout: str = "auto"
-    exclude: Annotated[tuple[str, ...], OneOrMany] = ()
     dataset: str = "auto"
     class_names: OptionalFile = None
     unlabelled: OptionalFile = None
@@ -119,7 +118,9 @@ class Settings(Section):
 
     @property
     def all_methods(self) -> tuple[str, ...]:
-        """What a pipeline run fits."""
+        """What a pipeline run fits. The methods that it usually compares give a photo one label."""
+        if self.multi_label:
+            return (self.method,)
         return tuple(dict.fromkeys([self.method, *self.methods, *self.baselines]))
 
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -28,6 +29,7 @@ class Support:
     origin: Tensor | None = None
     ways: int = 0
     groups: Tensor | None = None
+    multi_label: ClassVar[bool] = False
 
     @classmethod
     def of(
@@ -36,14 +38,25 @@ class Support:
         """Classes are numbered in the order of the class table. A photo whose group is "" stands alone."""
         number = {label: place for place, label in enumerate(classes)}
         support = cls(features, torch.tensor([number[label] for label in labels], dtype=torch.long), ways=len(number))
-        if groups is None:
-            return support
-        first: dict[str | int, int] = {}
-        rows = [first.setdefault(group or row, row) for row, group in enumerate(groups)]
-        return replace(support, groups=torch.tensor(rows, dtype=torch.long))
+        return replace(support, groups=_numbered(groups))
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def members(self) -> Tensor:
+        """Whether each image is of each class, as (images, classes)."""
+        return self.labels[:, None] == torch.arange(self.classes)
+
+    def pairs(self) -> "Support":
+        """With a row for each image and each of its labels."""
+        return self
+
+    @property
+    def base_log_odds(self) -> Tensor:
+        """How common each class is, by Laplace's rule. One without photos is taken to be as common as the others."""
+        counts = self.counts.float()
+        return ((counts.where(counts > 0, counts.sum() / counts.count_nonzero()) + 1) / (len(self) + 2)).logit()
 
     @cached_property
     def counts(self) -> Tensor:
@@ -98,7 +111,7 @@ class Support:
 
     def subset(self, rows: Tensor) -> "Support":
         features = {name: value if name == "patches" else value[rows] for name, value in self.features.items()}
-        return Support(features, self.labels[rows], self.patch_rows[rows], self.classes, self.group_of[rows])
+        return type(self)(features, self.labels[rows], self.patch_rows[rows], self.classes, self.group_of[rows])
 
     def without(self, *prefixes: str) -> "Support":
         return replace(self, features={name: v for name, v in self.features.items() if not name.startswith(prefixes)})
@@ -143,3 +156,69 @@ class Support:
         starts, each = self.counts.cumsum(0) - self.counts, -(-len(self) // self.classes)
         rows = by_class[starts[:, None] + torch.arange(each) % self.counts[:, None]].flatten()
         return rows[torch.randperm(len(rows))]
+
+
+class MultiLabelSupport(Support):
+    """Each image has any number of labels, so `labels` is `members`. What needs one class a row takes `pairs()`."""
+
+    multi_label = True
+
+    @classmethod
+    def of(
+        cls,
+        features: Features,
+        labels: Iterable[Iterable[str]],
+        classes: Iterable[str],
+        groups: Iterable[str] | None = None,
+    ) -> "MultiLabelSupport":
+        ordered = list(classes)
+        members = torch.tensor([[label in own for label in ordered] for own in map(set, labels)], dtype=torch.bool)
+        return cls(features, members.view(-1, len(ordered)), ways=len(ordered), groups=_numbered(groups))
+
+    @property
+    def members(self) -> Tensor:
+        return self.labels
+
+    def pairs(self) -> Support:
+        rows, labels = self.members.nonzero().T
+        each = self.subset(rows)
+        return Support(each.features, labels, each.origin, self.classes, each.groups)
+
+    @cached_property
+    def counts(self) -> Tensor:
+        return self.members.sum(0)
+
+    @cached_property
+    def group_counts(self) -> Tensor:
+        return self._strata[1].group_counts[:-1]
+
+    @property
+    def balance(self) -> Tensor:
+        """Every image teaches every class something, so all count the same."""
+        return torch.ones(len(self))
+
+    @cached_property
+    def shares(self) -> Tensor:
+        return Support({}, torch.zeros(len(self), dtype=torch.long), groups=self.groups).shares
+
+    def ranks(self) -> Tensor:
+        """Each image's earliest position in any of its classes."""
+        rows, strata = self._strata
+        return torch.full((len(self),), len(self)).scatter_reduce(0, rows, strata.ranks(), "amin")
+
+    def fold_rows(self, count: int) -> list[Tensor]:
+        rows, strata = self._strata
+        return [rows[fold].unique() for fold in strata.fold_rows(count)]
+
+    @cached_property
+    def _strata(self) -> tuple[Tensor, Support]:
+        """The pairs and their images' rows, with one more class for the images that have no label."""
+        rows, labels = torch.cat([self.members, ~self.members.any(1, keepdim=True)], 1).nonzero().T
+        return rows, Support({}, labels, ways=self.classes + 1, groups=self.group_of[rows])
+
+
+def _numbered(groups: Iterable[str] | None) -> Tensor | None:
+    if groups is None:
+        return None
+    first: dict[str | int, int] = {}
+    return torch.tensor([first.setdefault(group or row, row) for row, group in enumerate(groups)], dtype=torch.long)

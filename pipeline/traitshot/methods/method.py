@@ -31,6 +31,9 @@ class Method(ABC):
     needs_photos: ClassVar[bool] = True
     """Whether every class must have a support photo."""
 
+    multi_label: ClassVar[bool] = False
+    """Whether it can learn from a `MultiLabelSupport`. Its head then scores each class's log-odds against the rest."""
+
     @abstractmethod
     def fit(self, task: Task) -> Head: ...
 

@@ -21,6 +21,10 @@ class Needs(NamedTuple):
 
 def needed_by(settings: Settings, *names: str) -> Needs:
     methods = [method_named(name) for name in names]
+    if settings.multi_label and (
+        single := [name for name, own in zip(names, methods, strict=True) if not own.multi_label]
+    ):
+        raise TraitshotError(f"The method {some(single)} gives a photo one label. With multi_label, use fusion.")
     extras = settings.extra_encoders if any(method.reads_extra_encoders for method in methods) else ()
     own = (encoder for method in methods for encoder in method.own_encoders(settings))
     encoders = tuple(name for name in dict.fromkeys([*extras, *own]) if name != settings.backbone)

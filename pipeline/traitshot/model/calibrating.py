@@ -10,13 +10,12 @@ from traitshot.data.support import Support
 from traitshot.methods.head import Head
 from traitshot.methods.task import Task
 from traitshot.model.calibration import Calibration, Estimate, OperatingPoint, ood_scores
-from traitshot.model.held_out import HeldOut, hold_out, prototypes_of
+from traitshot.model.held_out import FEWEST_FOR_ESTIMATE, HeldOut, hold_out, prototypes_of
 from traitshot.model.operating_point import operating_point, promised_rates, require_photos
 from traitshot.model.piles import Pile
 from traitshot.model.temperature import PRIORS, covariates, doubt_of, inverse_temperature, usual_lead
 
 FALSE_ALARMS = 0.05
-FEWEST_FOR_ESTIMATE = 10
 GAIN_PER_LOSS = 1.0
 
 # When the support photos are nearly alike, a slight difference must not make a photo unknown.

@@ -16,6 +16,8 @@ class Estimate(BaseModel):
 
     With suggested photos it is instead the mean confidence on `pile` photos of the pile that they came from, and
     `gain` is how many points twice as many labels would probably add. It is None while they are too few to tell.
+
+    With `multi_label` it is the classes' mean AUROC, and those in `guessed` were not shown to beat chance.
     """
 
     accuracy: float
@@ -25,10 +27,12 @@ class Estimate(BaseModel):
     groups: int | None = None
     pile: int = 0
     gain: float | None = None
+    multi_label: bool = False
+    guessed: list[NonNegativeInt] = []
 
     @property
     def beats_chance(self) -> bool:
-        return self.accuracy - self.ci95 > 100 / self.classes
+        return self.accuracy - self.ci95 > (50 if self.multi_label else 100 / self.classes)
 
     @property
     def advice(self) -> str:
@@ -58,6 +62,7 @@ class Calibration(BaseModel):
 
     Familiarity is the sum of a photo's two `ood_scores`, each divided by its entry in `spreads`.
     `doubt` is the share of the probability that is spread evenly over the classes.
+    Only a multi-label model has `offsets`, one for each class's log-odds. Its `exclusive` classes come with no other.
     """
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -68,6 +73,19 @@ class Calibration(BaseModel):
     unknown_below: float | None = None
     estimate: Estimate | None = None
     operating_points: list[OperatingPoint] = []
+    offsets: list[float] = []
+    exclusive: list[NonNegativeInt] = []
+
+    def chosen(self, probabilities: Tensor) -> Tensor:
+        """Whether each class is among each image's answers, as (images, classes)."""
+        if not self.offsets:
+            return self.ranked(probabilities)[0] == torch.arange(probabilities.shape[1])
+        chosen = probabilities > 0.5
+        for point in self.operating_points:
+            chosen[:, point.number] |= probabilities[:, point.number] >= point.threshold
+        yielding = self._is_exclusive()
+        yielding[[point.number for point in self.operating_points]] = False
+        return chosen & ~(yielding & (chosen & ~self._is_exclusive()).any(1, keepdim=True))
 
     def ranked(self, probabilities: Tensor, top: int = 1) -> tuple[Tensor, Tensor]:
         """The `top` classes and their probabilities, best first. One that reaches its threshold leads."""
@@ -78,10 +96,19 @@ class Calibration(BaseModel):
         return classes, probabilities.gather(1, classes)
 
     def probabilities(self, scores: Tensor) -> Tensor:
+        if self.offsets:
+            chances, exclusive = (
+                (self.inverse_temperature * scores + torch.tensor(self.offsets)).sigmoid(),
+                self._is_exclusive(),
+            )
+            return chances.minimum(1 - exclusive * (chances * ~exclusive).amax(-1, keepdim=True))
         return (1 - self.doubt) * (self.inverse_temperature * scores).softmax(-1) + self.doubt / scores.shape[-1]
 
     def familiarity(self, ood_scores: Tensor) -> Tensor:
         return (ood_scores / torch.tensor(self.spreads)).sum(1)
+
+    def _is_exclusive(self) -> Tensor:
+        return torch.tensor([number in self.exclusive for number in range(len(self.offsets))])
 
 
 def ood_scores(scores: Tensor, features: Features, prototypes: Tensor) -> Tensor:

@@ -19,6 +19,7 @@ from traitshot.model.temperature import Trials, covariates, usual_lead
 
 POOL_IN_A_FOLD = 5000
 STAND_INS_PER_CLASS = 16
+FEWEST_FOR_ESTIMATE = 10
 
 
 class HeldOut(NamedTuple):
@@ -44,15 +45,11 @@ class HeldOut(NamedTuple):
 
 
 def hold_out(head: Head, fit: Callable[[Task], Head], task: Task, pile: Features | None = None) -> HeldOut | None:
-    """Repeat the fit that gave `head` without each fold, and judge it on that fold. None if no class has two groups.
-
-    A fold forgets the traits that a vision model wrote from its held-out photos.
-    """
-    support, hashes, scale, folds, answers = task.support, task.pixel_hashes, usual_lead(head, task), [], []
+    """Repeat the fit that gave `head` without each fold, and judge it on that fold. None if no class has two groups."""
+    support, scale, folds, answers = task.support, usual_lead(head, task), [], []
     task = _with_pool_for_folds(task)
     for part, rows in _folds(support, math.inf if task.settings.miss_at_most else ENOUGH_HELD_OUT):
-        traits = task.traits.blind_to(hashes[row] for row in rows) if task.traits and hashes else task.traits
-        own = fit(fold := replace(task, support=part, traits=traits))
+        own = fit(fold := fold_task(task, part, rows))
         scores, labels = own.scores(queries := support.plain(rows)), support.labels[rows]
         # Tuning moves the scale of the scores, so each fold's leads are brought to that of the head.
         ood = ood_scores(scores * scale / usual_lead(own, fold), queries, prototypes_of(own, part))
@@ -70,8 +67,16 @@ def hold_out(head: Head, fit: Callable[[Task], Head], task: Task, pile: Features
     return HeldOut(rows, scores, ood, labels, known, stand_in, weights * size / weights.sum(), answers)
 
 
+def fold_task(task: Task, part: Support, rows: Tensor) -> Task:
+    """The task on `part` of its photos, without the traits that a vision model wrote from the held-out `rows`."""
+    hashes = task.pixel_hashes
+    traits = task.traits.blind_to(hashes[row] for row in rows) if task.traits and hashes else task.traits
+    return replace(task, support=part, traits=traits)
+
+
 def prototypes_of(head: Head, support: Support) -> Tensor:
     """The direction of each class's plain views, or zeros. A cascade's use the backbone, which sees every photo."""
+    support = support.pairs()
     features = (support.without("extra") if head.cascades else support).features
     return F.normalize(support.class_means(joint_embedding(features)[:, 0]), dim=-1)
 

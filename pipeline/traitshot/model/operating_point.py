@@ -13,12 +13,12 @@ from traitshot.model.calibration import OperatingPoint
 ROUNDING = 1e-6
 
 
-def promised_rates(miss_at_most: dict[str, float], labels: list[str]) -> dict[int, float]:
+def promised_rates(miss_at_most: dict[str, float], labels: list[str], multi_label: bool = False) -> dict[int, float]:
     """The setting `miss_at_most` by each class's number."""
     numbers = {folded(label): number for number, label in enumerate(labels)}
     if unknown := [label for label in miss_at_most if folded(label) not in numbers]:
         raise TraitshotError(f"miss_at_most names {some(unknown)}, which is no class. The classes are {some(labels)}.")
-    if len(miss_at_most) > 1:
+    if len(miss_at_most) > 1 and not multi_label:
         raise TraitshotError("A photo gets one answer, so miss_at_most can hold for one class only. Choose it.")
     return {numbers[folded(label)]: rate for label, rate in miss_at_most.items()}
 

@@ -10,7 +10,7 @@ from traitshot.core.products import dots
 from traitshot.data.support import Support
 from traitshot.methods.fusion.head import FusionHead, kernel
 from traitshot.methods.fusion.hyperparameters import CONSTANTS, Constants, default_hyperparameters
-from traitshot.methods.fusion.ridge import factorise, targets, tune, unseen_bias
+from traitshot.methods.fusion.ridge import bias, factorise, targets, tune
 from traitshot.methods.fusion.text_prior import text_prior
 from traitshot.methods.layers import directions_of, joined, standardisers
 from traitshot.methods.task import Task
@@ -29,8 +29,7 @@ def fit_fusion(task: Task, constants: Constants = CONSTANTS) -> FusionHead:
     directions = directions_of(plain, state)
     words, logits = text_prior(task)
 
-    rows, classes = _tuning_sample(support)
-    sample = Support({}, torch.searchsorted(classes, support.labels[rows]), groups=support.group_of[rows])
+    rows, classes, sample = _tuning_sample(replace(support, features={}))
     cosines = torch.stack([dots(layer[rows], layer[rows]) for layer in directions], -1)
     hyper = tune(default_hyperparameters(task, constants), cosines, logits[rows][:, classes], sample)
 
@@ -47,7 +46,7 @@ def fit_fusion(task: Task, constants: Constants = CONSTANTS) -> FusionHead:
             "sharpness": sharpness,
             "centres": centres.half(),
             "coefficients": torch.cholesky_solve(targets(logits, support, hyper), factor),
-            "bias": unseen_bias(support, hyper),
+            "bias": bias(logits, support, hyper),
         }
     )
 
@@ -59,12 +58,16 @@ def _gram(centres: Tensor, sharpness: Tensor) -> Tensor:
     return gram
 
 
-def _tuning_sample(support: Support) -> tuple[Tensor, Tensor]:
-    """Rows and their classes. Past the limit, whole classes are dropped, which keeps the number of shots."""
+def _tuning_sample(support: Support) -> tuple[Tensor, Tensor, Support]:
+    """Rows, their classes and their labels. Past the limit, whole classes go, which keeps the number of shots."""
+    if support.multi_label:
+        rows = support.ranks().argsort(stable=True)[:TUNING_PHOTOS]
+        return rows, torch.arange(support.classes), support.subset(rows)
     classes = torch.randperm(support.classes, generator=torch.Generator().manual_seed(0))
     sizes = support.counts.clamp_max(TUNING_SHOTS)[classes]
     classes = classes[(sizes.cumsum(0) <= TUNING_PHOTOS) & (sizes > 0)].sort().values
-    return (torch.isin(support.labels, classes) & (support.ranks() < TUNING_SHOTS)).nonzero()[:, 0], classes
+    rows = (torch.isin(support.labels, classes) & (support.ranks() < TUNING_SHOTS)).nonzero()[:, 0]
+    return rows, classes, Support({}, torch.searchsorted(classes, support.labels[rows]), groups=support.group_of[rows])
 
 
 def _at_most(support: Support, photos: int) -> Tensor:

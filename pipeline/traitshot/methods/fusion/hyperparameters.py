@@ -17,6 +17,8 @@ CONSTANTS_FILE = Path(__file__).with_name("constants.json")  # written by benchm
 CONSTANTS: Constants = {name: torch.tensor(own) for name, own in json.loads(CONSTANTS_FILE.read_bytes()).items()}
 MOST_SHOTS = 32
 USUAL_WAYS, MOST_WAYS = 10, 30
+MULTI_LABEL = {"text": 0.6, "overlap": 0.4}
+"""What is added where photos have several labels. Those compete when the words are judged, so they are underrated."""
 
 
 class Hyperparameters(NamedTuple):
@@ -39,6 +41,8 @@ def default_hyperparameters(task: Task, constants: Constants = CONSTANTS) -> Hyp
     """What works on most data of this size. The layers are in the order of their names."""
     known = covariates(task)
     values = {name: coefficients @ known for name, coefficients in constants.items()}
+    if task.support.multi_label:
+        values |= {name: values[name] + shift for name, shift in MULTI_LABEL.items()}
     terms = (_terms_of(layer, task) for layer in sorted(task.support.features))
     layers = [torch.stack([values[term] for term in own]).sum() for own in terms]
     return Hyperparameters(torch.stack(layers), *(values[name] for name in Hyperparameters._fields[1:]))

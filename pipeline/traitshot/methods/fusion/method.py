@@ -17,12 +17,14 @@ MARGIN = 2.5
 
 class Fusion(Method):
     reads_views = needs_photos = False
-    reads_unlabelled = True
+    reads_unlabelled = multi_label = True
 
     def __init__(self, constants: Constants = CONSTANTS) -> None:
         self.constants = constants
 
     def fit(self, task: Task) -> Head:
+        if task.support.multi_label:
+            return fit_fusion(task, self.constants)
         labelled = replace(task, unlabelled=None)
         full, backbone_only = learn_from_pool(fit_fusion(labelled, self.constants), task), labelled.without("extra")
         if not task.settings.fusion.cascade or len(backbone_only.support.features) == len(task.support.features):

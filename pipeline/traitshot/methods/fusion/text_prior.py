@@ -1,6 +1,7 @@
 """What the classes' names and traits say of a photo, and how far the support photos bear them out."""
 
 import itertools
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -31,6 +32,11 @@ def text_prior(task: Task) -> tuple[WordsHead, Tensor]:
     so that the regression cannot undo them.
     """
     support, classes = task.support, task.support.classes
+    if support.multi_label:  # each of a photo's labels judges the words as a photo of that class would
+        words, logits = text_prior(replace(task, support=support.pairs()))
+        rows = support.members.nonzero()[:, :1].expand_as(logits)
+        whole = words.scores(support.plain(torch.arange(len(support))))
+        return words, whole.scatter_reduce(0, rows, logits, "mean", include_self=False)
     if not task.texts:
         weight = torch.zeros(classes, support.features["embedding"].shape[-1])
         return WordsHead({"text_weight": weight, "text_bias": torch.zeros(classes)}), torch.zeros(len(support), classes)
