@@ -16,7 +16,7 @@ EXAMPLE = "traitshot fit photos/ corrections.csv --unlabelled pile/ -o model"
 def fit(
     output: Annotated[Path, Option("-o", "--output", help="The model's folder: new, empty or another model.")],
     data: Annotated[
-        list[Path] | None, Argument(help="Labelled photos, as folders or tables. Later ones correct earlier ones.")
+        list[Path] | None, Argument(help="Labelled photos, as folders, tables or projects. The later one wins.")
     ] = None,
     unlabelled: Annotated[
         list[Path] | None, Option("--unlabelled", "--unlabeled", help="Unlabelled photos to learn from. Repeatable.")
@@ -37,9 +37,14 @@ def fit(
     reading: dict[str, Any],
 ) -> None:
     """Learn a classifier from labelled photos, words and unlabelled photos, and save it."""
+    from traitshot.config.project import with_projects
+
     options = {"shots": shots, "seed": seed, "method": method, "backbone": backbone, "llm.model": llm}
     files = {"descriptions": descriptions, "class_names": class_names}
-    settings = settings_from(options | files | reading | {"miss_at_most": miss_at_most}, assignments).anchored()
+    options |= files | reading | {"miss_at_most": miss_at_most}
+    data, of_project = with_projects(data or [])
+    given = {key: value for key, value in options.items() if value is not None}
+    settings = settings_from(of_project | given, assignments).anchored()
     pile = [*(unlabelled or []), *filter(None, [settings.unlabelled])]
     if not (data or settings.descriptions or settings.class_names):
         raise TraitshotError("Give labelled photos, or name the classes with --descriptions or --class-names.")
@@ -50,7 +55,7 @@ def fit(
 
     require_replaceable(output)
     labelled = bool(data) and not pile  # words alone can name the classes of a pile
-    index, read = index_sources(data or [], settings, require_labels=labelled, lazily=True)
+    index, read = index_sources(data, settings, require_labels=labelled, lazily=True)
     pool = unlabelled_photos(pile, settings) if pile else None
 
     from traitshot.cli.summaries import fit_summary, former_manifest

@@ -13,13 +13,14 @@ EXAMPLE = "traitshot init ws --data photos/ && cd ws && dvc repro"
 
 def init(
     folder: Annotated[Path, Argument(help="A new or empty folder, or a workspace for --upgrade and --ecer.")],
-    data: Annotated[Path | None, Option(help="Your photos, which stay where they are. Default: the demo.")] = None,
+    data: Annotated[Path | None, Option(help="Your photos, or a project of `teach`. Default: the demo.")] = None,
     upgrade: Annotated[bool, Option("--upgrade", help="Move an existing workspace over to this release.")] = False,
     ecer: Annotated[bool, Option("--ecer", help="Add the pipeline that trains ECER-FSL.")] = False,
     assignments: Assignments = None,
 ) -> None:
     """Create a DVC workspace for experiments."""
     from traitshot.cli.workspace import ECER, add_ecer, create_workspace
+    from traitshot.config.project import project_settings
     from traitshot.config.reading import parse_assignments
 
     exists = (folder / "dvc.yaml").is_file()
@@ -30,7 +31,8 @@ def init(
 
         print(*upgrade_workspace(folder), sep="\n")
     elif not (ecer and exists):
-        create_workspace(folder, data, parse_assignments(assignments or []))
+        of_project = project_settings(data)
+        create_workspace(folder, data, of_project | parse_assignments(assignments or []))
         print(f"Created {folder}. Run `dvc repro` there.")
     if ecer:
         add_ecer(folder)

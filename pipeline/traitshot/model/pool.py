@@ -1,6 +1,6 @@
 """The pool: the unlabelled photos that a fit learns from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -17,10 +17,14 @@ from traitshot.methods.registry import method_named
 
 
 class Pool(NamedTuple):
-    """Readable photos, as a table of `path`, `digest`, `picture` and maybe the given `group`, and their reader."""
+    """Readable photos, as a table of `path`, `digest`, `picture` and maybe the given `group`, and their reader.
+
+    `encoded` gives the features of some of their paths, if the caller holds them already.
+    """
 
     photos: pd.DataFrame
     read: Reader
+    encoded: Callable[[pd.Series], Features] | None = None
 
     @classmethod
     def of(cls, paths: Sequence[str], read: Reader) -> "Pool":
@@ -41,18 +45,20 @@ class Pool(NamedTuple):
         kept = photos.assign(group=groups).drop(found.loc[found["group"].isin(held_out["group"]), "row"])
         if len(kept) < len(photos):
             logger.info(f"Left out {len(photos) - len(kept)} unlabelled photos that are related to held-out photos.")
-        return Pool(kept.reset_index(drop=True), self.read)
+        return self._replace(photos=kept.reset_index(drop=True))
 
     def without(self, *tables: pd.DataFrame) -> "Pool":
         """Each picture once, and none that these tables hold. The order follows from the content alone."""
         taken = {picture for table in tables for picture in table["picture"]}
         photos = self.photos.sort_values(["picture", "path"]).drop_duplicates("picture")
-        return Pool(photos[~photos["picture"].isin(taken)].reset_index(drop=True), self.read)
+        return self._replace(photos=photos[~photos["picture"].isin(taken)].reset_index(drop=True))
 
     def encode(self, extractor: Extractor) -> Features | None:
         """The plain views' features, (photos, ...), or None if there is no photo."""
         if self.photos.empty:
             return None
+        if self.encoded:
+            return self.encoded(self.photos["path"])
         batches = extractor.features(self.photos["path"].tolist(), self.read, patches=False)
         return gathered(map(plain_view, batches), len(self.photos))
 
