@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
 from traitshot.core.errors import TraitshotError
-from traitshot.core.files import replacing
+from traitshot.core.files import write_file
 from traitshot.data.views import Preprocessing
 from traitshot.encoders.extraction import Extractor, merge
 from traitshot.encoders.runtime import Runtime
@@ -55,8 +55,7 @@ def export_onnx(model: Model, path: Path, precision: str = "fp32") -> None:
     prepend_preprocessing(exported.graph, network.views)
     metadata = _metadata(model, extractor.preprocessings)
     onnx.helper.set_model_props(exported, {name: json.dumps(value) for name, value in metadata.items()})
-    with replacing(path) as scratch:
-        scratch.write_bytes(exported.SerializeToString())
+    write_file(path, exported.SerializeToString())
 
 
 def is_export(path: Path) -> bool:
@@ -91,12 +90,14 @@ def _traced(network: Network) -> onnx.ModelProto:
 
 def _metadata(model: Model, preprocessings: list[Preprocessing]) -> dict[str, object]:
     scalings = [{name: value for name, value in own._asdict().items() if name != "decoder"} for own in preprocessings]
+    thresholds = {point.number: point.threshold for point in model.manifest.calibration.operating_points}
     return {
         "labels": [entry.label for entry in model.manifest.classes],
         "names": [entry.name for entry in model.manifest.classes],
+        "thresholds": [thresholds.get(number) for number in range(len(model.labels))],
         "unknown_below": model.manifest.calibration.unknown_below,
         "preprocessing": {
-            "input": "uint8 RGB of shape (images, height, width, 3), upright, at any size",
+            "input": "uint8 RGB or RGBA of shape (images, height, width, 3 or 4), upright, at any size",
             "inside_the_graph": scalings[0],
             "for_extra_encoders": scalings[1:],
         },

@@ -1,4 +1,4 @@
-"""Storing an ONNX graph's weights in fewer bits. A runtime turns them back into fp32 when it opens the file."""
+"""Storing an ONNX graph's weights in fewer bits. A runtime turns them back into fp32 to compute."""
 
 import math
 
@@ -39,14 +39,17 @@ def _in_fp16(name: str, weight: np.ndarray, kind: int) -> tuple[dict[str, np.nda
 
 
 def _in_int8(name: str, weight: np.ndarray, kind: int) -> tuple[dict[str, np.ndarray], list[NodeProto]]:
-    """A group's length divides the number of weights, so the graph needs no padding."""
+    """A group's length divides the number of weights, so the graph needs no padding.
+
+    onnxruntime runs DequantizeLinear when a weight is needed. A Cast and a Mul it would work out at once, and keep.
+    """
     length = next(length for length in range(GROUP, 0, -1) if weight.size % length == 0)
     groups = weight.astype(np.float32).reshape(-1, length)
-    scales = np.abs(groups).max(1, keepdims=True).clip(min=1e-12) / 127
-    arrays = {"int8": (groups / scales).round().astype(np.int8), "scales": scales, "shape": np.array(weight.shape)}
+    scales = np.abs(groups).max(1).clip(min=1e-12) / 127
+    levels = (groups / scales[:, None]).round().astype(np.int8)
+    arrays = {"int8": levels, "scales": scales, "shape": np.array(weight.shape)}
     rescaled = [
-        node("Cast", [f"{name}.int8"], [f"{name}.levels"], to=TensorProto.FLOAT),
-        node("Mul", [f"{name}.levels", f"{name}.scales"], [f"{name}.groups"]),
+        node("DequantizeLinear", [f"{name}.int8", f"{name}.scales"], [f"{name}.groups"], axis=0),
         node("Reshape", [f"{name}.groups", f"{name}.shape"], [f"{name}.fp32"]),
         node("Cast", [f"{name}.fp32"], [name], to=kind),
     ]
