@@ -56,6 +56,10 @@ class Head:
         """Each trait that it reads, as its class's number and its text. `task` is the one that it was fitted on."""
         return ()
 
+    def trait_weights(self) -> dict[tuple[int, str], float]:
+        """How much each of `traits_used` counts, if it weighs them one by one."""
+        return {}
+
     def pool_labels(self) -> State:
         """For each unlabelled photo that it learned from: its `classes`, `confidence` and `sample_weight`."""
         return {}

@@ -37,6 +37,9 @@ class Wrapper(Head):
     def traits_used(self, task: "Task") -> Iterable[tuple[int, str]]:
         return self.main.traits_used(task)
 
+    def trait_weights(self) -> dict[tuple[int, str], float]:
+        return self.main.trait_weights()
+
     def pool_labels(self) -> State:
         return self.main.pool_labels()
 

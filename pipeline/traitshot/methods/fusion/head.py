@@ -50,6 +50,9 @@ class FusionHead(Head):
     def traits_used(self, task: "Task") -> Iterable[tuple[int, str]]:
         return self.words.traits
 
+    def trait_weights(self) -> dict[tuple[int, str], float]:
+        return self.words.trait_weights()
+
     def _likeness(self, features: Features) -> Tensor:
         """Without the kernel's offset, which is the same for every photo."""
         cosines = rough_dots(embedded(features, self.state), self.centres)

@@ -43,6 +43,9 @@ class TraitsHead(Head):
     def traits_used(self, task: "Task") -> Iterable[tuple[int, str]]:
         return self.traits
 
+    def trait_weights(self) -> dict[tuple[int, str], float]:
+        return dict(zip(self.traits, self.state["text_amounts"].tolist(), strict=True)) if self.traits else {}
+
     def terms(self, features: Features) -> Tensor:
         """(images, traits), in the order of `traits`."""
         return (_linear(under(TRAIT, self.state), features) + self.state["text_offsets"]) * self.state["text_amounts"]
