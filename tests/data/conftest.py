@@ -9,7 +9,7 @@ from PIL import Image
 
 from traitshot.config.data import ReadingOptions
 from traitshot.data.images import digest_of
-from traitshot.data.index import index_data
+from traitshot.data.index import Index, index_data
 from traitshot.data.reader import DataReader
 
 
@@ -49,9 +49,15 @@ def tree(tmp_path: Path, new_png: Callable[[], bytes]) -> Callable[..., Path]:
 def listing() -> Callable[..., dict[str, tuple[str, str]]]:
     """Path to (label, split), once the reader has been shown to find every indexed photo."""
 
-    def of(data: Path, **options) -> dict[str, tuple[str, str]]:
-        images, read = index_data(data, ReadingOptions(**options)).images, DataReader(data)
+    def of(data: Path, for_fitting: bool = True, **options) -> dict[str, tuple[str, str]]:
+        images, read = index_data(data, ReadingOptions(**options), for_fitting=for_fitting).images, DataReader(data)
         assert [digest_of(read(path)) for path in images["path"]] == images["digest"].tolist()
         return {path: (label, split) for path, label, split, *_ in images.itertuples(index=False)}
 
     return of
+
+
+@pytest.fixture
+def indexed() -> Callable[..., Index]:
+    """The index of one data path, with reading options as keywords."""
+    return lambda data, **options: index_data(data, ReadingOptions(**options))

@@ -1,6 +1,8 @@
 """A folder per class, as people really have them."""
 
 import io
+import shlex
+import shutil
 
 import numpy as np
 import pytest
@@ -24,22 +26,16 @@ def photos_in(*folders):
 # Each folder holds one photo. A number picks the part of its path that is its label, and None means unlabelled.
 READINGS = {
     "sub-folders": {"cat": (0, ""), "cat/indoor": (0, ""), "猫 dog": (0, ""), ".": None},
-    "batches in classes": {"{ant,bee}/{day1,day2,2024-05,jan,feb,google,bing}": (0, "")},
+    "batches of their own": {"ant/{day1,2024-05}": (0, ""), "bee/{day2,google}": (0, "")},
+    "some photos in batches": {"{ant,bee}": (0, ""), "{ant,bee}/day2": (0, "")},
     "one inner folder": {"{cat,dog}/Imgs": (0, "")},
-    "many classes with the same views": {"{a,b,c,d,e}/{leaf,bark}": (0, "")},
-    "usual classes with the same views": {"{cats,foxes}/{close,far}": (0, "")},
-    "rare classes with the same views": {"{quercus,fagus}/{leaf,bark,top_view}": (0, "")},
-    "rare classes with numbered specimens": {"{M6,M8}/specimen_{1,2}": (0, "")},
-    "known things with any sub-folders": {"{zebra,otters}/{alice,bob}": (0, "")},
     "below, abbreviated": {"{a,b}/tr": (0, "train"), "{a,b}/va": (0, "val"), "{a,b}/te_imgs": (0, "test")},
     "below, as a pair of words": {"{a,b}/gallery": (0, "train"), "{a,b}/probe": (0, "test")},
-    "a word of a pair among classes": {"{train,bus,check}": (0, "")},
-    "half a pair": {"{a,b}": (0, ""), "{a,b}/check": (0, "")},
+    "a word of a pair among classes": {"{train,bus,probe}": (0, "")},
+    "half a pair": {"{a,b}": (0, ""), "{a,b}/probe": (0, "")},
     "above, as a pair of words": {"seen/{day,night}": (1, "train"), "unseen/{day,night}": (1, "test")},
-    "batches in splits": {"train/day{1,2}/{a,b}": (2, "train"), "test/day3/{a,b}": (2, "test")},
+    "images in splits": {"train/images/{a,b}": (2, "train"), "test/{a,b}": (1, "test")},
     "a person above splits": {"{ann,val}/train": (0, "train"), "{ann,val}/test": (0, "test")},
-    "a vehicle with batches": {"{train,bus}/day{1,2}": (0, "")},
-    "a thing that mentions a split": {"{tube,test_tube}": (0, "")},
     "numbers": {"{0,1}": (0, "")},
     "wrapper": {"photos/{cat,dog}": (1, "")},
     "wrappers and a cover": {"archive/pets/{cat,dog}": (2, ""), "archive": None},
@@ -47,11 +43,10 @@ READINGS = {
     "three splits": {"train/{a,b}": (1, "train"), "val/{a,b}": (1, "val"), "test/{a,b}": (1, "test")},
     "val stands in": {"train/{a,b}": (1, "train"), "valid/{a,b}": (1, "test"), "test": None},
     "only tests": {"test/{a,b}": (1, "test")},
-    "other names": {"training_set/{a,b}": (1, "train"), "TestSet/{a,b}": (1, "test"), "single_prediction": None},
+    "other names": {"training_set/{a,b}": (1, "train"), "TestSet/{a,b}": (1, "test"), "predictions": None},
     "holdout": {"learn/{a,b}": (1, "train"), "hold-out/{a,b}": (1, "test"), "figures": None},
     "other languages": {"entraînement/{a,b}": (1, "train"), "测试集/{a,b}": (1, "test")},
     "splits in longer names": {"my train/{a,b}": (1, "train"), "final_test/{a,b}": (1, "test")},
-    "any name beside a test split": {"lab/{a,b}": (1, "train"), "test/{a,b}": (1, "test")},
     "doubled": {"seg_train/seg_train/{a,b}": (2, "train"), "seg_test/seg_test/{a,b}": (2, "test"), "seg_pred/x": None},
     "a dummy class": {"train/{a,b}": (1, "train"), "test/unknown": None, "val/images": None},
     "below": {"{a,b}/train": (0, "train"), "{a,b}/test": (0, "test")},
@@ -89,28 +84,105 @@ def test_a_split_in_a_name_is_no_part_of_the_label(tree, listing, pattern):
     assert listing(tree(*expected)) == expected
 
 
-def test_sub_folders_that_every_class_has_are_said_to_be_learned_from(tree):
-    assert "sub-folders 'p', 'q' count" in index_data(tree(*photos_in("{cat,dog}/{p,q}"))).readings[0].how
+@pytest.mark.parametrize(
+    ("folders", "readings"),
+    [
+        (["line_{a,b,c,d,e}/{good,bad}"], ["line_a line_b line_c line_d line_e", "bad good"]),
+        (["{A,B}/{cat,dog}"], ["A B", "cat dog"]),
+        (["{cat,dog}/day{1,2}"], ["cat dog", "day1 day2"]),
+        (["A/{red,blue}", "B/red"], ["A B", "blue red"]),
+        (["it's {1,2}/{x,y}/{p,q}"], ["it's 1 it's 2", "x y", "p q"]),
+        (["{cat,dog}", "extra/{cat,dog}"], ["cat dog extra", "cat dog"]),
+        (["images/{cat,dog}", "figures"], ["figures images", "cat dog"]),
+        (["pets/{train,test}/{cat,dog}", "figures"], ["figures pets", "cat dog"]),
+        (["train/day{1,2}/{a,b}", "test/day3/{a,b}"], ["day1 day2", "a b"]),
+        (["{train,rest}/{cat,dog}"], ["cat dog", "cat dog", "rest train"]),
+        (["{cat,dog}/{train,rest}"], ["cat dog", "rest train"]),
+        (["{ann,bob,val}"], ["ann bob", "ann bob val"]),
+        (["{strip,test_strip,swab}"], ["strip swab", "strip swab test_strip"]),
+        (["{control,test}"], ["control test"]),
+    ],
+)
+def test_several_readings_are_offered_ready_to_paste(tree, listing, folders, readings):
+    root = tree(*photos_in(*folders))
+    with pytest.raises(TraitshotError, match="do not show which are classes") as refusal:
+        index_data(root)
+    offers = [shlex.split(line.partition("  (")[0]) for line in str(refusal.value).splitlines()[1:]]
+    found = [listing(root, pattern=pattern).values() for _, pattern in offers]
+    assert [" ".join(sorted({label for label, _ in own})) for own in found] == readings
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "expected"),
+    [
+        ("{label}-!-*", "red-!-0.png", ("red", "", "")),
+        ("{label}_*", "unpacked/wing_nut_2024_7.png", ("wing_nut", "", "")),
+        ("{split}/{label}.*", "train/cat.12.png", ("cat", "train", "")),
+        ("*/{label}/{group}/*", "a/b/c/1.png", ("b", "", "c")),
+        ("**/{label}/*.png", "a/b/c/1.png", ("c", "", "")),
+        ("{group}_{label}_{split}", "p7_M6_Test.png", ("M6", "test", "p7")),
+        ("x/* | {label}/", "y/z/1.png", ("y", "", "")),
+    ],
+)
+def test_a_pattern_gives_each_part_its_role(tree, indexed, pattern, path, expected):
+    images = indexed(tree(path), pattern=pattern).images
+    assert tuple(images.loc[0, ["label", "split", "given_group"]]) == expected
+
+
+def test_a_pattern_keeps_the_test_photos_that_folders_or_lists_name(tree, listing):
+    root = tree(*photos_in("{train,test}/x/{a,b}"))
+    assert listing(root, pattern="**/{label}/*")["test/x/a/1.png"] == ("a", "test")
+    (root / "split.csv").write_text("path,split\ntrain/x/a/1.png,test\n")
+    assert listing(root, pattern="**/{label}/*")["train/x/a/1.png"] == ("a", "test")
+
+
+def test_a_pattern_without_a_label_adds_groups_to_any_reading(tree, indexed):
+    images = indexed(tree("a/p1_1.png", "a/p1_2.png", "b/p2_1.png"), pattern="*/{group}_*").images
+    assert images[["label", "given_group"]].to_numpy().tolist() == [["a", "p1"], ["a", "p1"], ["b", "p2"]]
+
+
+@pytest.mark.parametrize(("pattern", "message"), [("x/{label}/*", "fits no photo"), ("{class}/*", "Use {label}")])
+def test_a_faulty_pattern_is_an_error(tree, indexed, pattern, message):
+    with pytest.raises(TraitshotError, match=message):
+        indexed(tree("a/1.png", "b/1.png"), pattern=pattern)
+
+
+def test_labels_in_names_are_offered_and_never_assumed(tree):
+    with pytest.raises(TraitshotError, match=r"--pattern '\{label\}-!-\*'  \(2 classes: 'blue' 2, 'red' 2\)"):
+        index_data(tree(*expand("{red,blue}-!-{0,1}.png")))
+
+
+def test_a_folder_of_copies_is_named(tree, listing, indexed):
+    originals = expand("{red,blue}/{1,2,3,4}.png")
+    root = tree(*originals, "Photos from 2024/other.png")
+    for path in originals:
+        shutil.copy(root / path, root / "Photos from 2024" / path.replace("/", ""))
+    with pytest.raises(
+        TraitshotError, match=r"8 photos in 'Photos from 2024' are also in 'blue', 'red'.*--multi-label"
+    ):
+        index_data(root)
+    assert sorted(listing(root, exclude=["Photos from*"])) == sorted(originals)
+    assert ("Photos from 2024", "red") in set(indexed(root, multi_label=True).images["labels"])
 
 
 @pytest.mark.parametrize(
     ("pattern", "layout"),
     [
-        ("{cat,dog}/{images,second}/{1,2}.png", "folders"),
-        ("{cat,dog}/{first,second}/IMG_{4711,4713}.png", "folders"),
-        ("train/{cat,dog}/{original,second}/{1,2}.png", "splits"),
+        ("{cat/images,cat/second,dog,fox}/{1,2}.png", "folders"),
+        ("{cat/first,cat/second,dog,fox}/IMG_{4711,4713}.png", "folders"),
+        ("train/{cat,dog}/{images,second}/{1,2}.png", "splits"),
     ],
 )
 def test_two_versions_of_each_photo_are_refused_until_the_user_decides(tree, listing, pattern, layout):
     root = tree(*expand(pattern))
     with pytest.raises(TraitshotError, match=r"cat/second' in .* two versions of each photo"):
         index_data(root)
-    assert (len(listing(root, exclude=["second"])), len(listing(root, layout=layout))) == (4, 8)
+    assert len(listing(root, exclude=["second"])) < len(listing(root, layout=layout)) == 8
 
 
-@pytest.mark.parametrize("inside", ["{ann,bob}/img_{0,1}", "{front,back}/{P104,P220}", "{train,test}/{17,23}"])
-def test_counts_views_and_splits_may_repeat_file_names(tree, listing, inside):
-    assert len(listing(tree(*expand("{cat,dog}/" + inside + ".png")))) == 8
+@pytest.mark.parametrize("paths", ["{cat/ann,cat/bob,dog/eve,dog/joe}/img_{0,1}", "{cat,dog}/{train,test}/{17,23}"])
+def test_counts_and_splits_may_repeat_file_names(tree, listing, paths):
+    assert len(listing(tree(*expand(paths + ".png")))) == 8
 
 
 @pytest.mark.parametrize("name", ["{}/1_depth.png", "{}/thumbs/1.jpg", "thumbnails/{}/1.jpg"])
@@ -122,27 +194,7 @@ def test_depth_maps_and_thumbnails_are_not_photos(tree, listing, name):
 @pytest.mark.parametrize(
     ("folders", "message"),
     [
-        (["{train,test}"], "hold images but no classes"),
-        (["{bus,car,train}_photos"], "'train_photos' in .* use the layout 'folders'"),
-        (["{control,test}"], "use the layout 'folders'"),
-        (["{control,blank,test1,test2}"], "'test1', 'test2' in .* use the layout 'folders'"),
-        (["{A,B}/{cat,dog}"], "'A', 'B' in .* could be splits or classes"),
-        (["fold{1,2,3,4,5}/{cat,dog}"], "could be splits or classes"),
-        (["{train,rest}/{cat,dog}"], "'rest' in .* could be splits or classes"),
-        (["{cat,dog}", "extra/{cat,dog}"], "'extra' in .* could be splits or classes"),
-        (["images/{cat,dog}", "figures"], "'images' in .* could be splits or classes"),
-        (["pets/{train,test}/{cat,dog}", "figures"], "'pets' in .* could be splits or classes"),
-        (["{ann,bob,val}"], "'val' in .* use the layout 'folders'"),
-        (["{strip,test_strip,swab}"], "'test_strip' in .* use the layout 'folders'"),
-        (["{ann,bob}", "val/{home,work}"], "'val' in .* could be splits or classes"),
-        (["{control,test}/day{1,2}"], "could be splits or classes"),
-        (["{valid,invalid}/{p,q}"], "could be splits or classes"),
-        (["{alice,bob}/{okapi,tapir}"], "could be splits or classes"),
-        (["{lab,field}/{left,right}"], "could be splits or classes"),
-        (["A/{red,blue}", "B/red"], "could be splits or classes"),
-        (["download/cat", "download (1)/dog"], "could be splits or classes"),
-        (["{cat,dog}/foo/{1,2,3,4}", "{cat,dog}/bar"], "'cat/bar', 'dog/bar' in .* may hold test photos"),
-        (["{cat,dog}/{train,rest}"], "'cat/rest', 'dog/rest' in .* may hold test photos"),
+        (["{train,test}"], "has a label"),
         (["train/{cat,dog}", "train/test/{cat,dog}"], "'train/test' in .* may hold test photos"),
         (["train/{cat,dog}", "train/cat/val"], "'train/cat/val' in .* may hold test photos"),
         (["{cat,Cat}"], "both 'Cat' and 'cat'"),
@@ -169,10 +221,10 @@ def test_a_class_may_be_called_like_a_split_once_the_layout_is_set(tree, listing
 def test_the_layout_setting_settles_a_doubt(tree, listing):
     root = tree(*photos_in("{A,B}/{cat,dog}"))
     assert {label for label, _ in listing(root, layout="folders").values()} == {"A", "B"}
-    assert set(listing(root, layout="splits").values()) == {("cat", "train"), ("dog", "train")}
+    assert set(listing(root, layout="splits").values()) == {("cat", ""), ("dog", "")}
     for layout, message in [("table", "does not have the layout"), ("yolo", "no layout 'yolo'")]:
         with pytest.raises(TraitshotError, match=message):
-            index_data(root, layout=layout)
+            listing(root, layout=layout)
 
 
 def test_folder_names_are_tidied_as_a_tables_labels_are(tree, listing):
@@ -189,11 +241,6 @@ def test_a_class_without_photos_is_an_error_until_it_is_excluded(tree, listing, 
     with pytest.raises(TraitshotError, match=f"class 'brown' .*{cause}"):
         index_data(root)
     assert len(listing(root, exclude=["brown"])) == len(listing(root, for_fitting=False)) == 2
-
-
-def test_the_only_class_with_photos_is_no_wrapper(tree):
-    with pytest.raises(TraitshotError, match="class 'brown'"):
-        index_data(tree("red/day1/1.png", "red/day2/1.png", "brown/1.dng"))
 
 
 def test_a_split_that_is_a_broken_link_is_an_error(tree):

@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -156,3 +158,19 @@ def test_parquet_rows_are_read_from_many_threads_in_bounded_memory(tmp_path, mon
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(read, [f"all.parquet#{row}" for row in order])) == [contents[row] for row in order]
     assert pa.total_allocated_bytes() - before < 1_500_000
+
+
+def test_a_parquet_row_without_bytes_is_read_from_its_path(tree, listing):
+    root = tree("1.png")
+    image = pa.array([{"path": "1.png"}], pa.struct({"bytes": pa.binary(), "path": pa.string()}))
+    pq.write_table(pa.table({"image": image, "label": ["cat"]}), root / "train.parquet")
+    assert listing(root) == {"train.parquet#0": ("cat", "train")}
+
+
+def test_a_zip_is_read_as_its_folder(tree, listing, tmp_path):
+    root = tree("train/猫/1.png", "train/b/1.png", "test/b/1.png")
+    archive = Path(shutil.make_archive(tmp_path / "photos", "zip", root))
+    assert listing(archive) == listing(root)
+    archive.write_bytes(archive.read_bytes()[:200])
+    with pytest.raises(TraitshotError, match=r"Cannot unpack .*photos\.zip"):
+        index_data(archive)

@@ -205,10 +205,12 @@ def task(image, *choices, **annotation):
 
 
 UPLOADS = ["/data/upload/3/0a1b2c3d-my_cat.png", "/data/upload/3/ffffffff-2.png", "/data/upload/3/12345678-3.png"]
+MEDIA = [path.removeprefix("/data/") for path in UPLOADS]
+STORAGE = [f"/storage-data/uploaded/?filepath={path}" for path in MEDIA]
 LOCAL = [f"/data/local-files/?d=home/img/{name}" for name in ("my%20cat.png", "2.png", "3.png")]
 
 
-@pytest.mark.parametrize("images", [UPLOADS, LOCAL])
+@pytest.mark.parametrize("images", [UPLOADS, LOCAL, MEDIA, STORAGE])
 @pytest.mark.parametrize("kind", ["JSON", "JSON-MIN", "CSV"])
 def test_label_studio_exports(tree, listing, images, kind):
     root = tree("img/my cat.png", "img/2.png", "img/3.png")
@@ -270,7 +272,6 @@ def test_a_mistyped_test_photo_is_not_learned_from(tree, listing):
         ("labels.csv", ["label,name", "a,apple", "b,bean"]),
         ("labels.csv", ["id,name", "1,apple", "2,bean"]),
         ("metadata.csv", ["file_name,text,width", *(f"{path},about {path},8" for path in SORTED)]),
-        ("credits.csv", ["file,author", *(f"{path},by {path[2]}" for path in SORTED)]),
         ("data.csv", ["file,kind,site", *(f"{path},kind {path[0]},x{path[2]}" for path in SORTED)]),
         ("answers.csv", ["path,label,confidence,name,error", *(f"{path},b,0.9,b," for path in SORTED)]),
         ("next.csv", ["path,label,guess", "a/1.png,,b"]),
@@ -289,13 +290,18 @@ def test_other_tables_leave_class_folders_alone_and_are_said_to_be_ignored(tree,
         ("labels.csv", "path,label\na/1.png,foncé".encode("cp1252"), "labels.csv is not UTF-8"),
         ("photos.tsv", "path\tlabel\na/1.png\tx".encode("utf-16"), "photos.tsv is not UTF-8"),
         ("sheet.txt", "path\tlabel\na/1.png\tx".encode("utf-16"), "sheet.txt is not UTF-8"),
-        ("splits.json", b'{"train": ["a/1.png"], "test": ["a/2.png"]}', "splits.json seems to say which photos"),
+        ("splits.json", b'{"train": ["a/1.png"], "test": ["a/2.png"]}', "Cannot read .*splits.json"),
         ("train_test_split.txt", b"a/1.png 1\na/2.png 0", "split.txt, line 1: .* has the split '1'"),
         ("train_val_split.txt", b"a/1.png 1\na/2.png 0", "split.txt, line 1: .* has the split '1'"),
         ("x.csv", b"path,label,data_split\na/1.png,a,0\nb/1.png,b,1", "'data_split' has the split '0'"),
-        ("x.csv", b"path,label\na/1.png,x\na/2.png,y\nb/1.png,x; y", "line 4: one photo has the labels 'x', 'y'"),
+        ("x.csv", b"path,label\na/1.png,x\na/2.png,y\nb/1.png,x; y", "line 4: a photo has several labels, 'x', 'y'"),
         ("x.csv", b"path,label,Corrected label\na/1.png,a,\na/2.png,a,b", "'label' and 'Corrected label' disagree"),
         ("x.csv", b"path,label\na/1.png,1\na/2.png,1.0", "both '1' and '1.0'"),
+        ("credits.csv", b"file,author\na/1.png,x\na/2.png,y\nb/1.png,x", "folders' names, or 'author' in"),
+        ("notes.xml", b"<all><a f='a/1.png'/><a f='a/2.png'/></all>", "notes.xml seems to label the photos"),
+        ("notes.yaml", b"x: [a/1.png, b/2.png]", "notes.yaml seems to label the photos"),
+        ("notes.json", b'{"x": {"y": ["a/1.png", "b/2.png"]}}', "Cannot read .*notes.json"),
+        ("imagelabels.mat", b"MATLAB", "imagelabels.mat seems to label the photos"),
         ("labels.csv", b"", "labels.csv is empty"),
         ("labels.xlsx", b"PK", "Cannot read .*labels.xlsx"),
         ("labels.ods", b"PK", "Save the sheet as .xlsx"),
@@ -312,8 +318,8 @@ def test_other_tables_leave_class_folders_alone_and_are_said_to_be_ignored(tree,
         ("data.csv", b"path,kind\na/1.png,x\na/2.png,y\nb/1.png,y", "folders' names, or 'kind' in"),
         ("labels.csv", b"path,label\nc/1.png,a\nc/2.png,b", "such as 'c/1.png', are not there"),
         ("labels.csv", b"path,label\n1.png,x\n2.png,y", "could be 'a/1.png', 'b/1.png'"),
-        ("_classes.csv", b"filename,x,y\na/1.png,1,1", "line 2: one photo has the labels 'x', 'y'"),
-        ("metadata.jsonl", b'{"file_name": "a/1.png", "label": ["x", "y"]}', "one photo has the labels 'x', 'y'"),
+        ("_classes.csv", b"filename,x,y\na/1.png,1,1", "line 2: a photo has several labels, 'x', 'y'"),
+        ("metadata.jsonl", b'{"file_name": "a/1.png", "label": ["x", "y"]}', "a photo has several labels, 'x', 'y'"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",
 )
@@ -364,3 +370,105 @@ def test_a_table_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
     monkeypatch.setattr(sheets, "MAX_ROWS", 3)
     with pytest.raises(TraitshotError, match="limit of 3 rows"):
         index_data(write(tmp_path, "list.csv", "path,label", *['"never parsed'] * 5))
+
+
+def test_merged_cells_give_each_of_their_rows_the_label(tree, listing):
+    root, workbook = tree(*FLAT), openpyxl.Workbook()
+    for row in [["My photos"], ["path", "label"], *zip(FLAT, ["a", None, "b"], strict=True)]:
+        workbook.active.append(row)
+    workbook.active.merge_cells("A1:B1")
+    workbook.active.merge_cells("B3:B4")
+    workbook.save(root / "labels.xlsx")
+    assert [label for label, _ in listing(root).values()] == ["a", "a", "b"]
+
+
+def test_options_name_the_columns(tree, indexed):
+    rows = ["Bild;Vorschau;Art;label;Wer", *(f"{p};{FLAT[0]};{'aab'[n]};x;p{n // 2}" for n, p in enumerate(FLAT))]
+    root = write(tree(*FLAT), "liste.csv", *rows).parent
+    images = indexed(root, path_column="bild", label_column="Art", group_column="WER").images
+    assert images[["label", "given_group"]].to_numpy().tolist() == [["a", "p0"], ["a", "p0"], ["b", "p1"]]
+    with pytest.raises(TraitshotError, match="--path-column"):
+        indexed(root)
+    with pytest.raises(TraitshotError, match="group column 'patient' heads no column"):
+        indexed(root, path_column="bild", group_column="patient")
+
+
+@pytest.mark.parametrize(
+    ("columns", "taken"),
+    [
+        ({"patient": "11223344", "camera": "xyxyxyxy", "size": "12345678"}, "11223344"),
+        ({"group": "12121212", "patient": "11223344"}, "12121212"),
+        ({"date": "11222233"}, ""),
+        ({"code": "11112222"}, ""),
+        ({"patient": "11223344", "visit": "12334566"}, ""),
+    ],
+)
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_the_one_column_that_nests_in_the_classes_gives_the_groups(tree, capsys, columns, taken, has_labels):
+    paths = [f"{'ab'[number // 4]}/{number}.png" for number in range(8)]
+    table = pd.DataFrame({"path": paths, "label": [path[0] for path in paths]} | {k: [*v] for k, v in columns.items()})
+    if not has_labels and list(columns) in (["patient", "camera", "size"], ["group", "patient"]):
+        table = table[["path", next(iter(columns))]]
+    table.to_csv(tree(*paths) / "metadata.csv", index=False)
+    assert "".join(index_data(tree()).images["given_group"]) == taken
+    assert ("same 'patient'" in capsys.readouterr().err) == (taken == "11223344")
+
+
+def labelled(tree, cells):
+    paths = [f"{number}.png" for number in range(len(cells))]
+    pd.DataFrame({"path": paths, "label": cells}).to_csv(tree(*paths) / "list.csv", index=False)
+    return tree() / "list.csv"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["red blue", "red", "blue"],
+        ["red blue", "blue green", "green red"],
+        ["red;blue", "green"],
+        ["red | blue", "green"],
+        ["red, blue", "red", "blue"],
+        ["red+blue", "red", "blue"],
+        ["['red', 'blue']", "green"],
+        ['[{"taxonomy": [["colour", "red"], ["colour", "blue"]]}]', "green"],
+    ],
+)
+def test_a_cell_with_several_labels_is_never_a_class(tree, indexed, cells):
+    file = labelled(tree, cells)
+    with pytest.raises(TraitshotError, match=r"line 2: a photo has several labels, 'blue', 'red'. Add --multi-label"):
+        index_data(file)
+    photo = indexed(file, multi_label=True).images.set_index("path").loc["0.png"]
+    assert (photo["label"], photo["labels"]) == ("blue", ("blue", "red"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{state} {fruit}" for state in ("ripe", "rotten", "green") for fruit in ("apple", "pear", "fig")],
+        ["tench, Tinca tinca", "Pepper, bell", "Pepper, hot"],
+        ["apple", "pie", "apple pie", "hot dog", "ice cream"],
+    ],
+)
+def test_a_name_of_several_words_is_one_class(tree, listing, cells):
+    assert {label for label, _ in listing(labelled(tree, cells)).values()} == set(cells)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["path,a,b", "1,1,1", "2,1,1", "3,0,0"],
+        ["path,label", "1,a", "1,b", "2,b", "2,a", "3,[]"],
+    ],
+)
+def test_several_labels_may_be_columns_or_rows_and_a_photo_may_have_none(tree, indexed, rows):
+    file = write(tree(*FLAT), "list.csv", *rows)
+    images = indexed(file, multi_label=True).images.sort_values("path")
+    assert images[["label", "labels"]].to_numpy().tolist() == [["a", ("a", "b")], ["a", ("a", "b")], ["", ()]]
+    with pytest.raises(TraitshotError, match="--multi-label"):
+        index_data(file)
+
+
+def test_a_photo_on_which_annotators_disagree_is_skipped(tree):
+    tasks = [task(FLAT[0], "a", "b"), task(FLAT[1], "a", "b"), task(FLAT[2], "a", "a")]
+    index = index_data(write(tree(*FLAT), "export.json", json.dumps(tasks)))
+    assert (index.images["path"].tolist(), set(index.skipped["reason"])) == (FLAT[2:], {"its annotators disagree"})

@@ -6,21 +6,27 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from traitshot.cli.options import Assignments, reads_data, settings_from
+from traitshot.cli.options import Assignments, Force, reads_data, settings_from
+from traitshot.core.console import logger
 from traitshot.core.errors import some
+from traitshot.core.outputs import require_output
 from traitshot.core.text import printable
 
 if TYPE_CHECKING:
     from traitshot.data.index import Index
 
-EXAMPLE = "traitshot check photos/ --exclude '*_thumb.jpg'"
+EXAMPLE = "traitshot check photos/ --pattern '*/{label}/**' -o manifest.csv"
 SHOWN = 20
 
 
 @reads_data
 def check(
     data: Annotated[list[Path], Argument(help="Folders or tables, as `fit` takes them.")],
+    output: Annotated[
+        Path | None, Option("-o", "--output", help="Write the reading as a table to edit and give to `fit`.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    force: Force = False,
     assignments: Assignments = None,
     *,
     reading: dict[str, Any],
@@ -30,22 +36,31 @@ def check(
 
     from traitshot.data.classes import class_table
     from traitshot.data.index import build_index
-    from traitshot.data.summary import figures
+    from traitshot.data.manifest import write_manifest
+    from traitshot.data.summary import class_counts, figures
+    from traitshot.data.tables import SUFFIXES
 
+    if output:
+        require_output(output, SUFFIXES, lambda _: False, inputs=data, force=force)  # any such table may hold edits
     index = build_index(data, settings, require_labels=False)
     print(json.dumps(figures(index), indent=2) if as_json else printable(full_summary(index)))
-    if index.images["label"].nunique() > 1:  # says whether they are a known data set's
-        class_table(index.images["label"], settings.class_names, settings.dataset)
+    if output:
+        write_manifest(index, output)
+        logger.info(f"Wrote {output}.")
+    if len(labels := class_counts(index).index) > 1:  # says whether they are a known data set's
+        class_table(labels, settings.class_names, settings.dataset)
 
 
 def full_summary(index: "Index") -> str:
-    from traitshot.data.summary import class_counts, ignored, notes, unlabelled_folders
+    from traitshot.data.summary import class_counts, ignored, notes, totals, unlabelled_folders
 
     counts = class_counts(index)
     lines = [f"Read {reading.path} as {reading.how} (layout: {reading.layout})." for reading in index.readings]
     lines += ["", " train    test  class"]
     lines += [f"{own['train']:6}  {own['test']:6}  {label}" for label, own in counts.iterrows()]
-    lines += [f"{counts['train'].sum():6}  {counts['test'].sum():6}  in all", ""]
+    lines += ["{:6}  {:6}  in all".format(*totals(index)), ""]
+    if not index.marks.empty:
+        lines.append(f"Marks: {len(index.marks)}, on {index.marks['path'].nunique()} photos")
     lines.append(f"Groups: {index.images['group'].nunique()}")
     if counts["test"].any():
         lines.append(f"Test photos that are near-copies of training photos: {len(index.near_copies_in_test)}")

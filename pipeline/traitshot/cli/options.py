@@ -22,7 +22,6 @@ Assignments = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace the output even if it may hold your own work.")]
 Exclude = Annotated[list[str] | None, Option(metavar="GLOB", help="Leave out the files that match. Repeatable.")]
-Layout = Annotated[str | None, Option(help="How the data is read. Default: recognise it, as `check` shows.")]
 READING = {
     "pattern": Annotated[str | None, Option(help="What each part of a path means, as in '{split}/{label}/**'.")],
     "path_column": Annotated[str | None, Option(metavar="HEADER", help="A table's column of photos.")],

@@ -57,12 +57,6 @@ def imagenet_names() -> dict[str, str]:
     return _aliases_of("imagenet")
 
 
-def object_names() -> list[str]:
-    """The classes of the sets that show objects, plants and animals, rather than places or actions."""
-    sets = ("imagenet", "caltech101", "cifar100", "fashion-mnist", "flowers102", "food101", "pets")
-    return [name for dataset in sets for name, *_ in _classes_of(dataset)]
-
-
 def domain_for(dataset: str) -> str:
     """What kind of images the set has, as in "satellite images". "" stands for any other data."""
     return CATALOG[dataset] if dataset else DEFAULT_DOMAIN

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from traitshot.core.errors import TraitshotError, first_line
-from traitshot.data.images import UnreadableImage
+from traitshot.data.images import UnreadableImage, read_image_file
 
 ROW_PATH = re.compile(r"(.+\.parquet)#(\d+)")
 CACHE_BYTES = 512 * 2**20
@@ -66,6 +66,9 @@ class ParquetImages:
             group = bisect_right(starts, row) - 1
             cell = self._group(file, group)[row - starts[group]].as_py()
         content = cell["bytes"] if isinstance(cell, dict) else cell
+        if content is None and isinstance(cell, dict) and cell.get("path"):  # the image is a file of its own
+            places = [folder / cell["path"] for folder in (file.parent, file.parent.parent)]
+            return read_image_file(next(filter(Path.exists, places), places[0]))
         if content is None:
             raise UnreadableImage("the row holds no image")
         return bytes(content)

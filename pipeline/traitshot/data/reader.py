@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from traitshot.data.archives import on_disk
 from traitshot.data.images import read_image_file
 from traitshot.data.layouts.entry import root_of
 from traitshot.data.parquet import ROW_PATH, ParquetImages
@@ -16,7 +17,8 @@ class DataReader:
 
     def __call__(self, path: str) -> bytes:
         row = ROW_PATH.fullmatch(path)
-        return self._rows.read(self.root / row[1], int(row[2])) if row else read_image_file(self.root / path)
+        file = on_disk(self.root / (row[1] if row else path))
+        return self._rows.read(file, int(row[2])) if row else read_image_file(file)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DataReader, (self.root,)

@@ -6,6 +6,7 @@ import json
 import math
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
@@ -21,6 +22,7 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".json")
 WORKBOOKS = (".xlsx", ".xlsm")
 OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
 SEPARATORS = ",\t;|"
+PAIR_HEADER = ["path", "value"]
 HEADER_WITHIN_ROWS = 50
 MAX_ROWS = 2_000_000
 MAX_TEXT_BYTES = 256 * 2**20
@@ -56,17 +58,21 @@ def rows_of(path: Path, score: Score) -> Iterator[Row]:
 
 def read_records(path: Path) -> list[dict[str, Any]]:
     """The objects of a JSON list or of JSON Lines, or one for each pair of `{"1.jpg": "cat", ...}`."""
-    text = _text_of(path)
+    text = text_of(path)
     try:
         is_lines = path.suffix.lower() == ".jsonl"
         records = [parse_json(line) for line in text.split("\n") if line.strip()] if is_lines else parse_json(text)
-        if isinstance(records, dict) and not any(isinstance(value, list | dict) for value in records.values()):
-            records = [{"path": path, "value": value} for path, value in records.items()]
+        if isinstance(records, dict) and all(map(_is_label, records, records.values())):
+            records = [dict(zip(PAIR_HEADER, pair, strict=True)) for pair in records.items()]
         if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
             raise ValueError('it is not a list of records such as {"path": "1.jpg", "label": "cat"}')
     except ValueError as error:
         raise _unreadable(path, error) from error
     return records
+
+
+def _is_label(key: str, value: object) -> bool:
+    return not isinstance(value, dict) and (not isinstance(value, list) or "." in key)
 
 
 def record_rows(records: list[dict[str, Any]]) -> Iterator[Row]:
@@ -85,7 +91,7 @@ def cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _text_of(path: Path) -> str:
+def text_of(path: Path) -> str:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise TraitshotError(f"{path} is larger than the limit of {MAX_TEXT_BYTES // 2**20} MB. Use a part of it.")
     try:
@@ -97,7 +103,7 @@ def _text_of(path: Path) -> str:
 
 
 def _text_rows(path: Path, score: Score) -> Iterator[Row]:
-    text = _text_of(path)
+    text = text_of(path)
     lines = text[: 2**20].split("\n", HEADER_WITHIN_ROWS)[:HEADER_WITHIN_ROWS]
 
     def fit(separator: str) -> tuple[int, int]:
@@ -139,9 +145,27 @@ def _workbook_rows(path: Path, score: Score) -> Iterator[Row]:
         best = [sheet for sheet, fit in fits.items() if fit == max(fits.values())]
         if len(best) > 1 and fits[best[0]]:
             raise TraitshotError(f"{path} has a table on each of the sheets {some(s.title for s in best)}. Keep one.")
+        merged, filled = _merged_down(best[0]), dict[int, tuple[int, str]]()
         for line, cells in _cells(best[0].values):
             _require_few_rows(path, line - 1)
+            filled |= {at: (end, "".join(cells[at : at + 1])) for at, end in merged.get(line, [])}
+            for at, (end, cell) in filled.items():
+                if line <= end:
+                    cells += [""] * (at + 1 - len(cells))
+                    cells[at] = cell
             yield line, cells
+
+
+def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """For each line, the cells that start there and span several lines: their places and their last lines."""
+    from openpyxl.utils import range_boundaries
+
+    merged = defaultdict(list)
+    with sheet._get_source() as xml:  # a sheet that is read row by row does not tell
+        for cells in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml.read(MAX_TEXT_BYTES)):
+            left, top, _, bottom = range_boundaries(cells.decode())
+            merged[top].append((left - 1, bottom))
+    return merged
 
 
 def _cells(rows: Iterable[Iterable[object]]) -> Iterator[Row]:
@@ -154,4 +178,4 @@ def _require_few_rows(path: Path, rows: int) -> None:
 
 
 def _unreadable(path: Path, error: Exception) -> TraitshotError:
-    return TraitshotError(f"Cannot read {path} as a table: {first_line(error)}. Check the file.")
+    return TraitshotError(f"Cannot read {path} as a table: {first_line(error)}. Mend it, or exclude it.")

@@ -16,8 +16,17 @@ KINDS_SHOWN = 4
 
 def class_counts(index: "Index") -> pd.DataFrame:
     """A row per label, with its number of `train`, `test` and `val` photos."""
-    splits = index.images["split"].replace("", "train")
-    return pd.crosstab(index.images["label"], splits).reindex(columns=["train", "test", "val"], fill_value=0)
+    images = index.images
+    if "labels" in images:
+        images = images.assign(label=images["labels"]).explode("label", ignore_index=True)
+    return pd.crosstab(images["label"], images["split"].replace("", "train")).reindex(
+        columns=["train", "test", "val"], fill_value=0
+    )
+
+
+def totals(index: "Index") -> tuple[int, int]:
+    """The numbers of training and test photos, which with several labels are not the sums of the classes'."""
+    return int(is_training(index.images).sum()), int((index.images["split"] == "test").sum())
 
 
 def figures(index: "Index") -> dict[str, Any]:
@@ -31,6 +40,7 @@ def figures(index: "Index") -> dict[str, Any]:
         "validation": int(counts["val"].sum()),
         "groups": index.images["group"].nunique(),
         "near_copies_in_test": len(index.near_copies_in_test),
+        "marks": len(index.marks),
         "corrected": index.corrected,
         "ignored": {kind: len(paths) for kind, paths in ignored(index).items()},
     }
@@ -55,7 +65,7 @@ def brief_summary(index: "Index") -> list[str]:
     if lines:
         counts = class_counts(index)
         classes = f"Classes: {len(counts)} ({some(counts.index, 4)}). " if len(counts) else ""
-        train, test = counts["train"].sum(), counts["test"].sum()
+        train, test = totals(index)
         photos = [f"{train} train, {test} test" if test else f"{train} labelled"]
         others = {"unlabelled": len(index.unlabelled), "skipped": len(index.skipped)}
         photos += [f"{count} {kind}" for kind, count in others.items() if count]
@@ -79,7 +89,8 @@ def brief_summary(index: "Index") -> list[str]:
 def notes(index: "Index") -> list[str]:
     """What a user might not expect of the photos that are kept."""
     counts, images = class_counts(index), index.images
-    lines = [f"Labels that a later source corrected: {index.corrected}."] if index.corrected else []
+    lines = [note for reading in index.readings for note in dict.fromkeys(reading.notes)]
+    lines += [f"Labels that a later source corrected: {index.corrected}."] if index.corrected else []
     if counts["val"].any():
         lines.append(f"Validation photos, which are not used because there is a test split: {counts['val'].sum()}.")
     if counts["train"].any() and (untrained := counts.index[counts["train"] == 0].tolist()):

@@ -62,11 +62,13 @@ def matches(cells: list[str], columns: Columns) -> dict[str, list[int]]:
     return found
 
 
-def place_of(path: Path, name: str, places: list[int], header: list[str]) -> int:
+def place_of(
+    path: Path, name: str, places: list[int], header: list[str], remedy: str = "Give only one that name"
+) -> int:
     """The one place of a column. It is an error if there are several."""
     if len(places) > 1:
         rivals = some(header[place] for place in places)
-        raise TraitshotError(f"{path}: the columns {rivals} could each be {name!r}. Give only one that name.")
+        raise TraitshotError(f"{path}: the columns {rivals} could each be {name!r}. {remedy}.")
     return places[0]
 
 

@@ -15,7 +15,7 @@ from traitshot.core.errors import TraitshotError
 from traitshot.core.files import replacing
 from traitshot.core.outputs import require_writable
 from traitshot.data.images import digest_of, walk_images
-from traitshot.data.names import EVERYDAY, is_unsorted, label_key, plain, split_named
+from traitshot.data.names import is_unsorted, label_key, may_be_a_class, split_named
 from traitshot.labelling.paths import absolute
 
 UNSORTED = "unsorted"
@@ -81,7 +81,7 @@ def folder_names(labels: Iterable[str]) -> dict[str, str]:
 
 def _safe(label: str) -> str:
     name = UNSAFE.sub("_", label.encode()[:LONGEST_NAME].decode(errors="ignore")) or "_"
-    is_split = split_named(name) and plain(name) not in EVERYDAY
+    is_split = split_named(name) and not (split_named(name) == "train" and may_be_a_class(name))
     return f"class {name}" if is_split or is_unsorted(name) or DEVICE.fullmatch(name) else name
 
 

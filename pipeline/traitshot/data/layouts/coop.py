@@ -8,6 +8,7 @@ from traitshot.core.parsing import parse_json
 from traitshot.data.images import is_hidden
 from traitshot.data.layouts.entry import Entry, Listing
 from traitshot.data.layouts.source import Source
+from traitshot.data.layouts.table.exports import read_export
 from traitshot.data.layouts.table.finding import starts_as_table
 from traitshot.data.names import label_of
 
@@ -15,8 +16,8 @@ PROBES = 20
 
 
 def read(source: Source) -> Listing | None:
-    files = source.files_named("split_zhou_*.json" if source.path.is_dir() else "*.json")
-    if not files or (source.path.is_file() and starts_as_table(source.path)):
+    files = source.files_named("split_zhou_*.json" if source.is_folder else "*.json")
+    if not files or (not source.is_folder and (starts_as_table(files[0]) or read_export(files[0]) is not None)):
         return None
     if len(files) > 1:
         raise TraitshotError(

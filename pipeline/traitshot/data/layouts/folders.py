@@ -1,149 +1,152 @@
-"""A folder per class, with or without split folders above, below or beside the classes."""
+"""Labels from paths. The tree's structure gives candidate patterns: one is used, and several are the user's choice."""
 
+import posixpath
+import re
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Collection
+from itertools import permutations
 
-from traitshot.core.errors import some
-from traitshot.data.layouts import doubts
-from traitshot.data.layouts.empty_classes import empty_classes
+from traitshot.core.errors import TraitshotError, some
+from traitshot.data.layouts.candidates import candidates, in_names, start_of, unwrapped
 from traitshot.data.layouts.entry import Entry, Listing
-from traitshot.data.layouts.source import Source
-from traitshot.data.layouts.tree import Classes, Folder, repeated_names, splits_in_paths
+from traitshot.data.layouts.masks import MASK_WORD
+from traitshot.data.layouts.patterns import Pattern
+from traitshot.data.layouts.source import COMPANIONS, EXCLUDED, MASKS, SIDE_FILES, Source
+from traitshot.data.layouts.tree import Folder, splits_in_paths, stem_of
 from traitshot.data.names import (
-    EVERYDAY,
     HELD_OUT,
-    class_likeness,
-    is_batch,
     is_generic,
     label_key,
     label_of,
-    plain,
-    split_mentioned,
     split_named,
-    splits_among,
 )
+
+MAX_VERSIONS = 8
+PROGRAMS_AND_NOTES = {".py", ".pyc", ".ipynb", ".html", ".md", ".log"}
 
 
 def read(source: Source) -> Listing | None:
-    return read_folder(source) if source.path.is_dir() else None
+    return read_folder(source, source.known_labels) if source.is_folder else None
 
 
-def read_folder(source: Source) -> Listing:
-    uses_splits = source.layout != "folders"
-    top = _unwrapped(Folder.of(source.photos), source.known_labels, uses_splits)
-    classes = _classes(top.inner, source) if source.needs_labels else {}
-    if source.layout not in ("folders", "splits"):
-        doubts.refuse_versions(classes, source)
-    split_of = splits_in_paths(source.photos) if uses_splits else {}
-    entries = {photo: Entry(photo, "", split_of.get(photo, "")) for photo in source.photos}
-    for folder, (name, split) in classes.items():
-        entries |= {photo: Entry(photo, label_of(name), own * uses_splits) for photo, own in folder.with_splits(split)}
-    has_splits = any(entry.split for entry in entries.values())
-    how = "a folder per class" if classes else "a folder of photos"
-    how += f" inside {top.path!r}" * bool(top.path) + ", with split folders" * has_splits
-    if not has_splits and (shared := sorted(set().union(*repeated_names(classes).values()))):
-        how += f", whose sub-folders {some(shared, 3)} count as part of each class"
-    empty = empty_classes(source, top, {folder: split for folder, (_, split) in classes.items()})
-    return Listing("splits" if has_splits else "folders", how, list(entries.values()), empty)
+def read_folder(source: Source, known: Collection[str]) -> Listing:
+    """`known` has the keys of the labels that tables or earlier sources gave."""
+    whole, uses_splits = Folder.of(source.photos), source.layout != "folders"
+    top, split_of = unwrapped(whole, known, uses_splits), splits_in_paths(source.photos)
+    photos = [Entry(photo, split=split_of[photo] * uses_splits) for photo in source.photos]
+
+    def reading(text: str) -> tuple[Pattern, list[Entry]]:
+        return (pattern := Pattern(text, whole)), pattern.applied(photos, known)
+
+    if not source.needs_labels:
+        return Listing("folders", "a folder of photos", photos)
+    if "{label}" in source.pattern:
+        pattern, entries = reading(source.pattern)
+    else:
+        texts, is_doubtful = candidates(top) if uses_splits else ([f"{start_of(top)}{{label}}/**"], False)
+        if source.layout == "splits":
+            texts = texts[:1] if any(folder.holds_tests for folder in top.walk()) or top.splits else texts[:2][-1:]
+        readings, is_auto = list(map(reading, texts)), source.layout == "auto"
+        if is_auto and not is_doubtful:
+            _refuse_leaks(top, readings[0][1], source)
+        pattern, entries = _the_one(readings, known, is_auto and is_doubtful, source)
+    labels = {entry.label for entry in entries} - {""}
+    if not labels and (named := in_names(whole)) and len({e.label for e in reading(named)[1]} - {""}) > 1:
+        source.notes.append(f"The files' names may hold labels. To use them, add {_offer(*reading(named))}")
+    kind = "a folder per class" if "{label}/" in pattern.used else "labels in names"
+    how = f"{kind}, by the pattern {pattern.used!r}" if labels else "a folder of photos"
+    has_splits = any(entry.split for entry in entries)
+    how += ", with the splits that the paths name" * (has_splits and "{split}" not in how)
+    empty = _empty_classes(source, pattern) if labels else []
+    return Listing("splits" if has_splits else "folders", how, entries, empty)
 
 
-def _unwrapped(folder: Folder, labels: Collection[str], stops_at_split: bool) -> Folder:
-    """Archives unpack into a folder of their own. Step into a lone folder that holds the classes or the splits."""
-    while len(folder.inner) == 1:
-        only = folder.inner[0]
-        is_split = stops_at_split and split_named(only.name) and not only.holds_splits
-        is_class = label_key(only.name) in labels or (only.photos and len(_unwrapped(only, (), False).inner) < 2)
-        if is_split or is_class or not only.holds_classes:
-            break
-        folder = only
-    return folder
+def _the_one(
+    readings: list[tuple[Pattern, list[Entry]]], known: Collection[str], is_doubtful: bool, source: Source
+) -> tuple[Pattern, list[Entry]]:
+    """A reading fits if it has a label that is known already, or failing that, two classes."""
+    labels = [{label_key(entry.label) for entry in entries if entry.label} for _, entries in readings]
+    fitting = [reading for reading, own in zip(readings, labels, strict=True) if own.intersection(known)]
+    fitting = (
+        fitting or [reading for reading, own in zip(readings, labels, strict=True) if len(own) > 1] or readings[:1]
+    )
+    fitting = list({tuple(entries): (pattern, entries) for pattern, entries in fitting}.values())
+    if len(fitting) > 1 or is_doubtful:
+        offers = "".join(f"\n  {_offer(*reading)}" for reading in fitting)
+        raise TraitshotError(
+            f"The folders in {source.path} do not show which are classes and which are splits. Add the pattern "
+            f"that is right, or call the folders of test photos 'test', or exclude some:{offers}"
+        )
+    return fitting[0]
 
 
-def _classes(folders: list[Folder], source: Source) -> Classes:
-    if source.layout == "folders":
-        return _without_splits(folders, source)
-    splits = _splits(folders, source)
-    if classes := _named_with_splits(folders, splits, source):
-        return classes
-    others = [folder for folder in folders if folder not in splits]
-    doubts.refuse_flat_splits(splits, others, source)
-    classes = _inside(splits, source.known_labels)
-    classes |= _beside_splits(others, splits, classes, source) if splits else _without_splits(others, source)
-    doubts.refuse_hidden_tests(classes, source)
-    return classes
+def _offer(pattern: Pattern, entries: list[Entry]) -> str:
+    counts = Counter(entry.label for entry in entries if entry.label and entry.split not in HELD_OUT)
+    shown = [f"{label!r} {count}" for label, count in sorted(counts.items())[:5]] + ["..."] * (len(counts) > 5)
+    unlabelled = sum(not entry.label for entry in entries)
+    others = {"held out": len(entries) - counts.total() - unlabelled, "unlabelled": unlabelled}
+    rest = "".join(f"; {count} {kind}" for kind, count in others.items() if count)
+    return f"--pattern {shlex.quote(pattern.used)}  ({len(counts)} classes: {', '.join(shown)}{rest})"
 
 
-def _splits(folders: list[Folder], source: Source) -> dict[Folder, str]:
-    """The folders that are splits. One that holds the same classes as its neighbours need only mention a split."""
-    named, repeats = splits_among(folder.name for folder in folders), repeated_names(folders)
-    hinted = {f: split_mentioned(f.name)[0] for f in folders if repeats[f] and not split_named(f.name)}
-    splits = {f: named.get(f.name) or hinted.get(f, "") for f in folders}
-    others = [folder for folder in folders if not splits[folder]]
-    # Among other folders, one that has no class in common with any may be a class itself, as the vehicle `train` is.
-    for folder in (f for f in folders if splits[f] and others and not repeats[f]):
-        is_everyday = plain(folder.name) in EVERYDAY
-        has_partner = any(splits[other] and other.holds_classes for other in folders if other is not folder)
-        if folder.holds_splits or (is_everyday and not folder.holds_classes):
-            splits[folder] = ""
-        elif is_everyday and not has_partner and source.layout != "splits":
-            if class_likeness(f.name for f in others) <= 0 and (len(others) < 2 or len(folder.class_names) > 1):
-                raise doubts.ambiguous(folders, source)
-            splits[folder] = ""
-    return {folder: split for folder, split in splits.items() if split}
+def _refuse_leaks(top: Folder, entries: list[Entry], source: Source) -> None:
+    """A model must not learn from test photos, or from one version of a photo when it is tested on another."""
+    learned = {posixpath.dirname(e.path): e.label for e in entries if e.label and e.split not in HELD_OUT}
+    labels = set(map(label_key, learned.values()))
+    for folder in top.walk():
+        for child in (child for child in folder.inner if folder.splits.get(child.name) in HELD_OUT):
+            own = {learned[inner.path] for inner in child.walk() if inner.path in learned}
+            if own - {label_of(child.name)} or (own and child.names & labels):
+                raise TraitshotError(
+                    f"{child.path!r} in {source.path} may hold test photos, but would be learned from. Put it "
+                    "beside the training split, or exclude it. If there are no splits, use the layout 'folders'."
+                )
+        inner = [child for child in folder.inner if child.path in learned and child.name not in folder.splits]
+        for first, second in permutations(inner if len(inner) <= MAX_VERSIONS else [], 2):
+            if learned[first.path] == learned[second.path] and _holds_versions(second, first):
+                raise TraitshotError(
+                    f"{first.path!r} and {second.path!r} in {source.path} hold files of the same names, which may be "
+                    "two versions of each photo and would make the accuracy look too high. Exclude one of the two. "
+                    "If they are different photos, use the layout 'folders', or 'splits' if the data has splits."
+                )
 
 
-def _named_with_splits(folders: list[Folder], splits: dict[Folder, str], source: Source) -> Classes:
-    """The classes, if the folders are named like `cat_train` and `cat_test`."""
-    rests = {folder: split_mentioned(folder.name)[1] for folder in splits}
-    if len(set(rests.values())) < 2 or not all(rest and not folder.class_names for folder, rest in rests.items()):
-        return {}
-    classes = {folder: (rests.get(folder, folder.name), splits.get(folder, "train")) for folder in folders}
-    trained = {label_key(label) for label, split in classes.values() if split == "train"}
-    if trained and trained.isdisjoint(map(label_key, rests.values())):  # `test1` and `test2` beside `control`
-        raise doubts.flat_splits(splits, source)
-    return classes
+def _holds_versions(folder: Folder, originals: Folder) -> bool:
+    """Any two folders that count from 1 repeat each other's names too."""
+    stems, others = (set(map(stem_of, own.photos)) for own in (folder, originals))
+    numbers = (re.findall(r"\d+", stem) for stem in others)
+    is_count = not is_generic(originals.name) and all(own and int(own[-1]) <= 2 * len(others) for own in numbers)
+    return len(stems) > 1 and stems <= others and not is_count
 
 
-def _inside(splits: dict[Folder, str], labels: Collection[str]) -> Classes:
-    """The classes in each split folder, or in its batches. A lone `images` or `unknown` is not a class."""
-    held = [_unwrapped(split, labels, stops_at_split=False).inner for split in splits]
-    labels = {*labels, *(label_key(child.name) for inner in held if len(inner) > 1 for child in inner)}
-    classes: Classes = {}
-    for folder, split in splits.items():
-        inner = _unwrapped(folder, labels, stops_at_split=False).inner
-        if all(is_batch(batch.name) and batch.class_names & labels for batch in inner):
-            inner = [child for batch in inner for child in batch.inner]
-        name = inner[0].name if len(inner) == 1 and label_key(inner[0].name) not in labels else ""
-        if not (is_generic(name) or name == folder.name or plain(name) == "unknown" or split_named(name) == "test"):
-            classes |= {child: (child.name, split) for child in inner}
-    mentions = {folder: split_mentioned(folder.name) for folder in classes}
-    if len(splits) > 1 and all(split == classes[f][1] and rest for f, (split, rest) in mentions.items()):
-        return {folder: (rest, split) for folder, (split, rest) in mentions.items()}  # `train/cat_train`
-    return classes
+def _empty_classes(source: Source, pattern: Pattern) -> list[Entry]:
+    """An entry for each folder that stands where a class would, but holds no photo."""
+    emptied = [path for kind in (EXCLUDED, MASKS, COMPANIONS) for path in source.ignored.get(kind, [])]
+    filled, held, entries = _suffixes_under(source.photos + emptied), _suffixes_under(source.contents.others), []
+    for path, fault in source.contents.folders.items():
+        if path in filled or path == "lost+found":
+            continue
+        (parent, name), suffixes = posixpath.split(path), held.get(path, set())
+        is_other = split_named(name) or is_generic(name) or MASK_WORD.fullmatch(name.lower())
+        is_project = suffixes and suffixes <= SIDE_FILES | PROGRAMS_AND_NOTES
+        place = pattern.entry_of(f"{path}/*")
+        is_placed = (not parent or parent in filled) and place.label == label_of(name)
+        if is_placed and not (is_other or is_project):
+            reason = fault or (f"it holds only {some(sorted(suffixes))} files" if suffixes else "it is empty")
+            entries.append(place._replace(path=path, reason=reason))
+        elif fault:
+            raise TraitshotError(f"Cannot list {source.path / path}: {fault}. Mend it, or exclude it.")
+        elif is_placed:
+            source.ignore("folders without photos", [path])
+    return entries
 
 
-def _beside_splits(folders: list[Folder], splits: dict[Folder, str], classes: Classes, source: Source) -> Classes:
-    """Folders beside the splits are a training split of another name, or classes, or no part of the data."""
-    labels = {label_key(label) for label, _ in classes.values()}
-    in_use = {split for _, split in classes.values()}
-    has_training = "train" in in_use
-    alike = [folder for folder in folders if folder.names & labels and label_key(folder.name) not in labels]
-    if alike and (source.layout == "splits" or (len(folders) == 1 and alike[0].class_names and not has_training)):
-        return _inside(dict.fromkeys(alike, "train"), labels)
-    if alike and not (has_training and in_use.intersection(HELD_OUT)):
-        raise doubts.ambiguous(alike, source)
-    if labels and not any(label_key(folder.name) in labels for folder in folders):
-        if folders and not has_training and source.layout != "splits":  # they test none of the classes beside them
-            raise doubts.ambiguous(splits, source)
-        return {}
-    return {f: (label, "") for f, (label, _) in _without_splits(folders, source).items() if f not in alike}
-
-
-def _without_splits(folders: list[Folder], source: Source) -> Classes:
-    """The folders as classes, unless some of them seem to hold classes instead."""
-    if len(folders) == 1 and is_generic(folders[0].name) and label_key(folders[0].name) not in source.known_labels:
-        return {}
-    doubtful = [] if source.layout == "folders" else doubts.holding_classes(folders)
-    if doubtful and source.layout != "splits":
-        raise doubts.ambiguous(doubtful, source)
-    inner = _inside(dict.fromkeys(doubtful, "train"), source.known_labels)
-    return inner | {folder: (folder.name, "") for folder in folders if folder not in doubtful}
+def _suffixes_under(paths: list[str]) -> dict[str, set[str]]:
+    """Each folder that has one of these files at any depth, with their extensions."""
+    under = defaultdict(set)
+    for folder, suffix in {(posixpath.dirname(path), posixpath.splitext(path)[1].lower()) for path in paths}:
+        while folder:
+            under[folder].add(suffix or "extensionless")
+            folder = posixpath.dirname(folder)
+    return under

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from traitshot.core.errors import TraitshotError, first_line, some
 from traitshot.core.parsing import parse_json
-from traitshot.data.layouts.entry import Entry, Listing
+from traitshot.data.layouts.entry import NO_CLASS, Entry, Listing
 from traitshot.data.layouts.source import Source
 from traitshot.data.names import label_of, split_mentioned, split_named
 from traitshot.data.parquet import image_column, open_parquet, row_path
@@ -35,29 +35,35 @@ def _schema_of(file: Path) -> pa.Schema:
 
 def _rows_of(file: Path, source: Source) -> list[Entry]:
     name = source.relative(source.use(file))
-    split = split_mentioned(file.stem)[0] or split_mentioned(Path(name).parent.name)[0]
+    split = split_mentioned(file.stem) or split_mentioned(Path(name).parent.name)
     with open_parquet(file) as parquet:
-        has_labels = source.needs_labels and len(parquet.schema_arrow) > 1
-        labels = _labels_of(parquet, file) if has_labels else [""] * parquet.metadata.num_rows
-        splits = [""] * len(labels)
-        if "split" in parquet.schema_arrow.names:
-            splits = [split_named(cell_text(cell)) for cell in parquet.read(["split"]).column(0).to_pylist()]
-    return [Entry(row_path(name, row), label, splits[row] or split) for row, label in enumerate(labels)]
+        columns, rows = parquet.schema_arrow.names, parquet.metadata.num_rows
+        source.options_used |= {
+            own for own in ("label_column", "group_column") if getattr(source.options, own) in columns
+        }
+        splits, groups = (
+            [cell_text(cell) for cell in parquet.read([own]).column(0).to_pylist()] if own in columns else [""] * rows
+            for own in ("split", source.options.group_column or "group")
+        )
+        labels = _labels_of(parquet, file, source) if source.needs_labels and len(columns) > 1 else [[""]] * rows
+    return [
+        Entry(row_path(name, row), label, split_named(splits[row]) or split, group=groups[row])
+        for row, own in enumerate(labels)
+        for label in own or [NO_CLASS * source.options.multi_label]
+    ]
 
 
-def _labels_of(parquet: pq.ParquetFile, file: Path) -> list[str]:
+def _labels_of(parquet: pq.ParquetFile, file: Path, source: Source) -> list[list[str]]:
     schema = parquet.schema_arrow
     named = _class_names(schema, file)
-    choices = [name for name in LABEL_COLUMNS if name in schema.names][:1] or list(named)
+    choices = [name for name in (source.options.label_column, *LABEL_COLUMNS) if name in schema.names][:1] or [*named]
     if len(choices) != 1:
-        raise TraitshotError(f"{file} has no clear label column among {some(schema.names)}. Name one 'label'.")
-    values = parquet.read(choices).column(0).to_pylist()
-    if any(isinstance(value, list) for value in values):
-        raise TraitshotError(f"{file} has a list of labels for each image in {choices[0]!r}. Give each image one.")
-    if choices[0] in named:
-        name_of = dict(enumerate(named[choices[0]]))
-        return [label_of(str(name_of.get(value, ""))) for value in values]  # -1 marks a withheld label
-    return [label_of(cell_text(value)) for value in values]
+        raise TraitshotError(f"{file} has no clear label among {some(schema.names)}. Choose one with --label-column.")
+    rows = [own if isinstance(own, list) else [own] for own in parquet.read(choices).column(0).to_pylist()]
+    if not source.options.multi_label and any(len(row) > 1 for row in rows):
+        raise TraitshotError(f"{file} has several labels for an image in {choices[0]!r}. Add --multi-label.")
+    name_of = dict(enumerate(named.get(choices[0], [])))  # -1 marks a withheld label
+    return [[label_of(cell_text(name_of.get(own) if name_of else own)) for own in row] for row in rows]
 
 
 def _class_names(schema: pa.Schema, file: Path) -> dict[str, list[str]]:
@@ -65,6 +71,7 @@ def _class_names(schema: pa.Schema, file: Path) -> dict[str, list[str]]:
     try:
         described = parse_json((schema.metadata or {}).get(b"huggingface", "{}"))
         features = described.get("info", {}).get("features", {}).items()
-        return {name: list(own["names"]) for name, own in features if "names" in own and name in schema.names}
-    except (ValueError, TypeError, AttributeError) as error:
+        inner = {name: own[0] if isinstance(own, list) else own.get("feature", own) for name, own in features}
+        return {name: list(own["names"]) for name, own in inner.items() if "names" in own and name in schema.names}
+    except (ValueError, TypeError, AttributeError, IndexError) as error:
         raise TraitshotError(f"The class names in {file} are damaged: {first_line(error)}.") from error

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from traitshot.data.images import UnreadableImage, load_image
+from traitshot.data.layouts.tree import closest, stem_of
 
 MASK_WORD = re.compile(
     r"(?<![a-z])(masks?|msk|seg|segm|segment(ation)?s?(class|object)?|gt|ground[\W_]?truths?|labels?|labelids"
@@ -25,18 +26,28 @@ SIDE = 128
 MAX_COLOURS = 32
 
 
-def find_masks(images: Sequence[str], root: Path | None) -> set[str]:
-    """The masks among these paths. Without a `root` to open them in, every file that is named like one."""
-    masks: set[str] = set()
+def find_masks(images: Sequence[str], root: Path | None) -> dict[str, str]:
+    """Each mask among these paths, with its photo or "". Without a `root` to open them in, names alone decide."""
+    masks: dict[str, str] = {}
     for pairs in _suspects(images):
         # Files that are named alike in one folder are of one kind, so a few stand for all if they agree.
         sample = pairs[:: -(-len(pairs) // SAMPLES)]
         verdicts = {root is None or _is_mask(root, *pair) for pair in sample}
         if verdicts == {True}:
-            masks.update(mask for mask, _ in pairs)
+            masks.update(pairs)
         elif root and len(verdicts) > 1:
-            masks.update(mask for mask, photo in pairs if _is_mask(root, mask, photo))
-    return masks
+            masks.update((mask, photo) for mask, photo in pairs if _is_mask(root, mask, photo))
+    called = defaultdict(list)
+    for path in (path for path in images if masks and path not in masks):
+        called[_subject(path)].append(path)
+    return {mask: _photo_of(mask, photo, called) for mask, photo in masks.items()}
+
+
+def _photo_of(mask: str, suspect: str, called: dict[str, list[str]]) -> str:
+    if posixpath.dirname(mask) == posixpath.dirname(suspect) and stem_of(mask).startswith(stem_of(suspect)):
+        return suspect
+    subject = _subject(mask)
+    return closest(mask, called.get(subject) or called.get(subject.rpartition(" ")[0], []))
 
 
 def find_companions(images: Sequence[str]) -> set[str]:
@@ -88,7 +99,7 @@ def _marks(path: str) -> int:
 
 
 def _subject(path: str) -> str:
-    stem = posixpath.splitext(posixpath.basename(path))[0].lower()
+    stem = stem_of(path).lower()
     return " ".join(re.findall(r"[^\W_]+", PHOTO_WORD.sub(" ", MASK_WORD.sub(" ", stem))))
 
 

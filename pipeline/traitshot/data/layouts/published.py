@@ -76,7 +76,7 @@ def read_chest(source: Source) -> Listing | None:
 
 def read_imagenet(source: Source) -> Listing | None:
     """ImageNet-V2 and ImageNet-Sketch: test sets, labelled with the WordNet ids that ImageNet's own folders have."""
-    if not source.path.is_dir():
+    if not source.is_folder:
         return None
     top = Folder.of(source.contents.images)
     top = top.inner[0] if len(top.inner) == 1 and top.inner[0].inner else top  # both archives unpack to one folder

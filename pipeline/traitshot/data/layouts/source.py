@@ -13,16 +13,20 @@ from pathspec import GitIgnoreSpec
 
 from traitshot.config.data import AUTO, ReadingOptions
 from traitshot.core.errors import TraitshotError
+from traitshot.data.archives import on_disk
 from traitshot.data.images import is_hidden, is_image_name
 from traitshot.data.layouts.entry import root_of
 from traitshot.data.layouts.masks import find_companions, find_masks
 from traitshot.data.names import path_key
+from traitshot.data.sheets import OTHER_WORKBOOKS, TEXT_SUFFIXES, WORKBOOKS
 
 MAX_DEPTH = 64
 EXCLUDED = "excluded paths"
 MASKS = "masks"
 COMPANIONS = "depth maps and thumbnails"
 BROKEN_LINK = "a broken link"
+SIDE_FILES = {*TEXT_SUFFIXES, *WORKBOOKS, *OTHER_WORKBOOKS, ".parquet", ".xml", ".yaml", ".yml", ".ndjson", ".lst"}
+SIDE_FILES |= {".mat", ".npy", ".npz", ".pkl", ".db", ".sqlite"}
 
 
 @dataclass
@@ -40,7 +44,8 @@ class Source:
 
     Without `needs_labels`, only paths and splits matter. Without `opens_photos`, masks are told by name alone.
     `read_apart` has tables that are sources of their own, and so are not part of a folder that holds them.
-    The layout records in `used` the tables and lists that it read, and in `ignored` what it left out, by kind.
+    `pattern` is the user's, if it fits. The layout records the files and options that it used, what it `ignored`,
+    by kind, and `notes` for the user. `masks` has each photo's masks.
     """
 
     path: Path
@@ -49,12 +54,20 @@ class Source:
     opens_photos: bool = True
     read_apart: Sequence[Path] = ()
     known_labels: frozenset[str] = frozenset()
+    pattern: str = ""
     used: set[str] = field(default_factory=set)
+    options_used: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    masks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     ignored: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def layout(self) -> str:
         return self.options.layout
+
+    @cached_property
+    def is_folder(self) -> bool:
+        return on_disk(self.path).is_dir()
 
     @cached_property
     def root(self) -> Path:
@@ -73,14 +86,16 @@ class Source:
     def photos(self) -> list[str]:
         """The image files that are not masks, depth maps or thumbnails."""
         masks = find_masks(self.contents.images, self.root if self.opens_photos else None)
-        others = masks | find_companions(self.contents.images)
+        for mask, photo in masks.items():
+            self.masks[photo].append(mask)
+        others = masks.keys() | find_companions(self.contents.images)
         self.ignore(MASKS, sorted(masks))
-        self.ignore(COMPANIONS, sorted(others - masks))
+        self.ignore(COMPANIONS, sorted(others - masks.keys()))
         return [path for path in self.contents.images if path not in others]
 
     def files_named(self, pattern: str) -> list[Path]:
         """The data file itself, or the folder's files at any depth, whose lower-case name matches."""
-        paths = self.contents.others if self.path.is_dir() else [self.path.name]
+        paths = self.contents.others if self.is_folder else [self.path.name]
         files = (self.root / path for path in paths if fnmatch(posixpath.basename(path).lower(), pattern))
         return [
             file for file in files if not self.read_apart or file == self.path or file.resolve() not in self.read_apart
@@ -94,7 +109,7 @@ class Source:
         return file
 
     def ignore(self, reason: str, paths: Iterable[str]) -> None:
-        if self.path.is_dir() or reason == EXCLUDED:  # what lies beside a table is no part of the data
+        if self.is_folder or reason == EXCLUDED:  # what lies beside a table is no part of the data
             for path in paths:
                 self.ignored[reason].append(path)
 

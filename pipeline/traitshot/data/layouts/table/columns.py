@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -10,9 +10,19 @@ import pandas as pd
 
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.images import is_image_name
+from traitshot.data.layouts.source import Source
+from traitshot.data.layouts.table.boxes import box_places
 from traitshot.data.layouts.table.label_studio import flattened
-from traitshot.data.names import HELD_OUT, is_about_splits, plain, split_mentioned, split_named, splits_among
-from traitshot.data.sheets import HEADER_WITHIN_ROWS, Row, read_records, record_rows, rows_of
+from traitshot.data.names import (
+    HELD_OUT,
+    is_about_splits,
+    plain,
+    split_mentioned,
+    split_named,
+    splits_among,
+    without_split,
+)
+from traitshot.data.sheets import HEADER_WITHIN_ROWS, PAIR_HEADER, Row, read_records, record_rows, rows_of
 from traitshot.data.tables import matches, place_of, table_body
 
 PATH_WORDS = ("file", "image", "img", "photo", "picture")
@@ -36,27 +46,28 @@ NAME_THEN_LABEL = re.compile(r"(.*?\.\w{3,4})\s+(.*)")
 class PhotoTable:
     """`body` is indexed by line, and its columns by their places in `header`.
 
-    `lists_names` is set once the rows turn out to hold the photos' names, and not their paths.
+    A table `is_bare` if its file has no header.
     """
 
     file: Path
     header: list[str]
     body: pd.DataFrame
-    lists_names: bool = False
+    source: Source
+    is_bare: bool = False
 
     @classmethod
-    def read(cls, file: Path) -> "PhotoTable":
+    def read(cls, file: Path, source: Source) -> "PhotoTable":
         is_json = file.suffix.lower() == ".json"
-        rows = record_rows(flattened(read_records(file))) if is_json else rows_of(file, _score)
+        rows = record_rows(flattened(read_records(file))) if is_json else rows_of(file, partial(_score, source=source))
         start = [row for row in islice(rows, HEADER_WITHIN_ROWS) if any(row[1])]
         if not start:
             raise TraitshotError(f"{file} is empty. It needs the columns 'path' and 'label'.")
-        if (at := _header_place(start, file)) is not None:
+        if (at := _header_place(start, file, source)) is not None:
             body = table_body(file, start[at][1], chain(start[at + 1 :], rows))
-            return cls(file, start[at][1][: body.shape[1]], body)
+            return cls(file, start[at][1][: body.shape[1]], body, source, is_json and start[at][1] == PAIR_HEADER)
         bare = [(line, _cut_after_name(cells)) for line, cells in chain(start, rows)]
         header = [f"column {place + 1}" for place in range(max(len(cells) for _, cells in bare))]
-        return cls(file, header if len(header) > 1 else ["path"], table_body(file, header, iter(bare)))
+        return cls(file, header if len(header) > 1 else ["path"], table_body(file, header, iter(bare)), source, True)
 
     @cached_property
     def headed(self) -> dict[str, list[int]]:
@@ -69,6 +80,8 @@ class PhotoTable:
 
     @cached_property
     def path_place(self) -> int:
+        if (chosen := self._chosen("path_column")) is not None:
+            return chosen
         first = {place: cells.head(HEADER_WITHIN_ROWS).tolist() for place, cells in self.body.items()}
         with_images = [place for place in range(len(self.header)) if any(map(is_image_name, first[place]))]
         headed = self.headed["path"]
@@ -79,16 +92,39 @@ class PhotoTable:
         fullest = max(places, key=lambda place: sum(map(len, first[place])))
         if all(all(map(str.endswith, first[fullest], first[place])) for place in places):  # a path, and its name
             return fullest
-        return place_of(self.file, "path", places, self.header)
+        return place_of(self.file, "path", places, self.header, "Choose one with --path-column")
 
     @cached_property
     def label_place(self) -> int | None:
-        return place_of(self.file, "label", self.headed["label"], self.header) if self.headed["label"] else None
+        if (chosen := self._chosen("label_column")) is not None or not self.headed["label"]:
+            return chosen
+        return place_of(self.file, "label", self.headed["label"], self.header, "Choose one with --label-column")
+
+    @cached_property
+    def group_place(self) -> int | None:
+        if (chosen := self._chosen("group_column")) is not None:
+            return chosen
+        return next((place for place in self.places_of("group") if place != self.label_place), None)
+
+    @cached_property
+    def box_places(self) -> list[int]:
+        return box_places(self.header, self.body, {self.path_place, self.label_place, self.group_place})
+
+    @cached_property
+    def other_places(self) -> list[int]:
+        """The filled columns that have no role yet."""
+        taken = {self.path_place, self.label_place, self.group_place, *self.box_places, *self.split_columns}
+        taken |= {*self.places_of("pile"), *self.headed["split"], *self.headed["path"]}
+        return [place for place in range(len(self.header)) if place not in taken and (self.body[place] != "").any()]
+
+    @property
+    def is_manifest(self) -> bool:
+        return all(map(self.places_of, ("path", "label", "split", "group")))
 
     @cached_property
     def split_columns(self) -> dict[int, dict[str, str]]:
         """Each column that tells the split, under whatever header, with the split that each of its values means."""
-        places = set(range(len(self.header))) - {self.path_place, self.label_place}
+        places = set(range(len(self.header))) - {self.path_place, self.label_place, self.group_place}
         columns = {place: self._flag_meanings(place) or self._word_meanings(place) for place in sorted(places)}
         return {place: meanings for place, meanings in columns.items() if meanings}
 
@@ -110,15 +146,22 @@ class PhotoTable:
     def lacks(self, column: str) -> TraitshotError:
         return TraitshotError(
             f"{self.file} has no column {column!r}; its header seems to be {some(self.header)}. "
-            "Give it a header row with 'path' and 'label', or exclude it if it holds no labels."
+            f"Choose one with --{column}-column, or exclude the file if it holds no labels."
         )
+
+    def _chosen(self, option: str) -> int | None:
+        """The column that an option names. A table that lacks it, such as one of corrections, is read as usual."""
+        name = getattr(self.source.options, option)
+        if not (places := self.places_of(name) if name else []):
+            return None
+        self.source.options_used.add(option)
+        return places[0]
 
     @cached_property
     def _has_split_codes(self) -> bool:
         """Beside the paths in `pets_split.txt`, numbers are splits. In `train_split.txt`, they are labels."""
         name = self.file.stem
-        split, rest = split_mentioned(name)
-        is_of_all = not split or split_mentioned(rest)[0]
+        is_of_all = not split_mentioned(name) or split_mentioned(without_split(name))
         is_named = name == CELEBA_FILE or (is_of_all and re.search(r"(split|partition)s?\d*$", plain(name)))
         return bool(is_named and len(self.header) == 2 and self.body[1 - self.path_place].str.isdigit().all())
 
@@ -168,16 +211,17 @@ def is_id_header(cell: str) -> bool:
     return plain(cell) in map(plain, ID_HEADERS)
 
 
-def _score(cells: list[str]) -> int:
-    return 2 * len(matches(cells, COLUMNS)) + any(map(is_id_header, cells)) + any(map(is_image_name, cells))
+def _score(cells: list[str], source: Source) -> int:
+    chosen = {name: () for name in (source.options.path_column, source.options.label_column) if name}
+    return 2 * len(matches(cells, COLUMNS | chosen)) + any(map(is_id_header, cells)) + any(map(is_image_name, cells))
 
 
-def _header_place(start: list[Row], file: Path) -> int | None:
+def _header_place(start: list[Row], file: Path, source: Source) -> int | None:
     """Of the rows above the first photo, the one most like a header. None for a bare list of photos."""
     photos = [at for at, (_, cells) in enumerate(start) if any(map(is_image_name, _cut_after_name(cells)))]
     above = range(photos[0] if photos else len(start))
-    best = max(above, key=lambda at: (_score(start[at][1]), at if photos else -at), default=None)
-    return None if best is not None and file.suffix.lower() == ".txt" and not _score(start[best][1]) else best
+    best = max(above, key=lambda at: (_score(start[at][1], source), at if photos else -at), default=None)
+    return None if best is not None and file.suffix.lower() == ".txt" and not _score(start[best][1], source) else best
 
 
 def _cut_after_name(cells: list[str]) -> list[str]:

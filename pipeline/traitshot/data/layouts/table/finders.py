@@ -7,11 +7,12 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from traitshot.data.archives import on_disk
 from traitshot.data.images import is_image_name
 from traitshot.data.layouts.entry import Entry
 from traitshot.data.layouts.source import Source
-from traitshot.data.layouts.table.label_studio import as_uploaded
-from traitshot.data.layouts.tree import splits_in_paths
+from traitshot.data.layouts.table.label_studio import UPLOAD, as_uploaded
+from traitshot.data.layouts.tree import splits_in_paths, stem_of
 from traitshot.data.names import label_key, path_key
 from traitshot.data.parquet import file_of
 
@@ -29,6 +30,8 @@ class FromFolder:
     def __call__(self, row: Entry) -> list[str]:
         path = row.path if ABSOLUTE.match(row.path) else posixpath.normpath(posixpath.join(self._start, row.path))
         if os.path.isfile(os.path.join(self._root, file_of(path))):  # noqa: PTH113, PTH118 (Path is 5 times slower)
+            return [path]
+        if ".zip/" in path.lower() and on_disk(self._root / file_of(path)).is_file():
             return [path]
         return self._respelled(path) if is_image_name(path) and len(path) < MAX_RESPELLED else []
 
@@ -51,10 +54,10 @@ class ByName:
     def __init__(self, probes: list[Entry], table: Path, source: Source) -> None:
         self._near = posixpath.join(posixpath.dirname(source.relative(table)), "")
         self._split_of = splits_in_paths(source.photos)
-        self._is_upload = any("/data/upload/" in row.path for row in probes)
+        self._is_upload = any(UPLOAD.search(row.path) for row in probes)
         self._photos_called = defaultdict(list)
         for photo in source.photos:
-            name, stem = posixpath.basename(photo), _stem(photo)
+            name, stem = posixpath.basename(photo), stem_of(photo)
             number = str(int(stem)) if stem.isdecimal() else stem  # spreadsheets drop an id's first zeros
             for spelling in {name, stem, number, as_uploaded(name) if self._is_upload else name}:
                 self._photos_called[path_key(spelling)].append(photo)
@@ -75,7 +78,7 @@ class ByName:
         if len(photos) > 1:
             photos = [photo for photo in photos if self._split_of[photo] == (row.split or "train")] or photos
             photos = [photo for photo in photos if label_key(row.label) in _folders_upwards(photo)] or photos
-            photos = [photo for photo in photos if _stem(photo) == posixpath.basename(row.path)] or photos
+            photos = [photo for photo in photos if stem_of(photo) == posixpath.basename(row.path)] or photos
         return photos
 
     def _is_test(self, photo: str) -> bool:
@@ -92,10 +95,6 @@ class ByName:
         if ABSOLUTE.match(path):
             return [photo for photo in photos if shared[photo] == max(self._least_shared, *shared.values())]
         return [photo for photo in photos if shared[photo] == min(path.count("/"), photo.count("/"))]
-
-
-def _stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]
 
 
 def _shared(path: str, other: str) -> int:

@@ -30,16 +30,19 @@ def with_unlisted(listing: Listing, source: Source, split_of: dict[str, str], na
     if not source.needs_labels or (labelled and not (names and are_classes)):
         return whole
 
-    by_folder = folders.read_folder(source)
-    label_of = {entry.path: spelling.get(label_key(entry.label), entry.label) for entry in by_folder.entries}
-    if labelled and not set(label_of.values()).intersection(spelling.values()):
+    by_folder = folders.read_folder(source, {*source.known_labels, *spelling})
+    found = {entry.path: entry for entry in by_folder.entries}
+    if labelled and not any(label_key(entry.label) in spelling for entry in by_folder.entries):
         return whole
-    entries = listed if labelled else [entry._replace(label=label_of.get(entry.path, "")) for entry in listed]
-    entries = entries + [
-        entry._replace(label=label_of[entry.path]) if entry.split in HELD_OUT or not names_training else entry
-        for entry in unlisted
-    ]
-    how = listing.how + ", and class folders where no table has a label" * (entries != whole.entries)
+
+    def completed(entry: Entry) -> Entry:
+        own = found.get(entry.path, entry)
+        label = spelling.get(label_key(own.label), own.label)
+        return entry._replace(label=label, split=entry.split or own.split, group=entry.group or own.group)
+
+    entries = listed if labelled else list(map(completed, listed))
+    entries = entries + [completed(own) if own.split in HELD_OUT or not names_training else own for own in unlisted]
+    how = listing.how + f", and {by_folder.how} where no table has a label" * (entries != whole.entries)
     return Listing(listing.layout, how, entries, by_folder.empty_classes)
 
 
@@ -54,6 +57,6 @@ def _refuse_slips(labelled: list[Entry], agreeing: list[Entry], source: Source) 
     for entry in labelled:
         if uses[entry.label] == 1 and entry.label not in classes and posixpath.dirname(entry.path) in class_folders:
             raise TraitshotError(
-                f"{some(sorted(source.used))} in {source.root} gives {entry.path!r} the label {entry.label!r}, which "
-                "no folder and no other row has. Mend the label, or give the table as the data if it is right."
+                f"{some(sorted(source.used), 2)} in {source.root} gives {entry.path!r} the label {entry.label!r}, "
+                "which no folder and no other row has. Mend the label, or give the table as the data if it is right."
             )
