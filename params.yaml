@@ -3,6 +3,11 @@
 
 data: examples/fashion-mnist  # a folder or a table of labelled photos; DVC does not expand ~
 layout: auto                  # how the data is read; `traitshot check` says what auto takes it for
+pattern: null                 # what each part of a path means, such as "{split}/{label}/**"
+path_column: null             # a table's column of photos, where its header does not tell
+label_column: null            # its column of labels
+group_column: null            # its column that joins related photos, such as a patient's
+multi_label: false            # a photo may have several labels, or none; only `method` is then fitted
 exclude: []                   # files to leave out, as globs such as "*_mask.png"
 dataset: auto                 # the known data set whose templates and traits are used: auto, none or its name
 class_names: prompts/none     # a table of label and readable name; prompts/none means no file

@@ -12,8 +12,10 @@ import pytest
 
 from traitshot.core.errors import TraitshotError
 from traitshot.data import parquet
+from traitshot.data.archives import unpacked_sizes
 from traitshot.data.index import index_data
 from traitshot.data.reader import DataReader
+from traitshot.data.sources import Sources
 
 
 def write_hub_file(file, contents, labels, names=("cat", "dog"), column="label"):
@@ -171,6 +173,9 @@ def test_a_zip_is_read_as_its_folder(tree, listing, tmp_path):
     root = tree("train/猫/1.png", "train/b/1.png", "test/b/1.png")
     archive = Path(shutil.make_archive(tmp_path / "photos", "zip", root))
     assert listing(archive) == listing(root)
+    sources = Sources(archive)
+    assert sources.read(sources.paths[0]) == (root / Path(sources.paths[0]).relative_to(archive)).read_bytes()
+    assert (len(unpacked_sizes(prune=1)), unpacked_sizes(prune=0)) == (1, [])
     archive.write_bytes(archive.read_bytes()[:200])
     with pytest.raises(TraitshotError, match=r"Cannot unpack .*photos\.zip"):
         index_data(archive)

@@ -15,6 +15,7 @@ def store(
 ) -> None:
     """Show what the store of features, embeddings and LLM replies holds. Whatever is deleted is computed again."""
     from traitshot.core.store import Store, store_root, stored_kinds
+    from traitshot.data.archives import unpacked_sizes
 
     print(store_root())
     for kind in stored_kinds():
@@ -22,3 +23,5 @@ def store(
             Store(kind).prune(prune)
         sizes = Store(kind).sizes()
         print(f"{sum(sizes) / 1e6:10.1f} MB {len(sizes):9} entries  {SHOWN_AS.get(kind, kind)}")
+    if sizes := unpacked_sizes(prune):
+        print(f"{sum(sizes) / 1e6:10.1f} MB {len(sizes):9} entries  unpacked .zip files")

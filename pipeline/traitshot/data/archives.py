@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +12,7 @@ from traitshot.core.errors import TraitshotError, first_line
 from traitshot.core.store import key_of, store_root
 
 UNPACKED = "unpacked"
+KEY_LENGTH = 16
 UNPACKING = threading.Lock()
 
 
@@ -23,10 +25,21 @@ def on_disk(path: Path) -> Path:
     return path
 
 
+def unpacked_sizes(prune: float | None = None) -> list[int]:
+    """The bytes of each unpacked archive, once those that are older than `prune` days are deleted."""
+    sizes = []
+    for folder in (store_root() / UNPACKED).glob("[0-9a-f]" * KEY_LENGTH):
+        if prune is not None and folder.stat().st_mtime < time.time() - 86400 * prune:
+            shutil.rmtree(folder)
+        else:
+            sizes.append(sum(file.stat().st_size for file in folder.rglob("*")))
+    return sizes
+
+
 def _unpacked(archive: Path) -> Path:
     status = archive.stat()
     key = key_of(str(archive.resolve()), status.st_size, status.st_mtime_ns)
-    folder = store_root().absolute() / UNPACKED / key[:16] / archive.stem
+    folder = store_root().absolute() / UNPACKED / key[:KEY_LENGTH] / archive.stem
     with UNPACKING:
         if not folder.is_dir():
             folder.parent.mkdir(parents=True, exist_ok=True)

@@ -33,7 +33,7 @@ class Reading(NamedTuple):
     layout: str
     how: str
     ignored: dict[str, list[str]]
-    root: Path
+    start: Path
     notes: list[str]
 
 
@@ -126,13 +126,13 @@ def build_index(
         own = options.model_copy(update={"layout": "auto", "pattern": None}) if corrects else options
         source = Source(path, own, read_apart=tables, known_labels=frozenset(map(label_key, labels)))
         listing = list_photos(source)
-        readings.append(Reading(path, listing.layout, listing.how, source.ignored, source.root, source.notes))
+        readings.append(Reading(path, listing.layout, listing.how, source.ignored, source.start, source.notes))
         used |= source.options_used
         if not listing.entries:
             raise TraitshotError(
                 f"There are no images in {path}{_left_out(readings[-1:])}. Put JPEG or PNG files in a folder per class."
             )
-        start = source.root.absolute() if len(paths) > 1 else None
+        start = source.start if len(paths) > 1 else None
         found.append(_with_tests(rows_of(listing.entries, path, start)).assign(source=number))
         empty.append(rows_of(listing.empty_classes, path, start))
         for photo, files in source.masks.items():

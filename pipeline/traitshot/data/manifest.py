@@ -28,17 +28,11 @@ def write_manifest(index: Index, file: Path) -> None:
     # A label that would be read as several, or as a placeholder, is written as a list of one.
     read_as = answers_of(set(rows["label"]) - {""}, is_multi)
     lists = {own: json.dumps([own], ensure_ascii=False) for own, read in read_as.items() if read != [(own, None)]}
-    paths = [_from(file.absolute().parent, index, path) for path in rows["path"]]
+    folder, start = file.parent.resolve(), index.readings[0].start  # several sources' paths are absolute already
+    paths = [_from(folder, start / path) for path in rows["path"]]
     write_table(rows.assign(path=paths, label=rows["label"].replace(lists))[columns], file)
 
 
-def _from(folder: Path, index: Index, path: str) -> str:
-    """A photo in a .zip goes by a path such as `photos.zip/cat/1.jpg`."""
-    whole = (Path.cwd() / path).absolute()
-    for reading in index.readings:
-        root = reading.root.absolute()
-        whole = root / path if len(index.readings) == 1 else whole
-        if reading.path.suffix.lower() == ".zip" and whole.is_relative_to(root):
-            whole = reading.path.absolute() / whole.relative_to(root)
-    whole = whole.parent.resolve() / whole.name
-    return Path(os.path.relpath(whole, folder.resolve()) if whole.anchor == folder.anchor else whole).as_posix()
+def _from(folder: Path, photo: Path) -> str:
+    whole = photo.parent.resolve() / photo.name
+    return Path(os.path.relpath(whole, folder) if whole.anchor == folder.anchor else whole).as_posix()

@@ -36,8 +36,7 @@ def listed_photos(sources: Sequence[Path], options: ReadingOptions = AUTO) -> tu
 def _listed(sources: Sequence[Path], options: ReadingOptions) -> tuple[pd.DataFrame, dict[str, int]]:
     opened = [Source(path, options.model_copy(update={"layout": "auto"}), needs_labels=False) for path in sources]
     listed = [
-        rows_of(list_photos(own).entries, own.path, own.root.absolute()).assign(source=str(own.path.absolute()))
-        for own in opened
+        rows_of(list_photos(own).entries, own.path, own.start).assign(source=str(own.path.absolute())) for own in opened
     ]
     rows = pd.concat(listed, ignore_index=True)
     held_out = set(rows.loc[rows["split"].isin(HELD_OUT), "path"])

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from traitshot.core.errors import TraitshotError
+from traitshot.data.archives import on_disk
 from traitshot.data.colours import opaque_mode
 from traitshot.data.decoders import DECODER
 from traitshot.data.images import decoded, find_images, read_image_file
@@ -33,15 +34,15 @@ class Sources:
             if not isinstance(image, str | os.PathLike):
                 self.paths.append(f"<image {len(self.paths)}>")
                 self._in_memory[self.paths[-1]] = image
-            elif folders and Path(image).expanduser().is_dir():
-                self.paths += map(str, find_images(Path(image).expanduser()))
+            elif folders and (folder := on_disk(given := Path(image).expanduser())).is_dir():
+                self.paths += (str(given / file.relative_to(folder)) for file in find_images(folder))
             else:
                 self.paths.append(os.path.expanduser(image))  # noqa: PTH111 (Path would also tidy the spelling)
 
     def read(self, path: str) -> bytes:
         source = self._in_memory.get(path)
         if source is None:
-            return read_image_file(self._start / path)
+            return read_image_file(on_disk(self._start / path))
         if isinstance(source, bytes):
             return source
         file = io.BytesIO()

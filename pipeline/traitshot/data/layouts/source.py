@@ -73,6 +73,11 @@ class Source:
     def root(self) -> Path:
         return root_of(self.path)
 
+    @property
+    def start(self) -> Path:
+        """The root as an absolute path that tables can hold, which for a .zip is the archive's own."""
+        return (self.path if self.is_folder else self.path.parent).absolute()
+
     @cached_property
     def contents(self) -> Contents:
         """All that is visible under the root and not excluded. Links are followed, unless they lead back up."""
