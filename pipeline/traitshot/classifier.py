@@ -8,7 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from traitshot.config.fields import NO_FILE, miss_rate
@@ -27,10 +29,10 @@ from traitshot.evaluation.saved_model import evaluate_model, share_right
 from traitshot.explanation.explaining import explain_one
 from traitshot.explanation.result import Explanation
 from traitshot.model.fitting import fit_model
-from traitshot.model.labels import decoded, for_labels, label_array, label_order, labelled
+from traitshot.model.labels import decoded, for_labels, label_array, label_order, label_sets, labelled
 from traitshot.model.model import Model
 from traitshot.model.pool import Pool
-from traitshot.model.prediction import predict, prediction_table, unknown_threshold
+from traitshot.model.prediction import NOTHING_TO_REJECT, predict, prediction_table, unknown_threshold
 
 DEFAULTS = Settings()
 Location = str | os.PathLike[str]
@@ -42,6 +44,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     Images are paths, PIL images or arrays. The parameters mean what they do in `params.yaml`; `llm` is
     `llm.model`, and `settings` takes any other, as in `{"bct.mpg.epochs": 10}`. With `reject_unknown`,
     `predict` gives None for a photo of no known class. `miss_at_most={"defective": 0.05}` sets that class's threshold.
+    With `multi_label`, `y` is an indicator matrix or a list of labels for each image, and `estimate_` is a mean AUROC.
 
     After `fit`: `classes_`; `estimate_`, the accuracy in percent on held-out photos, or None if there were
     too few; and `skipped_`, the table of unusable images with their reasons.
@@ -62,6 +65,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         executor: str = DEFAULTS.executor,
         reject_unknown: bool = False,
         miss_at_most: Mapping[Any, float | str] | str | None = None,
+        multi_label: bool = False,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.method = method
@@ -76,6 +80,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         self.executor = executor
         self.reject_unknown = reject_unknown
         self.miss_at_most = miss_at_most
+        self.multi_label = multi_label
         self.settings = settings
 
     def fit(self, X: Any = None, y: Any = None, *, groups: Any = None, unlabelled: Any = None) -> Self:
@@ -94,35 +99,49 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         unlabelled = settings.unlabelled if unlabelled is None else unlabelled
         if isinstance(unlabelled, Sized) and not len(unlabelled):
             unlabelled = None
+        if settings.multi_label and self.reject_unknown:
+            raise TraitshotError(NOTHING_TO_REJECT)
         typed: dict[str, Any] = {}
+        is_matrix = False
         read: Reader
         if y is None:
             data, words_only = _data_paths(X), X is None or unlabelled is not None
             index, read = index_sources(data, settings, require_labels=not words_only, lazily=True)
         else:
             sources = Sources(X, folders=False)
-            table, typed = decoded(*labelled(sources.paths, y, groups), settings)
-            settings = for_labels(settings, typed)
+            if settings.multi_label:
+                table, typed, is_matrix = label_sets(sources.paths, y, groups)
+            else:
+                table, typed = decoded(*labelled(sources.paths, y, groups), settings)
+            settings = for_labels(settings, typed, is_matrix)
             index, read = screen(table, sources.read, lazily=True), sources.read
-        model = fit_model(index.images, read, settings, None if unlabelled is None else _pool(unlabelled, settings))
+        pool, columns = None if unlabelled is None else _pool(unlabelled, settings), list(typed) if is_matrix else []
+        model = fit_model(index.images, read, settings, pool, labels=columns)
+        model.manifest.order = list(map(model.labels.index, columns))
         for entry in model.manifest.classes:
             entry.label = typed.get(str(entry.label), entry.label)
         self.skipped_ = index.skipped
         return self._holding(model)
 
     def predict(self, X: Any) -> np.ndarray:
-        """A label for each image. An unreadable one gets None, and `predict_table` gives the reason."""
+        """A label for each image. An unreadable one gets None, and `predict_table` gives the reason.
+
+        With `multi_label`, an indicator matrix of (images, classes) in the order of `classes_`.
+        """
         sources = self._sources(X)
         threshold = unknown_threshold(self._model) if self.reject_unknown else -np.inf
+        if self._model.multi_label:
+            probabilities = self._probabilities(sources)
+            chosen = self._model.manifest.calibration.chosen(torch.tensor(probabilities)).numpy()[:, self._order()]
+            unread = np.isnan(probabilities)
+            return np.where(unread, np.array(None), chosen.astype(int)) if unread.any() else chosen.astype(int)
         predictions = predict(self._model, sources.paths, sources.read, self._runtime())
         labels, answered = self._labels()[predictions.classes[:, 0]], predictions.familiarity >= threshold
         return labels if answered.all() else np.where(answered, labels.astype(object), np.array(None))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, (images, classes) in the order of `classes_`. NaN for an unreadable image."""
-        sources = self._sources(X)
-        predictions = predict(self._model, sources.paths, sources.read, self._runtime(), top=len(self.classes_))
-        return predictions.by_class()[:, label_order(self._labels())]
+        return self._probabilities(self._sources(X))[:, self._order()]
 
     def predict_table(self, X: Any, top: int = 1) -> pd.DataFrame:
         """The table that `traitshot predict` writes."""
@@ -133,23 +152,25 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """The share of right predictions, from 0 to 1, on images with labels or on the data set at the path `X`.
 
         Unreadable photos and photos that the model was fitted on do not count, unless there are no others.
+        With `multi_label`, a prediction is right if it has exactly the image's labels.
         """
         if y is None:
-            settings = self._settings()
+            settings = self._settings().model_copy(update={"multi_label": self._model.multi_label})
             (data,) = _data_paths(X)
             images = index_data(data, settings, for_fitting=False).images
             return evaluate_model(self._model, images, DataReader(data), self._runtime()).metrics["accuracy"] / 100
         sources = self._sources(X, folders=False)
         if not sources.paths:
             raise TraitshotError("There are no images to score. Give at least one.")
-        table, typed = labelled(sources.paths, y)
+        several = self._model.multi_label
+        table, typed = label_sets(sources.paths, y, None, self.classes_)[:2] if several else labelled(sources.paths, y)
         table = table.join(pd.DataFrame(check_images(sources.paths, sources.read)))
         table["weight"] = 1.0 if sample_weight is None else np.asarray(sample_weight)
-        table = table[(table["problem"] == "") & (table["label"] != "")]
+        table = table[(table["problem"] == "") & (several | (table["label"] != ""))]
         if table.empty:
             raise TraitshotError("No labelled image among these can be read. `predict_table` gives the reasons.")
         spelling = {entry.label: str(entry.label) for entry in self._model.manifest.classes}  # 1.0 is the label 1
-        table["label"] = [spelling.get(typed[text], text) for text in table["label"]]
+        table["label"] = [spelling.get(typed.get(text, ""), text) for text in table["label"]]
         return share_right(self._model, table, sources.read, self._runtime())
 
     def explain(self, image: Any) -> Explanation:
@@ -187,9 +208,15 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             executor=executor,
             reject_unknown=reject_unknown,
             miss_at_most=dict(map(miss_rate, settings.pop("miss_at_most", ()))) or None,
+            multi_label=settings.pop("multi_label", False),
             settings=settings,
         )
         return classifier._holding(model)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output = self.multi_label
+        return tags
 
     @property
     def _model(self) -> Model:
@@ -198,7 +225,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def _holding(self, model: Model) -> Self:
         self.model_ = model
-        self.classes_ = self._labels()[label_order(self._labels())]
+        self.classes_ = self._labels()[self._order()]
         estimate = model.manifest.calibration.estimate
         self.estimate_ = estimate.accuracy if estimate else None
         return self
@@ -208,6 +235,12 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def _labels(self) -> np.ndarray:
         return label_array([entry.label for entry in self._model.manifest.classes])
+
+    def _order(self) -> list[int]:
+        return self._model.manifest.order or label_order(self._labels())
+
+    def _probabilities(self, sources: Sources) -> np.ndarray:
+        return predict(self._model, sources.paths, sources.read, self._runtime(), len(self.classes_)).by_class()
 
     def _settings(self) -> Settings:
         named = self.get_params()

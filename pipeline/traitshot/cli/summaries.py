@@ -19,11 +19,11 @@ NO_BETTER = (
 def fit_summary(model: Model, folder: Path, index: Index, former: Manifest | None = None) -> str:
     """`former` is the manifest of the model that this one replaced."""
     manifest = model.manifest
-    photos = sum(len(entry.photos) for entry in manifest.classes)
+    photos = len(manifest.photos)
     pool = f" and {manifest.unlabelled} unlabelled ones" if manifest.unlabelled else ""
     lines = [NO_BETTER] if (estimate := manifest.calibration.estimate) and not estimate.beats_chance else []
     lines += [f"Saved {folder}: {manifest.method}, {len(manifest.classes)} classes, {photos} photos{pool}."]
-    lines += [*_estimate(manifest), *_operating_points(manifest), *_words(manifest)]
+    lines += [*_estimate(manifest), *_several_labels(model), *_operating_points(model), *_words(manifest)]
     if former and (lost := list(_lost(former, manifest))):
         lines.append(f"It lacks what the model that it replaced had: {'; '.join(lost)}. To keep them, give them again.")
     if len(index.skipped):
@@ -50,24 +50,35 @@ def _estimate(manifest: Manifest) -> Iterator[str]:
     margin = f" ± {estimate.ci95:.1f}"
     if estimate.accuracy + estimate.ci95 > 100:
         margin = f", and probably at least {estimate.accuracy - estimate.ci95:.0f}%"
-    yield f"Estimated accuracy: {estimate.accuracy:.1f}%{margin} ({basis})."
+    yield f"Estimated {'AUROC' if estimate.multi_label else 'accuracy'}: {estimate.accuracy:.1f}%{margin} ({basis})."
     if estimate.pile:
         yield estimate.advice
 
 
-def _operating_points(manifest: Manifest) -> Iterator[str]:
-    for point in manifest.calibration.operating_points:
-        label = str(manifest.classes[point.number].label)
+def _several_labels(model: Model) -> Iterator[str]:
+    calibration = model.manifest.calibration
+    if (estimate := calibration.estimate) and estimate.beats_chance and estimate.guessed:
+        guessed = some(model.labels[number] for number in estimate.guessed)
+        yield f"The held-out photos do not show that it finds {guessed} better than by guessing. Add photos."
+    for number in calibration.exclusive:
+        yield f"No photo had {model.labels[number]!r} beside another label, so no answer will."
+
+
+def _operating_points(model: Model) -> Iterator[str]:
+    for point in model.manifest.calibration.operating_points:
+        label = model.labels[point.number]
+        threshold = min(point.threshold, 0.5) if model.multi_label else point.threshold
+        rest = "" if model.multi_label else ", and wherever it is the most probable"
         yield (
             f"To miss at most {100 * point.miss_at_most:g}% of {label!r}, "
-            f"it is the answer from a probability of {point.threshold:.3g}, and wherever it is the most probable."
+            f"it is the answer from a probability of {threshold:.3g}{rest}."
         )
         if point.false_alarms is not None:
             yield f"That costs false alarms on {point.false_alarms:.1f}% ± {point.ci95:.1f} of the other photos."
 
 
 def _lost(former: Manifest, new: Manifest) -> Iterator[str]:
-    had, has = ({photo for entry in own.classes for photo, _ in entry.photos} for own in (former, new))
+    had, has = ({photo for photo, _ in own.photos} for own in (former, new))
     if had - has:
         yield f"{len(had - has)} labelled photos"
     described = {entry.name for entry in new.classes if entry.traits}

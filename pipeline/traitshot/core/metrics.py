@@ -14,9 +14,9 @@ def accuracy_metrics(predicted: np.ndarray, actual: np.ndarray, groups: np.ndarr
     classes = np.unique(actual, return_inverse=True)[1]
     size = len(right) if groups is None else effective_size(np.ones(len(right)), groups)
     return {
-        "accuracy": _percent(right.mean()),
+        "accuracy": percent(right.mean()),
         "ci95": interval(100 * right.mean(), size),
-        "balanced_accuracy": _percent((np.bincount(classes, right) / np.bincount(classes)).mean()),
+        "balanced_accuracy": percent((np.bincount(classes, right) / np.bincount(classes)).mean()),
     }
 
 
@@ -31,21 +31,21 @@ def auroc(scores: np.ndarray, positive: np.ndarray) -> float | None:
     own, others = scores[positive], np.sort(scores[~positive])
     if not (len(own) and len(others)):
         return None
-    return _percent(np.mean([np.searchsorted(others, own, side) for side in ("left", "right")]) / len(others))
+    return percent(np.mean([np.searchsorted(others, own, side) for side in ("left", "right")]) / len(others))
 
 
 def interval(accuracy: float, images: float) -> float:
     """The distance to the farther end of Wilson's 95% interval, which stays honest at 100% and on few images."""
     share = accuracy / 100
     half_width = Z95 * math.sqrt(images * share * (1 - share) + Z95**2 / 4)
-    return _percent((half_width + Z95**2 * abs(share - 0.5)) / (images + Z95**2))
+    return percent((half_width + Z95**2 * abs(share - 0.5)) / (images + Z95**2))
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     """The expected gap between confidence and accuracy, over equal-width bins of confidence."""
     bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(int)
-    return _percent(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+    return percent(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
 
 
-def _percent(share: float) -> float:
+def percent(share: float) -> float:
     return round(100 * float(share), 2)

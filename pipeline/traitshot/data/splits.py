@@ -12,7 +12,7 @@ QUERY_SHARE = 0.3
 
 def query_set(images: pd.DataFrame) -> pd.DataFrame:
     """The test split, or else about 30% of each class's groups, the same for every seed."""
-    images = images.reset_index(drop=True)
+    images = by_label(images)
     return _ordered(images[_is_query(images)])
 
 
@@ -20,11 +20,12 @@ def support_set(images: pd.DataFrame, shots: int | Literal["all"], seed: int, *,
     """`shots` training images of each class. Under one seed, fewer shots are a subset of more.
 
     No group gives a second image before every group has given one. With `hold_out=False`, data without a test split
-    also offers its queries, after its other groups.
+    also offers its queries, after its other groups. An image with several labels is drawn for any of them, so a class
+    may get more than `shots`. Those without a label are drawn as one more class, however few they are.
     """
     if shots != "all" and shots < 1:
         raise TraitshotError(f"Cannot draw {shots} shots. Use shots=all or a number from 1 up.")
-    images = images.reset_index(drop=True)
+    images = by_label(images)
     is_query = _is_query(images)
     offered = is_training(images) & ~(is_query & hold_out)
     groups, purpose = _groups(images)[offered], f"seed {seed}"
@@ -32,13 +33,22 @@ def support_set(images: pd.DataFrame, shots: int | Literal["all"], seed: int, *,
     ranks = pd.DataFrame({"turn": turn, "late": is_query[offered], "draw": _draws(groups, purpose)})
     pool = images.loc[ranks.sort_values(["turn", "late", "draw"]).index]
     held_out = hold_out and bool((is_query & is_training(images)).any())
-    _require_shots(pool, labels_in_use(images) if hold_out or pool.empty else pool["label"], shots, held_out)
+    _require_shots(pool, labels_in_use(images if hold_out or pool.empty else pool), shots, held_out)
     return _ordered(pool if shots == "all" else pool.groupby("label").head(shots))
 
 
 def labels_in_use(images: pd.DataFrame) -> pd.Series:
     """The labels outside a validation split, which nothing reads when there is also a test split."""
-    return images.loc[images["split"] != "val", "label"]
+    labels = by_label(images[images["split"] != "val"])["label"]
+    return labels[labels != ""]
+
+
+def by_label(images: pd.DataFrame) -> pd.DataFrame:
+    """A row for each image and each of its `labels`, if it may have several. One that has none gets the label ""."""
+    if "labels" in images:
+        images = images.drop_duplicates(["path", "split"])
+        images = images.assign(label=images["labels"]).explode("label").fillna({"label": ""}).astype({"label": str})
+    return images.reset_index(drop=True)
 
 
 def is_training(images: pd.DataFrame) -> pd.Series:
@@ -88,4 +98,8 @@ def _require_shots(pool: pd.DataFrame, labels: pd.Series, shots: int | Literal["
 
 
 def _ordered(rows: pd.DataFrame) -> pd.DataFrame:
+    if "labels" in rows:
+        rows = rows.assign(label=rows["labels"].map(lambda own: min(own, default=""))).drop_duplicates(
+            ["path", "split"]
+        )
     return rows.sort_values(["label", "digest", "path"], ignore_index=True)

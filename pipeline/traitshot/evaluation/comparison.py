@@ -10,8 +10,9 @@ import torch
 from scipy.special import bdtr
 
 from traitshot.core.features import Features, plain_view
-from traitshot.core.metrics import accuracy_metrics, auroc, calibration_error
+from traitshot.core.metrics import accuracy_metrics, auroc, calibration_error, percent
 from traitshot.methods.head import Head
+from traitshot.model.model import BETWEEN_LABELS
 
 REFERENCE = "linear_probe"
 SIGNIFICANCE = 0.05
@@ -59,6 +60,27 @@ def class_metrics(predictions: pd.DataFrame, probabilities: pd.DataFrame | None 
             "auroc": None if probabilities is None else auroc(probabilities[label].to_numpy(), own),
         }
     return metrics
+
+
+def label_metrics(predictions: pd.DataFrame, probabilities: pd.DataFrame) -> dict[str, Any]:
+    """For photos with several `labels`: the figures of each class that some photo has, and their means, in percent."""
+    from sklearn.metrics import average_precision_score
+
+    classes, answers = {}, predictions["predicted"].str.split(BETWEEN_LABELS)
+    for label, chances in probabilities.items():
+        own, chosen = (np.array([label in cell for cell in cells]) for cells in (predictions["labels"], answers))
+        if own.any():
+            classes[str(label)] = {
+                "images": int(own.sum()),
+                "precision": percent(own[chosen].mean()) if chosen.any() else None,
+                "recall": percent(chosen[own].mean()),
+                "average_precision": percent(average_precision_score(own, chances)),
+                "auroc": auroc(chances.to_numpy(), own),
+            }
+    means = (
+        pd.DataFrame(classes.values(), columns=["recall", "average_precision", "auroc"], dtype=float).mean().round(2)
+    )
+    return {f"mean_{name}": None if pd.isna(mean) else mean for name, mean in means.items()} | {"classes": classes}
 
 
 class PairedTest(NamedTuple):

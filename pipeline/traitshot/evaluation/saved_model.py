@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
@@ -13,21 +14,28 @@ from traitshot.data.decoders import DECODER
 from traitshot.data.groups import files_of, relatives
 from traitshot.data.images import digest_of
 from traitshot.data.names import label_of
-from traitshot.data.splits import is_training
+from traitshot.data.splits import is_training, labels_in_use
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, stored_thumbnail
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
-from traitshot.evaluation.comparison import class_metrics, metrics_of
+from traitshot.evaluation.comparison import class_metrics, label_metrics, metrics_of
 from traitshot.evaluation.mistakes import confusion_counts, mistakes
-from traitshot.model.model import Model, recorded_group
+from traitshot.model.model import BETWEEN_LABELS, Model, recorded_group
 from traitshot.model.prediction import Predictions, predict
 
 
 class Evaluation(NamedTuple):
-    """`predictions` has a row for each photo that was scored: `path, label, picture, predicted, confidence`."""
+    """`predictions` has a row for each photo that was scored: `path, label, picture, predicted, confidence`.
+
+    Where photos have several `labels`, `label` and `predicted` list them, and an answer is right if all are.
+    """
 
     metrics: dict[str, Any]
     predictions: pd.DataFrame
+
+    @property
+    def multi_label(self) -> bool:
+        return "labels" in self.predictions
 
     @classmethod
     def of(
@@ -43,11 +51,17 @@ class Evaluation(NamedTuple):
         metrics = metrics_of(predicted, actual, predictions["confidence"], groups) | {
             "images": len(predictions),
             "left_out": {"seen_in_fitting": seen_in_fitting, "unknown_class": unknown_class, "in_pool": in_pool},
-            "classes": class_metrics(predictions, probabilities),
-            "confusion": confusion_counts(predictions),
             "wrong": mistakes(predictions)[["path", "label", "predicted", "confidence"]].round(4).to_dict("records"),
         }
-        return cls(metrics, predictions)
+        if "labels" not in predictions:
+            by_class = {
+                "classes": class_metrics(predictions, probabilities),
+                "confusion": confusion_counts(predictions),
+            }
+            return cls(metrics | by_class, predictions)
+        assert probabilities is not None
+        del metrics["balanced_accuracy"]
+        return cls(metrics | label_metrics(predictions, probabilities), predictions)
 
 
 def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Runtime) -> Evaluation:
@@ -58,6 +72,8 @@ def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Ru
     has_split = not is_training(images).all()
     tests = _spelled_as(model, images[images["split"] == "test"] if has_split else images)
     known, seen = tests["label"].isin(model.labels), _seen(model, tests, read)
+    if model.multi_label:
+        tests, known = with_known_labels(model, tests), pd.Series(True, tests.index)
     related = _related(model, tests, read, seen) & known & ~seen
     if not has_split:
         seen |= related
@@ -97,15 +113,32 @@ def share_right(model: Model, images: pd.DataFrame, read: Reader, runtime: Runti
         logger.info(f"The model was fitted on {seen.sum()} of these {len(seen)} photos, or on their near-copies.")
     fresh = _outside_pool(model, images if seen.all() else images[~seen])
     table = with_predictions(model, _spelled_as(model, fresh), read, runtime)
+    if model.multi_label:
+        table["label"] = table["labels"].map(BETWEEN_LABELS.join)
     return float(np.average(table["predicted"] == table["label"], weights=table.get("weight")))
 
 
 def with_predictions(model: Model, photos: pd.DataFrame, read: Reader, runtime: Runtime) -> pd.DataFrame:
     """Readable photos, each with its `predicted` label and its `confidence`. Their features stay in the store."""
-    return _answered(model, photos, predict(model, photos["path"].tolist(), read, runtime, keep=True))
+    top = len(model.labels) if model.multi_label else 1
+    return _answered(model, photos, predict(model, photos["path"].tolist(), read, runtime, top, keep=True))
+
+
+def with_known_labels(model: Model, photos: pd.DataFrame) -> pd.DataFrame:
+    """With only the `labels` that the model has, which `label` lists. A photo's other labels are not judged."""
+    given, known = set(labels_in_use(photos)), set(model.labels)
+    if given and not given & known:
+        raise TraitshotError(f"The model knows none of the labels {some(sorted(given))}. It has {some(model.labels)}.")
+    if given - known:
+        logger.info(f"Left out the labels that the model lacks: {some(sorted(given - known))}. Their photos count.")
+    labels = photos["labels"].map(lambda own: tuple(sorted(known.intersection(own))))
+    return photos.assign(labels=labels, label=labels.map(BETWEEN_LABELS.join))
 
 
 def _answered(model: Model, photos: pd.DataFrame, best: Predictions) -> pd.DataFrame:
+    if model.multi_label:
+        predicted, confidence = model.answers(torch.tensor(best.by_class()))
+        return photos.assign(predicted=predicted, confidence=confidence)
     return photos.assign(predicted=pd.Index(model.labels)[best.classes[:, 0]], confidence=best.probabilities[:, 0])
 
 
@@ -121,6 +154,7 @@ def _seen(model: Model, images: pd.DataFrame, read: Reader) -> pd.Series:
 def _related(model: Model, images: pd.DataFrame, read: Reader, seen: pd.Series) -> pd.Series:
     """The photos in a group with one that the model was fitted on. It holds no pictures, so the store's stand in."""
     labels = {pixel_hash: str(entry.label) for entry in model.manifest.classes for pixel_hash, _ in entry.photos}
+    labels |= {pixel_hash: "" for pixel_hash, _ in model.manifest.support}  # with several labels, any may match
     here = set(images["picture"].str[:PIXEL_HASH_DIGITS])
     stored = {pixel_hash: stored_thumbnail(pixel_hash) for pixel_hash in labels if pixel_hash not in here}
     if lacking := sum(small is None for small in stored.values()):
@@ -149,4 +183,6 @@ def _outside_pool(model: Model, images: pd.DataFrame) -> pd.DataFrame:
 def _spelled_as(model: Model, images: pd.DataFrame) -> pd.DataFrame:
     """With the model's own spelling of a label that differs only in spacing or Unicode form."""
     spelling = {label_of(label): label for label in model.labels} | {label: label for label in model.labels}
+    if model.multi_label:
+        return images.assign(labels=images["labels"].map(lambda own: tuple(sorted(spelling.get(x, x) for x in own))))
     return images.assign(label=images["label"].map(spelling).fillna(images["label"]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import compress
 from pathlib import PurePath
 
 import pandas as pd
@@ -12,8 +13,8 @@ from traitshot.core.console import logger
 from traitshot.core.features import Features, gathered
 from traitshot.data.checks import checking_meanwhile
 from traitshot.data.lazy_checks import unhashed, with_pixel_hashes
-from traitshot.data.splits import is_training, support_set
-from traitshot.data.support import Support
+from traitshot.data.splits import is_training, labels_in_use, support_set
+from traitshot.data.support import MultiLabelSupport, Support
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, thumbnails
 from traitshot.encoders.extraction import Extractor, Reader
 from traitshot.encoders.record import records_of
@@ -25,6 +26,7 @@ from traitshot.model.calibrating import calibrate
 from traitshot.model.evidence import Evidence
 from traitshot.model.held_out import prototypes_of
 from traitshot.model.model import ClassEntry, Manifest, Model, recorded_group
+from traitshot.model.multi_label import calibrate_labels, require_label_sets
 from traitshot.model.operating_point import promised_rates, require_photos
 from traitshot.model.piles import Pile, is_suggested, pile_of
 from traitshot.model.pool import Pool, require_pool_reader
@@ -41,17 +43,20 @@ def fit_model(
     settings: Settings,
     unlabelled: tuple[pd.DataFrame, Reader] | None = None,
     check_labels: Callable[[list[str]], None] | None = None,
+    labels: Iterable[str] = (),
 ) -> Model:
     """Fit `settings.method` on the training photos of an index, which may have none, and on a `Pool` of others.
 
     A test split is never touched, and no relative of a photo in it joins the pool. `check_labels` may refuse the
-    classes before anything is encoded.
+    classes before anything is encoded. `labels` are classes even if no photo has them.
     """
     if unlabelled is not None:
         require_pool_reader(settings)
     photos = images if images.empty else support_set(images, settings.shots, settings.seed, hold_out=False)
     needs, method = needed_by(settings, settings.method), method_named(settings.method)
-    classes = classes_of(photos["label"], settings, method.needs_photos)
+    if settings.multi_label:
+        require_label_sets(photos)
+    classes = classes_of([*labels_in_use(photos), *labels], settings, method.needs_photos)
     if check_labels:
         check_labels(classes["label"].tolist())
     _require_photos_for_rates(photos, classes["label"].tolist(), settings)
@@ -65,7 +70,7 @@ def fit_model(
         features, pooled = encode_pool(pool, needs), pool.photos
     task = with_relatives(task_of(support, traits, settings, features, photos["picture"]), photos, pooled)
     thumbnails(photos, read)  # for explanations
-    pile = None if method.outputs else pile_of(photos, needs.settings)
+    pile = None if method.outputs or settings.multi_label else pile_of(photos, needs.settings)
     return finish_model(
         fit_head(settings.method, task), task, photos, pile, () if pooled is None else pooled["picture"]
     )
@@ -78,7 +83,13 @@ def encode_support(photos: pd.DataFrame, read: Reader, classes: pd.DataFrame, ne
     else:
         batches = extractor.features(photos["path"].tolist(), read, needs.settings.views, patches=needs.patches)
         features = gathered(batches, len(photos))
-    return Support.of(features, photos["label"], classes["label"], photos.get("group"))
+    return support_of(features, photos, classes["label"])
+
+
+def support_of(features: Features, photos: pd.DataFrame, classes: Iterable[str]) -> Support:
+    if "labels" in photos:
+        return MultiLabelSupport.of(features, photos["labels"], classes, photos.get("group"))
+    return Support.of(features, photos["label"], classes, photos.get("group"))
 
 
 def encode_pool(pool: Pool, needs: Needs) -> Features | None:
@@ -118,26 +129,26 @@ def finish_model(
     settings, needs = task.settings, needed_by(task.settings, task.settings.method)
     task = narrowed(task, settings.method)
     assert task.traits is not None
-    classes, (shown, words) = task.traits.classes, judge_words(head, task)
-    files: dict[str, list[tuple[str, str]]] = {label: [] for label in classes["label"]}
-    for label, pixel_hash, path in zip(photos["label"], photos["picture"], photos["path"], strict=True):
-        files[label].append((pixel_hash[:PIXEL_HASH_DIGITS], PurePath(path).name))
+    classes, (shown, words) = task.traits.classes, judge_words(head, replace(task, support=task.support.pairs()))
+    files = [(row["picture"][:PIXEL_HASH_DIGITS], PurePath(row["path"]).name) for row in photos.to_dict("records")]
     suggested = torch.tensor(is_suggested(photos).tolist(), dtype=torch.bool)
+    fit, several = method_named(settings.method).fit_fold, task.support.multi_label
     manifest = Manifest(
         method=settings.method,
         head_class=head_name(head),
         encoders=records_of(Extractor.of(needs.settings)),
         patches=needs.patches,
-        calibration=calibrate(head, method_named(settings.method).fit_fold, task, pile, suggested),
+        calibration=calibrate_labels(fit, task, suggested) if several else calibrate(head, fit, task, pile, suggested),
         words=words,
         unlabelled=len(task.unlabelled["embedding"]) if task.unlabelled else 0,
         pool=[pixel_hash[:PIXEL_HASH_DIGITS] for pixel_hash in pooled],
         groups=sorted({recorded_group(name) for name in photos["given_group"] if name}),
         settings=settings.recorded(),
         classes=[
-            ClassEntry(label=label, name=name, traits=shown[label], photos=files[label])
-            for label, name in zip(classes["label"], classes["name"], strict=True)
+            ClassEntry(label=label, name=name, traits=shown[label], photos=list(compress(files, own.tolist())))
+            for label, name, own in zip(classes["label"], classes["name"], task.support.members.T, strict=True)
         ],
+        support=files if several else [],
     )
     texts = [trait.text for entry in manifest.classes for trait in entry.traits]
     embeddings, read_as = task.support.features["embedding"][:, 0], task.traits.embeddings.get("embedding")
@@ -147,9 +158,8 @@ def finish_model(
 
 def _require_photos_for_rates(photos: pd.DataFrame, labels: list[str], settings: Settings) -> None:
     """Before anything is encoded."""
-    fair = photos[~is_suggested(photos)]
-    counts = Support.of({}, fair["label"], labels, fair.get("group")).group_counts
-    for number, rate in promised_rates(settings.miss_rates, labels).items():
+    counts = support_of({}, photos[~is_suggested(photos)], labels).group_counts
+    for number, rate in promised_rates(settings.miss_rates, labels, settings.multi_label).items():
         require_photos(labels[number], rate, int(counts[number]))
 
 

@@ -1,5 +1,7 @@
 """Labels as a Python caller gives them, which may be numbers, or codes that scikit-learn put in place of names."""
 
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from pathlib import PurePath
 from typing import Any
 
@@ -12,19 +14,55 @@ from traitshot.core.errors import TraitshotError, some
 from traitshot.data.classes import COLUMNS
 from traitshot.data.tables import read_table
 from traitshot.methods.registry import method_named
+from traitshot.model.model import BETWEEN_LABELS
 from traitshot.traits.sources.description_file import read_entries
 
 
 def labelled(paths: list[str], y: Any, groups: Any = None) -> tuple[pd.DataFrame, dict[str, Any]]:
     """A table of `path`, `label` and `group` as text, and each label's own value by its text."""
+    if (cells := np.asarray(y, object)).shape[1:2] > (1,) or any(map(pd.api.types.is_list_like, cells.ravel())):
+        raise TraitshotError("y has several labels for an image. Give one each, or set multi_label=True.")
     values = _one_each(paths, y, "label")
     table = pd.DataFrame({"path": paths, "label": _texts(values)}, dtype=str)
     table["group"] = "" if groups is None else _texts(_one_each(paths, groups, "group"))
     return table, dict(zip(table["label"], values, strict=True))
 
 
+def label_sets(
+    paths: list[str], y: Any, groups: Any = None, classes: Sequence[Any] = ()
+) -> tuple[pd.DataFrame, dict[str, Any], bool]:
+    """`labelled` where an image has any number of `labels`, and whether `y` is an indicator matrix.
+
+    The matrix's columns are named by its own headers, or else by `classes` or by 0, 1, 2. The values keep their order.
+    """
+    cells = np.asarray(y.toarray() if hasattr(y, "toarray") else y if hasattr(y, "ndim") else list(y), object)
+    is_matrix = cells.ndim == 2 and cells.shape[1] > 1 and (hasattr(y, "ndim") or np.isin(cells, [0, 1]).all())
+    if is_matrix:
+        values = _plain(getattr(y, "columns", classes if len(classes) else range(cells.shape[1])))
+        cells = np.where(pd.isna(cells), 0, cells)
+        if len(set(_texts(values))) != cells.shape[1] or not np.isin(cells, [0, 1]).all():
+            raise TraitshotError("As a matrix, y needs one column for each class, with 0 or 1 in each cell.")
+        rows = [list(compress(values, row)) for row in cells]
+    else:
+        rows = [_plain(_listed(row)) for row in cells]
+        values = [value for row in rows for value in row]
+    table, _ = labelled(paths, [""] * len(rows), groups)
+    table["labels"] = [tuple(sorted(set(_texts(row)) - {""})) for row in rows]
+    return table, {text: value for text, value in zip(_texts(values), values, strict=True) if text}, bool(is_matrix)
+
+
+def _listed(cell: Any) -> Iterable[Any]:
+    if isinstance(cell, str):
+        return map(str.strip, cell.split(BETWEEN_LABELS.strip()))
+    return cell if pd.api.types.is_list_like(cell) else [cell]
+
+
+def _plain(values: Iterable[Any]) -> list[Any]:
+    return [value.item() if isinstance(value, np.generic) else value for value in values]
+
+
 def _one_each(paths: list[str], given: Any, kind: str) -> list[Any]:
-    values = [value.item() if isinstance(value, np.generic) else value for value in np.asarray(given, object).ravel()]
+    values = _plain(np.asarray(given, object).ravel())
     if len(values) != len(paths):
         raise TraitshotError(f"There are {len(paths)} images and {len(values)} {kind}s. Give one {kind} each.")
     return values
@@ -68,9 +106,10 @@ def decoded(table: pd.DataFrame, typed: dict[str, Any], settings: Settings) -> t
     return table, typed
 
 
-def for_labels(settings: Settings, typed: dict[str, Any]) -> Settings:
-    """A wrapper has no code for a class without photos, so with `decoded` labels none is added unasked."""
-    if settings.traits.extra_classes != "auto" or all(text == str(value) for text, value in typed.items() if text):
+def for_labels(settings: Settings, typed: dict[str, Any], is_matrix: bool = False) -> Settings:
+    """A wrapper has no code for a class without photos, nor a matrix a column, so none is added to them unasked."""
+    as_given = all(text == str(value) for text, value in typed.items() if text)
+    if not is_matrix and (settings.traits.extra_classes != "auto" or as_given):
         return settings
     return settings.model_copy(update={"traits": settings.traits.model_copy(update={"extra_classes": False})})
 

@@ -1,9 +1,11 @@
 """A classifier with all that it needs to predict and to explain itself."""
 
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import safetensors.torch
 from pydantic import BaseModel
@@ -27,6 +29,8 @@ from traitshot.model.migrations import migrated
 LABELS = "evidence.labels"
 """The classes in the order of the head's scores, against which the manifest is checked."""
 
+BETWEEN_LABELS = "; "
+
 
 class ClassEntry(BaseModel):
     """`label` has the type that the user gave it. `photos` has each support photo's pixel hash and file name."""
@@ -42,6 +46,8 @@ class Manifest(BaseModel):
 
     `unlabelled` is the pool's size, and `pool` has its photos' pixel hashes, which the earliest models lack.
     `groups` has the hashed names that the data gave to the support photos' groups.
+    A multi-label model lists a photo under each of its classes, and once in `support`. `order` has the classes'
+    numbers in the order of the columns that it was given in Python.
     """
 
     method: str
@@ -55,6 +61,13 @@ class Manifest(BaseModel):
     classes: list[ClassEntry]
     pool: list[str] = []
     groups: list[str] = []
+    support: list[tuple[str, str]] = []
+    order: list[int] = []
+
+    @property
+    def photos(self) -> list[tuple[str, str]]:
+        """Each support photo once, in the order of the head's and the evidence's rows."""
+        return self.support or [photo for entry in self.classes for photo in entry.photos]
 
 
 def recorded_group(name: str) -> str:
@@ -72,6 +85,16 @@ class Model:
         """The classes as text, in the order of the head's scores."""
         return [str(entry.label) for entry in self.manifest.classes]
 
+    @property
+    def multi_label(self) -> bool:
+        return bool(self.manifest.calibration.offsets)
+
+    def answers(self, probabilities: Tensor) -> tuple[list[str], np.ndarray]:
+        """Each image's labels as one text, and the probability that this whole answer is right."""
+        chosen, labels = self.manifest.calibration.chosen(probabilities), self.labels
+        confidence = probabilities.where(chosen, 1 - probabilities if self.multi_label else 1).prod(1)
+        return [BETWEEN_LABELS.join(compress(labels, own)) for own in chosen.tolist()], confidence.double().numpy()
+
     def predict_proba(self, features: Features) -> tuple[Tensor, Tensor]:
         """Calibrated probabilities, (images, classes), and each image's familiarity."""
         scores, calibration = self.head.scores(features), self.manifest.calibration
@@ -79,7 +102,7 @@ class Model:
         return calibration.probabilities(scores), familiarity
 
     def has_seen(self, images: pd.DataFrame) -> pd.Series:
-        seen = {pixel_hash for entry in self.manifest.classes for pixel_hash, _ in entry.photos}
+        seen = {pixel_hash for pixel_hash, _ in self.manifest.photos}
         return images["picture"].str[:PIXEL_HASH_DIGITS].isin(seen)
 
     def extractor(self, runtime: Runtime) -> Extractor:
@@ -100,11 +123,17 @@ class Model:
             labels = from_tensor(state.pop(LABELS))
         except (ValueError, KeyError, TypeError, AttributeError):
             raise damaged(folder / MANIFEST) from None
-        photos = sum(len(entry.photos) for entry in manifest.classes)
+        calibration = manifest.calibration
+        numbers = [point.number for point in calibration.operating_points] + calibration.exclusive
         if (
             [str(entry.label) for entry in manifest.classes] != labels
-            or (len(labels), photos) != (len(evidence.prototypes), len(evidence.photos))
-            or any(point.number >= len(labels) for point in manifest.calibration.operating_points)
+            or (len(labels), len(manifest.photos)) != (len(evidence.prototypes), len(evidence.photos))
+            or any(
+                number >= len(labels)
+                for number in numbers + (calibration.estimate.guessed if calibration.estimate else [])
+            )
+            or len(calibration.offsets) != len(labels) * bool(manifest.support)
+            or sorted(manifest.order) not in ([], list(range(len(labels))))
         ):
             raise damaged(folder / MANIFEST)
         return cls(manifest, restored_head(manifest.head_class, state, manifest.method, folder), evidence)

@@ -4,23 +4,36 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn import functional as F
 
+from traitshot.core.errors import TraitshotError, some
 from traitshot.core.metrics import auroc, effective_size, interval
+from traitshot.data.splits import labels_in_use
 from traitshot.data.support import ENOUGH_HELD_OUT, Support
 from traitshot.methods.head import Head
 from traitshot.methods.task import Task
 from traitshot.model.calibration import Calibration, Estimate
 from traitshot.model.held_out import FEWEST_FOR_ESTIMATE, fold_task
+from traitshot.model.model import BETWEEN_LABELS
 from traitshot.model.operating_point import operating_point, promised_rates, require_photos
 
 SPREAD = 0.4
 """How far held-out photos are expected to move the slope's logarithm, the classes' common offset, and each one's."""
 
 COINCIDENCE = 0.05
+
+
+def require_label_sets(photos: pd.DataFrame) -> None:
+    if (labels := labels_in_use(photos)).empty:
+        raise TraitshotError(
+            "Words alone cannot tell how many labels a photo has. With multi_label, label some photos."
+        )
+    if joined := [label for label in labels.unique() if BETWEEN_LABELS.strip() in label]:
+        raise TraitshotError(f"A semicolon separates a photo's labels, so the class {some(joined)} needs another name.")
 
 
 def calibrate_labels(fit: Callable[[Task], Head], task: Task, suggested: Tensor) -> Calibration:

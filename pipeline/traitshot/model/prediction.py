@@ -1,20 +1,24 @@
 """What a saved model says of new photos."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import plain_view
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
-from traitshot.model.model import Model
+from traitshot.model.model import BETWEEN_LABELS, Model
 
 UNKNOWN = "none of these"
+NOTHING_TO_REJECT = (
+    "A multi-label model gives no label to a photo that has none of its classes. Leave reject_unknown out."
+)
 
 
 class Predictions(NamedTuple):
@@ -59,6 +63,8 @@ def predict(
 
 
 def unknown_threshold(model: Model) -> float:
+    if model.multi_label:
+        raise TraitshotError(NOTHING_TO_REJECT)
     if (threshold := model.manifest.calibration.unknown_below) is None:
         raise TraitshotError(
             f'"{UNKNOWN}" needs held-out photos, and this model had under two unrelated ones per class. Add more.'
@@ -71,15 +77,18 @@ def prediction_table(
 ) -> pd.DataFrame:
     """`path, label, confidence`, then `label_2, confidence_2` and so on, then `name` and `error`.
 
-    With `reject_unknown`, a photo of no known class has no `label`, and `unknown` is true.
+    With `reject_unknown`, a photo of no known class has no `label`, and `unknown` is true. A multi-label model's
+    `label` and `name` list all of a photo's, and in place of the runners-up each class has a column `p(LABEL)`.
     """
     threshold = unknown_threshold(model) if reject_unknown else -np.inf
-    predictions = predict(model, paths, read, runtime, top)
+    predictions = predict(model, paths, read, runtime, len(model.labels) if model.multi_label else top)
+    columns: dict[str, Any] = {"path": [os.fsencode(path).decode(errors="backslashreplace") for path in paths]}
+    if model.multi_label:
+        return pd.DataFrame(columns | _several_labels(model, predictions) | {"error": predictions.error})
     labels = np.array([*(entry.label for entry in model.manifest.classes), None], object)  # -1 is None
     names = np.array([*(entry.name for entry in model.manifest.classes), None], object)
     unknown = predictions.familiarity < threshold
     predictions.classes[unknown], predictions.probabilities[unknown] = -1, np.nan
-    columns: dict[str, Any] = {"path": [os.fsencode(path).decode(errors="backslashreplace") for path in paths]}
     for place in range(predictions.classes.shape[1]):
         suffix = f"_{place + 1}" if place else ""
         columns[f"label{suffix}"] = labels[predictions.classes[:, place]]
@@ -88,3 +97,24 @@ def prediction_table(
     if reject_unknown:
         columns["unknown"] = unknown
     return pd.DataFrame(columns | {"error": predictions.error})
+
+
+def names_of(model: Model, answers: Iterable[str]) -> list[str]:
+    """A multi-label model's answers in readable names."""
+    names = {str(entry.label): entry.name for entry in model.manifest.classes} | {"": UNKNOWN}
+    return [BETWEEN_LABELS.join(names.get(label, label) for label in own.split(BETWEEN_LABELS)) for own in answers]
+
+
+def probability_columns(model: Model, probabilities: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"p({label})": own.round(4) for label, own in zip(model.labels, probabilities.T, strict=True)}
+
+
+def _several_labels(model: Model, predictions: Predictions) -> dict[str, Any]:
+    probabilities, readable = predictions.by_class(), predictions.error == ""
+    labels, confidence = model.answers(torch.tensor(probabilities))
+    return {
+        "label": pd.Series(labels).where(readable),
+        "confidence": confidence.round(4),
+        **probability_columns(model, probabilities),
+        "name": pd.Series(names_of(model, labels)).where(readable),
+    }

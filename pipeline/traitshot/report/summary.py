@@ -6,28 +6,43 @@ from traitshot.evaluation.saved_model import Evaluation
 
 WORST_SHOWN = 20
 CLASSES_IN_MATRIX = 12
+TITLES = {"precision": "precision", "recall": "recall", "average_precision": "AP", "auroc": "AUROC"}
 
 
 def evaluation_summary(evaluation: Evaluation) -> str:
     metrics = evaluation.metrics
-    headline = [
-        f"Accuracy: {metrics['accuracy']:.1f}% ± {metrics['ci95']:.1f} on {metrics['images']} photos",
-        f"Mean over classes: {metrics['balanced_accuracy']:.1f}%",
-        f"Calibration error: {metrics['ece']:.1f}%",
+    accuracy = f"{metrics['accuracy']:.1f}% ± {metrics['ci95']:.1f} on {metrics['images']} photos"
+    if evaluation.multi_label:
+        headline = [
+            f"Mean average precision (AP): {_figure(metrics['mean_average_precision'])}",
+            f"Mean AUROC: {_figure(metrics['mean_auroc'])}",
+            f"Every label right: {accuracy}",
+        ]
+    else:
+        headline = [f"Accuracy: {accuracy}", f"Mean over classes: {metrics['balanced_accuracy']:.1f}%"]
+    headline.append(f"Calibration error: {metrics['ece']:.1f}%")
+    parts = [
+        headline,
+        _classes(evaluation),
+        *([] if evaluation.multi_label else [_matrix(evaluation)]),
+        _wrong_photos(evaluation),
     ]
-    parts = [headline, _classes(evaluation), _matrix(evaluation), _wrong_photos(evaluation)]
     return printable("\n\n".join("\n".join(lines) for lines in parts))
 
 
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f}"
+
+
 def _classes(evaluation: Evaluation) -> list[str]:
-    classes = sorted(evaluation.metrics["classes"].items(), key=lambda item: item[1]["accuracy"])
-    lines = []
-    for label, own in classes[:WORST_SHOWN]:
-        figures = ("-" if own[name] is None else f"{own[name]:.1f}" for name in ("precision", "recall", "auroc"))
-        lines.append("".join(f"{cell:>9}" for cell in (*figures, own["images"])) + f"  {tidy(label)}")
+    classes = sorted(evaluation.metrics["classes"].items(), key=lambda item: item[1]["recall"])
+    shown = [name for name in TITLES if evaluation.multi_label or name != "average_precision"]
+    rows = [(*map(TITLES.get, shown), "photos", "class")]
+    rows += [(*(_figure(own[name]) for name in shown), own["images"], label) for label, own in classes[:WORST_SHOWN]]
+    lines = ["".join(f"{cell:>9}" for cell in cells) + f"  {tidy(str(label))}" for *cells, label in rows]
     if len(classes) > WORST_SHOWN:
         lines.append(f"These are the {WORST_SHOWN} worst of {len(classes)} classes. --json lists them all.")
-    return ["precision   recall    AUROC   photos  class", *lines]
+    return lines
 
 
 def _matrix(evaluation: Evaluation) -> list[str]:
@@ -48,7 +63,8 @@ def _wrong_photos(evaluation: Evaluation) -> list[str]:
     if not (wrong := evaluation.metrics["wrong"]):
         return ["No photo was wrong."]
     lines = [
-        f"{row['confidence']:5.0%}  " + tidy(f"{row['path']}: {row['label']}, taken for {row['predicted']}")
+        f"{row['confidence']:5.0%}  "
+        + tidy(f"{row['path']}: {row['label'] or 'none'}, taken for {row['predicted'] or 'none'}")
         for row in wrong[:WORST_SHOWN]
     ]
     if len(wrong) > WORST_SHOWN:
