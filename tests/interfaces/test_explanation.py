@@ -12,7 +12,7 @@ from tests.samples import picture, write_photos
 def test_the_parts_add_up_to_the_models_own_odds(method, classifier, photos):
     model, image = classifier(method).fit(photos), picture("red", 77)
     explanation, (runner_up, winner) = model.explain(image), np.sort(model.predict_proba(image)[0])[-2:]
-    assert sum(explanation.parts.values()) == pytest.approx(math.log(winner / runner_up), abs=0.02)
+    assert sum(explanation.parts.values()) == pytest.approx(math.log(winner / runner_up), abs=0.01)
 
 
 def test_the_photos_shares_are_their_part_and_the_winners_photos_lead(fitted):

@@ -1,45 +1,49 @@
-"""Models that release 0.1.0 writes, from this repository's history, give the answers that they gave there."""
+"""Models that each release saved give the answers that they gave there.
 
-import sys
+`released/` holds every kind of head but ECER's, each beside its probabilities for the photos in `new/`. These are
+oblong, and 0.1.0 never saw their edges. The models were cooled, since saturated probabilities would agree too easily.
+Never write these archives again: a new release gets one of its own.
+"""
+
+import json
+import tarfile
+import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.imports import ROOT
-from tests.samples import picture
-from tests.shell import run
+from tests.samples import TINY_CONFIG
 from traitshot import FewShotClassifier
 
-METHODS = ["fusion", "bct", "zero_shot", "prototype", "tip_adapter", "gda"]  # every kind of head but ECER's
-FIT = """
-import sys, numpy, traitshot
-photos, backbone, *methods = sys.argv[1:]
-for method in methods:
-    model = traitshot.FewShotClassifier(method, backbone=backbone, extra_encoders=[], settings={"bct.mpg.epochs": 1})
-    model.fit(photos).model_.manifest.calibration.factor = 0.1  # saturated probabilities would agree too easily
-    model.save(method)
-    numpy.save(method, model.predict_proba("new"))
-"""
+
+def write_backbone(folder, seed):
+    """Its weights come from whole numbers, so they have the same fingerprint on every machine."""
+    import open_clip
+    import safetensors.torch
+    import torch
+
+    weights = open_clip.CLIP(**TINY_CONFIG).state_dict()
+    for name, value in weights.items():
+        if "ln_" not in name and name != "logit_scale":
+            numbers = np.random.PCG64([seed, zlib.crc32(name.encode())]).random_raw(value.numel()) % 129
+            weights[name] = (torch.tensor(numbers.astype("f")).view(value.shape) - 64) / 512
+    folder.mkdir()
+    safetensors.torch.save_file(weights, folder / "open_clip_model.safetensors")
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": TINY_CONFIG}))
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory, photos, tiny):
-    """A folder with each method's model and its probabilities for oblong photos, whose edges 0.1.0 never saw."""
-    root = tmp_path_factory.mktemp("release")
-    (root / "new").mkdir()
-    for colour in ("red", "green"):
-        photo = picture("blue", 5, (150, 50))
-        photo.paste(picture(colour, 5, (50, 50)), (50, 0))
-        photo.save(root / f"new/{colour}.png")
-    run(ROOT, "git", "archive", "--output", root / "release.tar", "9e702b6", "pipeline", "prompts")
-    run(root, "tar", "-xf", "release.tar")
-    run(root, "env", "PYTHONPATH=pipeline", "TRAITSHOT_CACHE=store", sys.executable, "-c", FIT, photos, tiny, *METHODS)
-    return root
-
-
-def test_every_head_gives_the_same_probabilities_and_explains_itself(release):
-    for method in METHODS:
-        assert '"format_version": 1' in (release / method / "model.json").read_text()
-        model = FewShotClassifier.load(release / method)
-        np.testing.assert_allclose(model.predict_proba(release / "new"), np.load(release / f"{method}.npy"), atol=0.01)
-        assert model.explain(release / "new/red.png").answer == model.predict(release / "new/red.png")[0]
+@pytest.mark.parametrize(("release", "version", "kinds"), [("0.1.0", 1, 6), ("0.2.0", 3, 10)])
+def test_every_head_gives_the_same_probabilities_and_explains_itself(release, version, kinds, tmp_path):
+    with tarfile.open(Path(__file__).with_name("released") / f"{release}.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    for seed, name in enumerate(["backbone", "extra"]):
+        write_backbone(tmp_path / name, seed)
+    manifests = sorted(tmp_path.glob("*/model.json"))
+    assert len(manifests) == kinds
+    for file in manifests:
+        file.write_text(file.read_text().replace("local-dir:", f"local-dir:{tmp_path.as_posix()}/"))
+        assert json.loads(file.read_bytes())["format_version"] == version
+        model, expected = FewShotClassifier.load(file.parent), np.load(file.parent.with_suffix(".npy"))
+        np.testing.assert_allclose(model.predict_proba(tmp_path / "new"), expected, atol=0.01, err_msg=file.parent.name)
+        assert model.explain(tmp_path / "new/red.png").answer == model.predict(tmp_path / "new/red.png")[0]

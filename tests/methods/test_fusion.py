@@ -35,7 +35,9 @@ def test_names_that_mean_nothing_are_ignored_from_the_first_shot():
     task = blobs.task(blobs.support([1] * 10))
     head, wordless = fit_fusion(task), fit_fusion(replace(task, texts={}))
     assert head.state["text_weight"].norm(dim=1).max() < 1
-    assert blobs.recalls(head).mean() > blobs.recalls(wordless).mean() - 0.03 > 0.6
+    # The bound is the fit without words, and no fixed figure: at one shot, the blobs' layer of noise holds both to 0.7.
+    assert float(blobs.recalls(head).mean()) == pytest.approx(float(blobs.recalls(wordless).mean()), abs=0.03)
+    assert blobs.recalls(wordless).mean() > 0.63
 
 
 def test_a_layer_of_noise_loses_its_share():

@@ -62,7 +62,7 @@ def test_a_pool_past_the_sample_is_used_whole_and_adds_no_centres(monkeypatch):
     assert pooled.main.centres.shape == plain.centres.shape
 
 
-def test_a_pool_teaches_the_cascades_first_head_so_that_many_photos_need_no_extra_encoder():
+def test_a_pool_teaches_the_cascades_first_head_so_that_fewer_photos_need_the_extra_encoder():
     blobs = Blobs(8, noise=1.6, text_noise=2.5)
 
     def with_extra(counts):
@@ -71,9 +71,9 @@ def test_a_pool_teaches_the_cascades_first_head_so_that_many_photos_need_no_extr
 
     task, queries = blobs.task(with_extra([1] * 8)), with_extra([50] * 8)
     pool, features = with_extra([40] * 8).plain(slice(None)), queries.plain(slice(None))
-    pooled = method_named("fusion").fit(replace(task, unlabelled=pool))
+    plain, pooled = (method_named("fusion").fit(own) for own in (task, replace(task, unlabelled=pool)))
     backbone = {name: value for name, value in features.items() if "extra" not in name}
-    assert pooled.needs_extras(backbone).float().mean() < 0.7
+    assert pooled.needs_extras(backbone).sum() < 0.8 * plain.needs_extras(backbone).sum()
     right, right_in_full = ((own.scores(features).argmax(1) == queries.labels).sum() for own in (pooled, pooled.full))
     assert right >= right_in_full - 4
 
