@@ -6,7 +6,7 @@ import pytest
 
 from tests.fake_llm import FakeLLM
 from tests.samples import write_photos
-from tests.shell import commit, dvc, set_params
+from tests.shell import dvc, run, set_params
 from traitshot.cli.workspace import create_workspace
 
 FOLDERS = {"red": "<script>alert(1)", "green": "=1+1", "blue": "sky_blue"}
@@ -33,7 +33,7 @@ def first_run(tmp_path_factory, tiny):
         llm_params = {"model": llm.model, "api_base": llm.api_base}
         set_params(folder, backbone=tiny, extra_encoders=[], shots=16, llm=llm_params)
         output = dvc(folder, "repro")
-        commit(folder)
+        run(folder, "git", "commit", "-am", "Baseline")
         yield Run(folder, root / "data", llm, output)
 
 

@@ -39,6 +39,7 @@ def test_experiments_can_be_run_shown_and_applied_without_a_warning(workspace, m
     documented = re.search(r"^dvc (exp show.*?)(  #.*)?$", (ROOT / "docs/experiments.md").read_text("utf-8"), re.M)
     table = quietly(workspace, *shlex.split(documented[1]))
     assert all(column in table for column in ("fusion.accuracy", "bct.accuracy", "shots", "seed"))
+    assert "!" not in table  # which a commit without results shows, in place of the first run
     assert max(map(len, table.splitlines())) <= 120
 
 
@@ -54,12 +55,14 @@ def test_a_clone_that_pulls_has_nothing_to_rerun(workspace, tmp_path, empty_stor
 
 @pytest.mark.parametrize("way", ["--temp", "--queue"])
 def test_experiments_in_their_own_folders_share_the_store(workspace, way):
+    run(workspace, "git", "reset", "--soft", "HEAD~")  # as the first `dvc repro` left it
     arguments = ("exp", "run", way, "--name", "two", "-S", "shots=2", "extract_support")
     output = dvc(workspace, *arguments)
     if way == "--queue":
         run(workspace, "dvc", "exp", "run", "--run-all")
         output = run(workspace, "dvc", "queue", "logs", "two")
     assert "Encoded 0 image views; 24 came from the store." in output
+    assert "WARNING" not in output
 
 
 def test_photos_inside_the_workspace_stay_out_of_git(first_run, workspace):

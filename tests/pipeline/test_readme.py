@@ -49,7 +49,7 @@ def test_the_demo_gives_the_figures_on_the_first_screen_and_then_the_experiments
     assert metrics["fusion"]["accuracy"] > metrics["bct"]["accuracy"]
     assert {"class_cache", "property_cache"} < metrics["bct"].keys() & metrics["bct"]["untrained"].keys()
 
-    again, fewer, traits = run_block(clone, experiments).values()
+    again, _, fewer, traits = run_block(clone, experiments).values()
     assert stages_run(again) == set()
     assert (views_encoded(fewer), len(pd.read_parquet(clone / "artifacts/support.parquet"))) == (0, 40)
     assert traits.split()[:3] == ["label", "text", "score"]

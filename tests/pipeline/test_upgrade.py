@@ -91,7 +91,7 @@ def test_a_workspace_becomes_like_a_new_one_but_keeps_its_settings(old, release,
     assert {path.name for path in old.iterdir()} == {path.name for path in new.iterdir()}
     assert contents(new).keys() <= contents(old).keys()
     assert all((old / name).read_bytes() == (new / name).read_bytes() for name in ("dvc.yaml", "workspace.json"))
-    assert "hardlink" not in (old / ".dvc/config").read_text()
+    assert (old / ".dvc/config").read_text().removesuffix("[cache]\n") == (new / ".dvc/config").read_text()
     assert settings_in(old) == settings_in(new) | (AS_IN_FORMAT_1 if release == "0.1.0" else {}) | before
     assert "seed: 7  # mine" in (old / "params.yaml").read_text()
     commit(old)

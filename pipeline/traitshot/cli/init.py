@@ -33,7 +33,7 @@ def init(
     elif not (ecer and exists):
         of_project = project_settings(data)
         create_workspace(folder, data, of_project | parse_assignments(assignments or []))
-        print(f"Created {folder}. Run `dvc repro` there.")
+        print(f"Created {folder}. Run `dvc repro` there, then `git commit -am Baseline` to compare with it later.")
     if ecer:
         add_ecer(folder)
         print(f"Added ECER-FSL's pipeline. It trains on `ecer.data` in params.yaml: run `dvc repro {ECER}`.")

@@ -58,6 +58,7 @@ def upgrade_workspace(folder: Path) -> list[str]:
     notes = list(_upgrade_params(folder, AS_IN_FORMAT_1 if is_first else {}, leaving))
     for name in ("prompts", PLOTS):
         copy_missing(name, folder)
+    _stage_the_lock(folder / ".dvc/config")
     if is_first:
         notes += [*_reconfigure(folder), *_remove_unused_ecer(folder, written)]
     notes += upgrade_pipeline(folder, "dvc.yaml", written, leaving)
@@ -71,7 +72,7 @@ def upgrade_workspace(folder: Path) -> list[str]:
     if is_first:
         notes += tidy_copied_code(folder)
     write_record(folder)
-    return [*notes, f"Upgraded {folder.resolve()}. Read `git status` there, commit, and run `dvc repro`."]
+    return [*notes, f"Upgraded {folder.resolve()}. Read `git status` there, run `dvc repro`, and commit."]
 
 
 def _upgrade_params(folder: Path, as_before: Mapping[str, Any], leaving: list[Path]) -> Iterator[str]:
@@ -97,6 +98,12 @@ def _add_missing(own: Any, defaults: Any, instead: Mapping[str, Any], prefix: st
             yield prefix + key
         elif isinstance(own[key], Mapping) and isinstance(default, Mapping):
             yield from _add_missing(own[key], default, instead, f"{prefix}{key}.")
+
+
+def _stage_the_lock(config: Path) -> None:
+    """A queued experiment gets only what git tracks, and without `dvc.lock` it warns of every output."""
+    if config.is_file() and b"autostage" not in (text := config.read_bytes()):
+        write_file(config.resolve(), re.sub(rb"(?m)^\[core\](\r?\n)", rb"\g<0>    autostage = true\1", text))
 
 
 def _reconfigure(folder: Path) -> Iterator[str]:
