@@ -47,6 +47,8 @@ READINGS = {
     "holdout": {"learn/{a,b}": (1, "train"), "hold-out/{a,b}": (1, "test"), "figures": None},
     "other languages": {"entraînement/{a,b}": (1, "train"), "测试集/{a,b}": (1, "test")},
     "splits in longer names": {"my train/{a,b}": (1, "train"), "final_test/{a,b}": (1, "test")},
+    "any name beside a test split": {"lab/{a,b}": (1, ""), "test/{a,b}": (1, "test")},
+    "kinds in splits": {"train/{a/x,a/y,b/z}": (1, "train"), "test/{a/x,a/y,b/z}": (1, "test")},
     "doubled": {"seg_train/seg_train/{a,b}": (2, "train"), "seg_test/seg_test/{a,b}": (2, "test"), "seg_pred/x": None},
     "a dummy class": {"train/{a,b}": (1, "train"), "test/unknown": None, "val/images": None},
     "below": {"{a,b}/train": (0, "train"), "{a,b}/test": (0, "test")},
@@ -100,6 +102,8 @@ def test_a_split_in_a_name_is_no_part_of_the_label(tree, listing, pattern):
         (["{cat,dog}/{train,rest}"], ["cat dog", "rest train"]),
         (["{ann,bob,val}"], ["ann bob", "ann bob val"]),
         (["{strip,test_strip,swab}"], ["strip swab", "strip swab test_strip"]),
+        (["day1/good", "day2/bad"], ["day1 day2", "bad good"]),
+        (["{a,b,test1,test2}"], ["a b", "a b test1 test2"]),
         (["{control,test}"], ["control test"]),
     ],
 )

@@ -12,6 +12,7 @@ from traitshot.data.names import (
     is_generic,
     label_key,
     may_be_a_class,
+    split_mentioned,
     split_word,
     without_split,
 )
@@ -61,15 +62,22 @@ def candidates(top: Folder) -> tuple[list[str], bool]:
         return [f"{text}{OR}{beside}" for text in readings], False
     if not others or (has_training and top.holds_tests):
         return readings, False
-    if not inside and len(others) > 1 and all(_is_surely_held_out(f.name, split_of) for f in splits):
-        return [beside, *as_classes[1:]], "train" in split_of.values()
+    is_test = not any(map(may_be_a_class, names := [f.name for f in splits])) and "train" not in map(
+        split_of.get, names
+    )
+    if is_test and not inside and len(others) > 1 and not _is_series(names):
+        return [beside, *as_classes[1:]], False
     alike = [(f"{start}*/", child) for folder in others if folder.names & labels for child in folder.inner]
-    rivals = [_labelled(inside + alike)] * bool(alike) + (readings if has_training else [f"{readings[0]}{OR}{beside}"])
-    return [*rivals, as_classes[0]], top.holds_tests or not inside
+    if is_test and alike and len(others) == 1 and not _is_series(labels):  # the training split, under any name
+        return [_labelled(inside + alike)], False
+    rivals = [_labelled(inside + alike)] if alike else [f"{readings[0]}{OR}{beside}"] * (not has_training)
+    return [*rivals, *readings * has_training, as_classes[0]], top.holds_tests or not inside
 
 
-def _is_surely_held_out(name: str, split_of: dict[str, str]) -> bool:
-    return split_of[name] in HELD_OUT and not may_be_a_class(name)
+def _is_series(names: Collection[str]) -> bool:
+    """Whether the names differ only by a number, as `day1` and `day2` do."""
+    words = {re.sub(r"[\W\d_]", "", name.casefold()) for name in names}
+    return len(set(names)) > 1 == len(words) and words != {""}
 
 
 def _classes_in(start: str, split: Folder, splits: list[Folder]) -> Level:
@@ -93,18 +101,26 @@ def _at_each_depth(level: Level) -> Iterator[str]:
     yield _labelled(level)
     photos = sum(folder.size for _, folder in level)
     while below := [own for start, folder in level for own in _below(f"{start}*/", folder)]:
-        names = [label_key(f.name) for _, f in below if not is_generic(f.name) and not _repeats_parent(f)]
+        names = [name for _, name in {_place(folder) for _, folder in below} if name]
         uses, above = Counter(names), {label_key(folder.name) for _, folder in level}
         recurring = [name for name in names if uses[name] > 1 or name in above]
         is_wide = 2 * len(recurring) >= len(names) and 2 * sum(folder.size for _, folder in below) > photos
-        is_wrapped = any(is_generic(folder.name) and len(folder.names) > 1 for _, folder in level)
+        # One that is called `images`, alone holds splits, or is one of a numbered series is less likely a class.
+        is_wrapped = (
+            any(is_generic(folder.name) and len(folder.names) > 1 for _, folder in level)
+            or sum(folder.holds_splits for _, folder in level) == 1
+            or (_is_series(above) and not _is_series(names))
+        )
         if len(uses) > 1 and (is_wide or is_wrapped or len(above & uses.keys()) > 1):
             yield _labelled(below + [(start, folder) for start, folder in level if label_key(folder.name) in uses])
         level = below
 
 
-def _repeats_parent(folder: Folder) -> bool:
-    return posixpath.dirname(folder.path).rpartition("/")[2] == folder.name
+def _place(folder: Folder) -> tuple[tuple[str, ...], str]:
+    """The folders above this one, but for splits, and its name if that may be a label."""
+    *above, name = map(label_key, folder.path.split("/"))
+    is_label = not is_generic(name) and name != above[-1]
+    return tuple(own for own in above if not split_mentioned(own)), name * is_label
 
 
 def _below(start: str, folder: Folder) -> Iterator[tuple[str, Folder]]:

@@ -87,7 +87,8 @@ def _offer(pattern: Pattern, entries: list[Entry]) -> str:
     unlabelled = sum(not entry.label for entry in entries)
     others = {"held out": len(entries) - counts.total() - unlabelled, "unlabelled": unlabelled}
     rest = "".join(f"; {count} {kind}" for kind, count in others.items() if count)
-    return f"--pattern {shlex.quote(pattern.used)}  ({len(counts)} classes: {', '.join(shown)}{rest})"
+    classes = "1 class" if len(counts) == 1 else f"{len(counts)} classes"
+    return f"--pattern {shlex.quote(pattern.used)}  ({classes}: {', '.join(shown)}{rest})"
 
 
 def _refuse_leaks(top: Folder, entries: list[Entry], source: Source) -> None:

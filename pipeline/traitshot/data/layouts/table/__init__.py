@@ -99,7 +99,7 @@ def _rows_of(table: PhotoTable, labels: Labels, source: Source) -> list[Entry]:
         if not (path or answers) or path.lower().rstrip(":") in TOTALS:
             continue
         if len(own := frozenset(label for label, _ in answers)) > 1 and not multi_label:
-            raise _several_labels(f"{table.file}, line {line}", own)
+            raise _several_labels(f"{table.file}, line {line}", own, ' If it is one label, write it as ["a b"].')
         verdicts[path] |= {own} if own else set()
         pile = pile and posixpath.normpath((table.file.parent / pile).absolute().as_posix())
         entries += [Entry(path, label, split, "", group, pile, mark or box) for label, mark in answers or [("", None)]]
@@ -121,10 +121,10 @@ def _refuse_several_labels(entries: list[Entry], file: Path, source: Source, all
         raise _several_labels(f"{file}, at {several[0]!r}", labels[several[0]])
 
 
-def _several_labels(place: str, labels: set[str] | frozenset[str]) -> TraitshotError:
+def _several_labels(place: str, labels: set[str] | frozenset[str], hint: str = "") -> TraitshotError:
     return TraitshotError(
         f"{place}: a photo has several labels, {some(sorted(labels))}. Add --multi-label to learn each class on "
-        'its own, or give each photo one label. A label that only looks like several is written ["like, this"].'
+        f"its own, or give each photo one label.{hint}"
     )
 
 

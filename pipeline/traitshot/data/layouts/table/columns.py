@@ -104,6 +104,8 @@ class PhotoTable:
     def group_place(self) -> int | None:
         if (chosen := self._chosen("group_column")) is not None:
             return chosen
+        if len(self.header) == 2 and self.source.needs_labels and not self.source.is_folder:
+            return None  # the only other column is the labels, whatever it is called
         return next((place for place in self.places_of("group") if place != self.label_place), None)
 
     @cached_property
