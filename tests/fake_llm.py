@@ -44,13 +44,14 @@ class Request:
 class Response:
     """A reply with `content`, or under another status than 200 an error with that message."""
 
-    content: str | None = ""
+    content: str | list[dict[str, Any]] | None = ""
     finish_reason: str = "stop"
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
     delay: float = 0
     choices: int = 1
     tokens: int = 1
+    more: dict[str, str] = field(default_factory=dict)  # further fields of the choice
     details: list[Any] | None = None  # of an error, as Gemini gives them
 
 
@@ -119,6 +120,7 @@ def _payload(response: Response) -> dict[str, Any]:
         "object": "chat.completion",
         "created": 0,
         "model": "fake",
-        "choices": [{"index": 0, "message": message, "finish_reason": response.finish_reason}] * response.choices,
+        "choices": [{"index": 0, "message": message, "finish_reason": response.finish_reason} | response.more]
+        * response.choices,
         "usage": {"prompt_tokens": 1, "completion_tokens": response.tokens, "total_tokens": 1 + response.tokens},
     }

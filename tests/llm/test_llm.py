@@ -101,7 +101,41 @@ def test_a_reply_that_ran_out_of_tokens_is_paid_for_once(ask, server, response, 
     assert len(server.requests) == 1 and not any(empty_store.iterdir())
 
 
+THINKING = {"type": "thinking", "thinking": [{"type": "text", "text": '{"phrases": ["a draft"]}'}]}
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        Response(WHOLE, more={"native_finish_reason": "completed"}),
+        Response(WHOLE, "a word that nobody knows"),
+        Response([THINKING, {"type": "text", "text": WHOLE[:9]}, {"type": "text", "text": WHOLE[9:]}]),
+    ],
+)
+def test_a_whole_reply_is_kept_however_the_server_wraps_it(ask, server, response):
+    server.respond = lambda request: response
+    assert ask("cat")["text"].tolist() == ["soft fur", "long whiskers"] * 2
+    assert len(server.requests) == 2
+
+
+def test_the_token_limit_goes_by_the_name_that_the_server_asks_for(ask, server):
+    refusal = Response("Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.", status=400)
+    server.respond = lambda request: refusal if "max_tokens" in request.body else good_reply(request)
+    assert len(ask("cat", retries=0)) == 30
+    assert [request.body.get("max_completion_tokens") for request in server.requests] == [None, 2048, 2048]
+
+
+def test_the_token_limit_can_be_left_out(ask, server):
+    refusal = Response("max_tokens is not allowed", status=400)
+    server.respond = lambda request: refusal if "max_tokens" in request.body else good_reply(request)
+    with pytest.raises(TraitshotError, match="set it to null"):
+        ask("cat")
+    assert len(ask("cat", max_tokens=None)) == 30
+
+
 FAULTS = {
+    "an unknown ending in mid-list": (Response("- fur\n- long whis", "abort"), "cut off by 'abort'"),
+    "parts of no known form": (Response([{"words": WHOLE}]), "not a chat completion"),
     "429": (Response("slow down", status=429), "llm.concurrency"),
     "500": (Response("broken\nbadly", status=500), "broken"),
     "cut off unannounced": (Response(WHOLE[:-6]), "cut off"),
@@ -126,7 +160,7 @@ def test_a_lasting_fault_names_the_class_and_stops_the_rest(ask, server, fault, 
     server.respond = lambda request: response
     with pytest.raises(TraitshotError, match=f"class 'cat'.*{cause}") as error:
         ask("cat", "dog")
-    assert "\n" not in str(error.value)
+    assert "\n" not in str(error.value) and "Traceback" not in str(error.value)
     assert len(server.requests) == 3  # nothing retries underneath
     assert not any(empty_store.iterdir())
     assert capfd.readouterr().out == ""

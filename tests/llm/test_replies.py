@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from traitshot.llm.replies import UnusableReply, listed_phrases, parse_caption, parse_phrases
+from traitshot.llm.replies import UnusableReply, parse_caption, parse_phrases
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
@@ -33,6 +33,8 @@ frames = st.sampled_from(
         '<think>["a draft"]\n- no</think>\n{}',
         'Perhaps ["a draft"], but no.\n</think>\n\n{}',
         '[THINK]["a draft"][/THINK]{}',
+        'analysisMaybe {{"phrases": ["a draft"]}}.\n- no\nassistantfinal{}',
+        '<|channel|>analysis<|message|>["a draft"]<|end|><|start|>assistant<|channel|>final<|message|>{}<|return|>',
     ]
 )
 
@@ -104,6 +106,11 @@ def test_trailing_commas_are_accepted_and_texts_are_left_alone():
     assert parse_phrases('{"phrases": ["fur", "marks like ,] \\" ,}",\n],\n}', 2) == ["fur", 'marks like ,] " ,}']
 
 
+def test_the_last_answer_counts_whatever_marks_the_drafts():
+    reply = 'Maybe {"phrases": [oops]} or {"phrases": ["a draft"]}. So: {"phrases": ["fur"]} I left out ["paws"].'
+    assert parse_phrases(reply, 2) == ["fur"]
+
+
 def test_endless_nesting_is_unusable():
     with pytest.raises(UnusableReply):
         parse_phrases('{"a":' * 100_000, 2)
@@ -141,15 +148,13 @@ def test_repeats_and_extra_phrases_are_dropped():
     assert parse_phrases('["fur", "Fur", "paws", "claws"]', 2) == ["fur", "paws"]
 
 
+def test_an_echo_of_the_prompt_is_dropped():
+    assert parse_phrases('["Olive scales", "fins"]', 2, prompt='For example, "olive scales".') == ["fins"]
+
+
 @pytest.mark.parametrize(
-    ("ending", "phrases"),
-    [
-        (" ears, the Front legs, and tail. It also", ["ears", "front legs", "tail"]),
-        (" black and white stripes, including its long ma", ["black and white stripes"]),
-        (' coat, which is thick, "so" (they say), etc.', ["coat"]),
-        (" color, visual features, shape and size, and round shape.", ["round shape"]),
-        (":\n1. Colour", []),
-    ],
+    "reply", ['analysisTry ["fur"].', 'analysisTry ["fur"].assistantfinal["pa', '["fur"] No: ["pa']
 )
-def test_only_whole_items_of_the_first_sentence_count(ending, phrases):
-    assert listed_phrases(ending) == phrases
+def test_a_draft_never_stands_in_for_an_answer_that_is_missing(reply):
+    with pytest.raises(UnusableReply):
+        parse_phrases(reply, 1)

@@ -26,7 +26,7 @@ class LLMSettings(Section):
     properties: PositiveInt = 15
     entities: PositiveInt = 15
     temperature: Annotated[float, Field(ge=0)] | None = None
-    max_tokens: PositiveInt = 2048
+    max_tokens: PositiveInt | None = 2048
     concurrency: PositiveInt = 8
     timeout: PositiveFloat = 60
     retries: NonNegativeInt = 4
@@ -37,7 +37,7 @@ class TraitSettings(Section):
     selection: Literal["discriminative", "paper"] = "discriminative"
     extra_classes: bool | Literal["auto"] = "auto"
     per_class: PositiveInt = 8
-    clusters: PositiveInt | Literal["auto", "none"] = "auto"
+    clusters: PositiveInt | Literal["auto", "paper", "none"] = "auto"
     top_m: PositiveInt = 3
     phrases: PositiveInt = 5
     confusions: PositiveInt = 5

@@ -1,36 +1,23 @@
 """Asking an LLM many questions at once, and paying for each answer once."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from dataclasses import astuple
 
 from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
 from traitshot.config.settings import LLMSettings
 from traitshot.core.console import logger, progress
-from traitshot.core.errors import TraitshotError
 from traitshot.core.store import Store, key_of
-from traitshot.llm.client import Content, Endpoint
-from traitshot.llm.faults import explain, may_pass, pause
+from traitshot.llm.client import Endpoint
+from traitshot.llm.faults import failure, may_pass, pause
+from traitshot.llm.question import Question, T
 from traitshot.llm.redaction import without_login
 from traitshot.llm.replies import UnusableReply
 
-T = TypeVar("T")
-
 NOTICED_WAIT = 10
-
-
-@dataclass(frozen=True)
-class Question(Generic[T]):
-    """One request. `parse` turns the reply into an answer or raises `UnusableReply`."""
-
-    subject: str  # for errors: "the properties of class 'cat'"
-    content: Content
-    parse: Callable[[str], T]
-    local_options: Mapping[str, Any] = field(default_factory=dict)  # sent only to a `local/` model
 
 
 def ask_all(questions: Sequence[Question[T]], settings: LLMSettings, device: str = "auto") -> list[T]:
@@ -38,7 +25,9 @@ def ask_all(questions: Sequence[Question[T]], settings: LLMSettings, device: str
 
     `device` is where a `local/` model runs.
     """
-    endpoint, store = Endpoint(settings, device), Store("llm")
+    endpoint, store = Endpoint(settings), Store("llm")
+    if endpoint.is_local:
+        questions = [question.local or question for question in questions]
     keys = [_key(question, endpoint) for question in questions]
     answers: dict[str, T] = {}
     pending: dict[str, Question[T]] = {}
@@ -48,16 +37,20 @@ def ask_all(questions: Sequence[Question[T]], settings: LLMSettings, device: str
                 answers[key] = question.parse(stored.decode())
         if key not in answers:
             pending.setdefault(key, question)
-    if pending:
+    if pending and endpoint.is_local:
+        from traitshot.llm.local import answer_locally
+
+        answers |= answer_locally(pending, endpoint, store, device)
+    elif pending:
         answers |= _Run(endpoint, store).answer(pending)
     return [answers[key] for key in keys]
 
 
 def _key(question: Question[T], endpoint: Endpoint) -> str:
     # max_tokens is left out: it does not change a whole reply, and raising it must not pay for those again.
-    options = dict(question.local_options) if endpoint.is_local else None
+    sampling = astuple(question.sampling) if endpoint.is_local else None
     server = without_login(endpoint.api_base).rstrip("/")
-    return key_of(endpoint.settings.model, server, endpoint.settings.temperature, question.content, options)
+    return key_of(endpoint.model, server, endpoint.settings.temperature, question.content, sampling)
 
 
 class _Run:
@@ -70,11 +63,11 @@ class _Run:
 
     def answer(self, questions: Mapping[str, Question[T]]) -> dict[str, T]:
         answers = {}
+        self.endpoint.open()
         with (
-            self.endpoint.opened(),
             progress("Asking the LLM", len(questions), "reply") as bar,
             # Leaving the pool waits for the requests under way, so replies that are paid for get stored.
-            ThreadPoolExecutor(1 if self.endpoint.is_local else self.endpoint.settings.concurrency) as pool,
+            ThreadPoolExecutor(self.endpoint.settings.concurrency) as pool,
         ):
             try:
                 futures = {pool.submit(self._ask, key, question): key for key, question in questions.items()}
@@ -89,7 +82,7 @@ class _Run:
     def _ask(self, key: str, question: Question[T]) -> T:
         endpoint = self.endpoint
         attempts = Retrying(
-            retry=retry_if_exception(lambda error: may_pass(error, endpoint)),
+            retry=retry_if_exception(may_pass),
             stop=stop_after_attempt(endpoint.settings.retries + 1),
             wait=pause,
             sleep=self._sleep,
@@ -100,21 +93,20 @@ class _Run:
                 if self.stopped.is_set():
                     raise CancelledError
                 with attempt:
-                    options = {"attempt": attempt.retry_state.attempt_number, **question.local_options}
-                    reply = endpoint.request(question.content, options)
+                    reply = endpoint.request(question.content)
                     answer = question.parse(reply)
         except CancelledError:
             raise
         except Exception as error:
             self.stopped.set()
-            cause = explain(error, endpoint)
+            fatal = failure(question.subject, error, endpoint)
         else:
             self.store.put(key, reply.encode(errors="replace"))
             return answer
         # Raised out here so that the provider's exception, which may hold a key, is not chained to it.
-        raise TraitshotError(f"{endpoint.settings.model} failed on {question.subject}: {cause}")
+        raise fatal
 
     def _sleep(self, seconds: float) -> None:
         if seconds >= NOTICED_WAIT:
-            logger.info(f"{self.endpoint.settings.model} is busy. Trying again in {seconds:.0f} s.")
+            logger.info(f"{self.endpoint.model} is busy. Trying again in {seconds:.0f} s.")
         self.stopped.wait(seconds)

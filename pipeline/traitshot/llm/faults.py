@@ -4,8 +4,8 @@ import re
 
 from tenacity import RetryCallState, wait_exponential_jitter
 
-from traitshot.core.errors import first_line
-from traitshot.llm.client import Endpoint
+from traitshot.core.errors import TraitshotError, first_line
+from traitshot.llm.client import TOKEN_LIMIT, Endpoint
 from traitshot.llm.redaction import redact
 from traitshot.llm.replies import OutOfTokens, UnusableReply
 
@@ -25,11 +25,11 @@ ADVICE = {
 }
 
 
-def may_pass(error: BaseException, endpoint: Endpoint) -> bool:
+def may_pass(error: BaseException) -> bool:
     """Whether the same request could succeed later."""
     if isinstance(error, UnusableReply):
-        return endpoint.is_local or not isinstance(error, OutOfTokens)
-    if endpoint.is_local or _is_about_key(error) or _asked_wait(error) > LONGEST_WAIT:
+        return not isinstance(error, OutOfTokens)
+    if _is_about_key(error) or _asked_wait(error) > LONGEST_WAIT:
         return False
     return _status_of(error) in (408, 409, 429) or _status_of(error) >= 500
 
@@ -42,11 +42,12 @@ def pause(state: RetryCallState) -> float:
     return _asked_wait(error) or BACK_OFF(state)
 
 
-def explain(error: Exception, endpoint: Endpoint) -> str:
+def failure(subject: str, error: Exception, endpoint: Endpoint) -> TraitshotError:
     """The cause and what to do, in one line without credentials."""
     said = first_line(Exception(redact(str(error), endpoint.api_base)))[:300].rstrip(". ")
     if isinstance(error, UnusableReply):
-        advice = "Raise it" if isinstance(error, OutOfTokens) else "Try another llm.model, or edit the prompt"
+        remedy = "check the class's name" if endpoint.is_local else "edit the prompt"
+        advice = "Raise it" if isinstance(error, OutOfTokens) else f"Try another llm.model, or {remedy}"
     elif endpoint.is_local:
         advice = "Name a chat model on Hugging Face, or its folder, after local/"
     elif _is_about_key(error):
@@ -54,9 +55,11 @@ def explain(error: Exception, endpoint: Endpoint) -> str:
         advice = f"Set a valid key in {provider.upper()}_API_KEY, or the provider's own variables"
     elif _status_of(error) == 400 and "temperature" in said:
         advice = "Set llm.temperature to null"
+    elif _status_of(error) == 400 and TOKEN_LIMIT.search(said):
+        advice = "Lower llm.max_tokens, or set it to null"
     else:
         advice = ADVICE.get(_status_of(error), "Check llm.model (as provider/name) and llm.api_base")
-    return f"{said}. {advice}."
+    return TraitshotError(f"{endpoint.model} failed on {subject}: {said}. {advice}.")
 
 
 def _asked_wait(error: BaseException | None) -> float:

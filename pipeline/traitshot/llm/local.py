@@ -1,84 +1,83 @@
-"""A litellm provider that runs a Hugging Face chat model in this process.
+"""Answering questions in batches, with a Hugging Face chat model in this process."""
 
-Asked for JSON, a small model repeats its instructions. So its reply is started for it as a sentence that
-leads into a list. It finishes that sentence many times, and the items that it names most often are the reply.
-A question without such an opening is answered in one sentence.
-"""
-
-import json
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
-from typing import Any
 
-import litellm
-import torch
-
-from traitshot.core.store import key_of
-from traitshot.llm.chat_model import SENTENCE_ENDS, ChatModel
-from traitshot.llm.replies import listed_phrases, mentions
+from traitshot.core.console import logger, progress
+from traitshot.core.errors import TraitshotError
+from traitshot.core.store import Store
+from traitshot.encoders.runtime import choose_device
+from traitshot.llm.chat_model import ChatModel, Draw, has_ended
+from traitshot.llm.client import LOCAL, Endpoint
+from traitshot.llm.faults import failure
+from traitshot.llm.question import BETWEEN_DRAWS, Question, T
+from traitshot.llm.replies import UnusableReply
 from traitshot.llm.vision import prompt_and_photos
 
-ROUNDS = 3
-LIST_TOKENS = 16
-SENTENCE_TOKENS = 96
+DRAWS_AT_ONCE = 32  # a step reads all the weights for any number of draws, but each draw has its own attention cache
 TEMPERATURE = 0.8
-PROMPT_WORD_PENALTY = 3.0
-
-Sampler = Callable[..., list[str]]
 
 
-@contextmanager
-def serving(provider: str, device: torch.device) -> Iterator[None]:
-    """Answer `<provider>/<model>` calls within the block, and let go of the weights after it."""
-    others = litellm.custom_provider_map
-    litellm.custom_provider_map = [{"provider": provider, "custom_handler": LocalProvider(device)}, *others]
+def answer_locally(questions: Mapping[str, Question[T]], endpoint: Endpoint, store: Store, device: str) -> dict[str, T]:
+    """Each batch's replies are stored as soon as it ends. Questions with unusable ones are then asked again."""
+    name, place = endpoint.model.removeprefix(f"{LOCAL}/"), choose_device(device)
+    logger.info(f"Running {name} on this machine. Its weights are downloaded on first use.")
+    answers: dict[str, T] = {}
+    key = next(iter(questions))
     try:
-        yield
-    finally:
-        litellm.custom_provider_map = others
+        model = ChatModel(name, place)
+        with progress("Asking the LLM", len(questions), "reply") as bar:
+            for attempt in range(endpoint.settings.retries + 1):
+                faults = {}
+                for batch in _batches({key: own for key, own in questions.items() if key not in answers}):
+
+                    def advance(share: float, size: int = len(batch)) -> None:
+                        bar.update(max(0, len(answers) + int(share * size) - bar.n))
+
+                    for key, reply in _replies(model, batch, endpoint, attempt, advance).items():
+                        try:
+                            answers[key] = batch[key].parse(_whole(reply, batch[key]))
+                            store.put(key, reply.encode(errors="replace"))
+                        except UnusableReply as fault:
+                            faults[key] = fault
+                    advance(0)
+        for key in faults:
+            raise faults[key]
+    except (TraitshotError, UnusableReply, OSError, ValueError, RuntimeError, ImportError) as error:
+        raise failure(questions[key].subject, error, endpoint) from None
+    return answers
 
 
-class LocalProvider(litellm.CustomLLM):
-    """One model, one call at a time. Takes the option `attempt`, and for a list `opening`, `count` and `avoid`."""
-
-    def __init__(self, device: torch.device) -> None:
-        super().__init__()
-        self.device = device
-        self.model: ChatModel | None = None
-
-    def completion(self, *args: Any, **call: Any) -> litellm.ModelResponse:
-        model = self.model = self.model or ChatModel(call["model"], self.device)
-        messages, options = call["messages"], call["optional_params"]
-        prompt, photos = prompt_and_photos(messages[-1]["content"])
-        sample = partial(model.sentences, prompt, photos)
-        seed = int(key_of(messages, options["attempt"])[:8], 16)
-        if "opening" in options:
-            reply, whole = _voted_list(sample, prompt, options, seed), True
-        else:  # the likeliest sentence first, and others only if that one was of no use
-            temperature = options.get("temperature", 0) if options["attempt"] == 1 else TEMPERATURE
-            (reply,) = sample(length=SENTENCE_TOKENS, temperature=temperature, seed=seed)
-            whole = any(end in reply.lstrip() for end in SENTENCE_ENDS)
-        ending = "stop" if whole and len(model.tokens(reply)) <= options["max_tokens"] else "length"
-        message = {"role": "assistant", "content": reply}
-        return litellm.ModelResponse(choices=[{"message": message, "finish_reason": ending}])
+def _batches(questions: Mapping[str, Question[T]]) -> Iterator[dict[str, Question[T]]]:
+    """Questions that share their worked examples go together. One with photos goes alone."""
+    alike: dict[object, list[str]] = {}
+    for key, question in questions.items():
+        alike.setdefault(question.sampling if isinstance(question.content, str) else key, []).append(key)
+    for keys in alike.values():
+        size = max(1, DRAWS_AT_ONCE // questions[keys[0]].sampling.draws)
+        for start in range(0, len(keys), size):
+            yield {key: questions[key] for key in keys[start : start + size]}
 
 
-def _voted_list(sample: Sampler, prompt: str, options: Mapping[str, Any], seed: int) -> str:
-    count = options["count"]
-    votes: Counter[str] = Counter()
-    for number in range(ROUNDS):
-        endings = sample(
-            options["opening"],
-            draws=min(4 + count, 32),
-            length=LIST_TOKENS,
-            temperature=options.get("temperature", TEMPERATURE),
-            penalty=PROMPT_WORD_PENALTY,
-            seed=seed + number,
-        )
-        phrases = (phrase for ending in endings for phrase in listed_phrases(ending))
-        votes.update(p for p in phrases if not mentions(p, options["avoid"]) and not mentions(prompt, p))
-        if len(votes) >= count:
-            break
-    return json.dumps({"phrases": [phrase for phrase, _ in votes.most_common(count)]})
+def _replies(
+    model: ChatModel,
+    batch: Mapping[str, Question[T]],
+    endpoint: Endpoint,
+    attempt: int,
+    advance: Callable[[float], None],
+) -> dict[str, str]:
+    """The first draw of the first attempt is the likeliest reply. The others are seeded by the question."""
+    draws, given = [], endpoint.settings.temperature
+    for key, question in batch.items():
+        (prompt, photos), sampling = prompt_and_photos(question.content), question.sampling
+        for number in range(attempt * sampling.draws, (attempt + 1) * sampling.draws):
+            temperature = 0 if number == 0 else TEMPERATURE if given is None else given
+            draws.append(Draw([*sampling.examples, prompt], sampling.opening, temperature, int(key[:8], 16) + number))
+    length = min(sampling.length, endpoint.settings.max_tokens or sampling.length)
+    texts = iter(model.sentences(draws, photos, length, advance))
+    return {key: BETWEEN_DRAWS.join(next(texts) for _ in range(sampling.draws)) for key in batch}
+
+
+def _whole(reply: str, question: Question[T]) -> str:
+    if question.sampling.draws == 1 and not has_ended(reply):
+        raise UnusableReply("the reply was cut off")
+    return reply

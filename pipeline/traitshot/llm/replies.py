@@ -10,8 +10,10 @@ from traitshot.core.text import folded, tidy
 
 # Many chat templates write the opening tag themselves, so that a reply has only the closing one.
 REASONING_TAG = r"(?:think|thinking|thought|reasoning)"
-REASONING_START = re.compile(rf"[<\[◁]{REASONING_TAG}[>\]▷]", re.IGNORECASE)
-REASONING_END = re.compile(rf"[<\[◁]/{REASONING_TAG}[>\]▷]|<\|channel\|>final<\|message\|>", re.IGNORECASE)
+REASONING_START = re.compile(rf"(?i:[<\[◁]{REASONING_TAG}[>\]▷])|\A\s*analysis(?=[^\sa-z])")
+REASONING_END = re.compile(rf"(?i:[<\[◁]/{REASONING_TAG}[>\]▷])|assistant\s?final|\A\s*final(?=[^\sa-z])")
+# Without these, a reply in channels reads the same whether or not the server has stripped them.
+CHANNEL_TOKEN = re.compile(r"<\|\w+\|>")
 TEXT_OR_TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\])*"?)|,(?=\s*[\]}])')
 JSON_START = re.compile(r'[{\[]\s*"')
 LIST_ITEM = re.compile(r"^[ \t]*(?:[-*•+]|\d+[.)])[ \t]+(\S.*)", re.MULTILINE)
@@ -25,13 +27,6 @@ REFUSAL = re.compile(
     re.IGNORECASE,
 )
 UNFINISHED = re.compile(r"(?:[,;:(–—…-]|\.\.\.|\b(?:an?|the|and|or|of|with|in|on|at|to|by|for|its|is|are|has|that))\Z")
-SENTENCE_END = re.compile(r"[.:!?\n]")
-FILLER = re.compile(r"^(?:(?:and|or|including|with|such as|it has|its|their|the|an?)(?: |$))+")
-VAGUE = re.compile(  # what a trait is about, where the trait itself is missing
-    r"(?:(?:and|overall|unique|distinctive|visual|physical"
-    r"|appearance|characteristic|feature|propert(?:y|ie)|colou?r|shape|size|texture|pattern|part)s?(?: |$))+"
-)
-PHRASE = re.compile(r"(?!(?:which|that|etc)\b)[^\W\d][\w'-]*(?: [\w'-]+){0,7}")
 
 
 class UnusableReply(Exception):
@@ -48,23 +43,21 @@ class Reply(BaseModel):
     )
 
 
-def parse_phrases(reply: str, count: int, avoid: str = "") -> list[str]:
-    """Up to `count` different phrases from JSON or a plain list, less those that mention `avoid`."""
+def parse_phrases(reply: str, count: int, avoid: str = "", prompt: str = "") -> list[str]:
+    """Up to `count` different phrases from JSON or a plain list, less echoes of `prompt` and mentions of `avoid`."""
     reply = _without_reasoning(reply)
-    start = JSON_START.search(reply)
-    found = _json_value(reply[start.start() :]) if start else _list_items(reply, count)
-    try:
-        phrases = Reply.model_validate({"phrases": found} if isinstance(found, list) else found).phrases
-    except ValidationError:
-        raise UnusableReply('the reply is not {"phrases": [...]} with short texts') from None
+    lists = _json_lists(reply) if JSON_START.search(reply) else [_phrases_in(_list_items(reply, count))]
+    if not any(lists):
+        raise UnusableReply('the reply is not {"phrases": [...]} with short texts')
+    phrases = [own for own in lists if own][-1]  # those before it are drafts
     if any(REFUSAL.search(phrase) for phrase in phrases):
         raise UnusableReply("the model refused")
     kept: dict[str, str] = {}
     for phrase in phrases:
-        if any(map(str.isalpha, phrase)) and not mentions(phrase, avoid):
+        if not mentions(phrase, avoid) and not mentions(prompt, phrase):
             kept.setdefault(folded(phrase), tidy(phrase))
     if not kept:
-        raise UnusableReply("the reply has no phrase" + (f" without the name {avoid!r}" if avoid else ""))
+        raise UnusableReply("the reply has no phrase of its own" + (f" without the name {avoid!r}" if avoid else ""))
     return list(kept.values())[:count]
 
 
@@ -80,14 +73,6 @@ def parse_caption(reply: str) -> str:
     return caption
 
 
-def listed_phrases(ending: str) -> list[str]:
-    """The items in the rest of a sentence. If it has no end, the last item is cut off and left out."""
-    sentence, *rest = SENTENCE_END.split(ending.lower())
-    items = re.split("[,;]", sentence)
-    phrases = (FILLER.sub("", item.strip()) for item in (items if rest else items[:-1]))
-    return [phrase for phrase in phrases if PHRASE.fullmatch(phrase) and not VAGUE.fullmatch(phrase)]
-
-
 def mentions(text: str, name: str) -> bool:
     """Whether `name` is among the words of `text`, in the singular or the plural."""
     text, name = folded(text.replace("-", " ")), folded(name.replace("-", " "))
@@ -100,14 +85,33 @@ def mentions(text: str, name: str) -> bool:
 
 def _without_reasoning(reply: str) -> str:
     """What follows the last reasoning. If the reasoning never ends, nothing does."""
-    return REASONING_START.split(REASONING_END.split(reply)[-1])[0]
+    return REASONING_START.split(REASONING_END.split(CHANNEL_TOKEN.sub("", reply))[-1])[0]
 
 
-def _json_value(text: str) -> object:
+def _json_lists(text: str) -> list[list[str]]:
+    """The phrases of each JSON object in the text or, if none has any, of each bare list."""
+    values, end = [], 0
+    while start := JSON_START.search(text, end):
+        text = TEXT_OR_TRAILING_COMMA.sub(r"\1", text[start.start() :])
+        try:
+            value, end = json.JSONDecoder(strict=False).raw_decode(text)
+        except json.JSONDecodeError as error:
+            value, end = None, max(error.pos, 1)
+        except RecursionError:
+            value, end = None, len(text)
+        values.append(value)
+    if values[-1] is None:
+        raise UnusableReply("the reply's JSON is malformed or cut off")
+    of_objects = [_phrases_in(value) for value in values if isinstance(value, dict)]
+    return of_objects if any(of_objects) else list(map(_phrases_in, values))
+
+
+def _phrases_in(value: object) -> list[str]:
     try:
-        return json.JSONDecoder(strict=False).raw_decode(TEXT_OR_TRAILING_COMMA.sub(r"\1", text))[0]
-    except (ValueError, RecursionError):
-        raise UnusableReply("the reply's JSON is malformed or cut off") from None
+        phrases = Reply.model_validate({"phrases": value} if isinstance(value, list) else value).phrases
+    except ValidationError:
+        return []
+    return [phrase for phrase in phrases if any(map(str.isalpha, phrase))]
 
 
 def _list_items(reply: str, count: int) -> list[str]:

@@ -30,6 +30,12 @@ def shipped_rows(classes: DataFrame) -> list[Row]:
     return rows
 
 
+def builtin_phrases() -> set[str]:
+    """Every trait of the bank and of the data sets."""
+    entries = [entry for path in SHIPPED.glob("*.json") for entry in json.loads(path.read_bytes())["classes"].values()]
+    return {text for entry in entries for texts in entry.values() for text in texts} | bank_phrases()
+
+
 class Section(NamedTuple):
     """Phrases of the bank, with captions of the `kinds` of photo that they suit. Without any, they suit every photo."""
 

@@ -10,6 +10,7 @@ from traitshot.config.settings import LLMSettings
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.core.text import folded
+from traitshot.llm.client import full_name
 from traitshot.traits.rows import ENTITY, GENERAL, KINDS, PROPERTY, Row
 from traitshot.traits.sources.builtin import bank_rows, shipped_rows
 from traitshot.traits.sources.description_file import matching_keys, read_entries
@@ -37,7 +38,8 @@ def describe(
     if file:
         sources[str(file)], unused = _file_rows(file, classes)
     elif llm.model:
-        sources[llm.model] = llm_rows(classes, llm, domain, {"entities": ENTITY} if entities_only else KINDS, device)
+        kinds = {"entities": ENTITY} if entities_only else KINDS
+        sources[full_name(llm.model)] = llm_rows(classes, llm, domain, kinds, device)
     described = {row.label for rows in sources.values() for row in rows if row.weight}
     if GENERAL not in described:
         sources["traitshot's model-written set"] = shipped_rows(classes[~classes["label"].isin(described)])

@@ -7,15 +7,16 @@ from torch.nn import functional as F
 from traitshot.core.console import logger
 from traitshot.core.errors import some
 from traitshot.data.support import Support
-from traitshot.llm.asking import Question, ask_all
+from traitshot.llm.asking import ask_all
+from traitshot.llm.client import full_name
+from traitshot.llm.question import Question
 from traitshot.llm.replies import mentions
 from traitshot.traits.rows import PROPERTY, Row
 from traitshot.traits.sources.describe import table_of
-from traitshot.traits.sources.llm_traits import filled_prompt, phrase_question
+from traitshot.traits.sources.llm_traits import phrase_question
 from traitshot.traits.writing.examples import Examples
 
 PHRASES = 5
-OPENING = "Unlike the {other}, you can recognise the {name} in a picture by its distinctive"
 
 
 def difference_traits(examples: Examples, count: int) -> pd.DataFrame:
@@ -29,7 +30,7 @@ def difference_traits(examples: Examples, count: int) -> pd.DataFrame:
     parts = []
     for pair in pairs:
         traits = table_of(
-            Row(label, PROPERTY, text, f"llm:{settings.llm.model}, against {rival}")
+            Row(label, PROPERTY, text, f"llm:{full_name(settings.llm.model)}, against {rival}")
             for label, rival in (pair, pair[::-1])
             for text in replies[label, rival]
             if not mentions(text, examples.name_of(rival))  # a text encoder reads "unlike a wolf" as "a wolf"
@@ -62,7 +63,5 @@ def confused_pairs(support: Support, count: int) -> list[tuple[int, int]]:
 
 
 def _question(examples: Examples, label: str, rival: str) -> Question[list[str]]:
-    names = {"name": examples.name_of(label), "other": examples.name_of(rival)}
-    prompt = filled_prompt("differences", **names, domain=examples.domain, count=PHRASES)
-    subject = f"what tells class {label!r} from {rival!r}"
-    return phrase_question(subject, prompt, PHRASES, names["name"], OPENING.format(**names))
+    subject, name, other = f"what tells class {label!r} from {rival!r}", *map(examples.name_of, (label, rival))
+    return phrase_question(subject, "differences", PHRASES, name=name, other=other, domain=examples.domain)

@@ -9,15 +9,13 @@ from traitshot.core.errors import some
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS
 from traitshot.encoders.extraction import Reader
 from traitshot.llm.asking import ask_all
-from traitshot.llm.client import Endpoint
-from traitshot.llm.vision import photo_message
+from traitshot.llm.client import BEST_LOCAL_VISION, LOCAL, Endpoint
 from traitshot.traits.rows import FROM_PHOTO, PROPERTY, Row
 from traitshot.traits.sources.describe import table_of
-from traitshot.traits.sources.llm_traits import filled_prompt, phrase_question
+from traitshot.traits.sources.llm_traits import phrase_question
 from traitshot.traits.writing.examples import Examples
 
 PHOTOS_SHOWN = 3
-OPENING = "In these photos, you can recognise the {} by its distinctive"
 
 
 def photo_traits(examples: Examples, read: Reader, model: str) -> pd.DataFrame:
@@ -26,17 +24,16 @@ def photo_traits(examples: Examples, read: Reader, model: str) -> pd.DataFrame:
     It sees at most half of a class's photos. The traits of a class with one photo are kept without a score.
     """
     settings, photos = examples.settings, examples.photos
-    llm = settings.llm.model_copy(update={"model": model})
+    llm = settings.llm.model_copy(update={"model": BEST_LOCAL_VISION if model == LOCAL else model})
     by_class = photos.groupby("label")["path"]
     is_shown = by_class.cumcount() < (by_class.transform("size") // 2).clip(1, PHOTOS_SHOWN)
     logger.info(_notice(Endpoint(llm), int(is_shown.sum())))
 
     questions, sources = [], {}
     for label, shown in photos[is_shown].groupby("label"):
-        name = examples.name_of(str(label))
-        prompt = filled_prompt("photos", name=name, domain=examples.domain, count=llm.properties)
-        message, subject = photo_message(prompt, map(read, shown["path"])), f"the photos of class {label!r}"
-        questions.append(phrase_question(subject, message, llm.properties, name, OPENING.format(name)))
+        name, files = examples.name_of(str(label)), list(map(read, shown["path"]))
+        subject = f"the photos of class {label!r}"
+        questions.append(phrase_question(subject, "photos", llm.properties, files, name=name, domain=examples.domain))
         sources[str(label)] = " ".join(FROM_PHOTO + shown["picture"].str[:PIXEL_HASH_DIGITS])
     replies = zip(sources.items(), ask_all(questions, llm, settings.device), strict=True)
     traits = table_of(Row(label, PROPERTY, text, source) for (label, source), phrases in replies for text in phrases)
@@ -52,7 +49,7 @@ def photo_traits(examples: Examples, read: Reader, model: str) -> pd.DataFrame:
 
 
 def _notice(endpoint: Endpoint, count: int) -> str:
-    model = endpoint.settings.model
+    model = endpoint.model
     if endpoint.is_local:
         return f"Showing {count} training photos to {model}. They are not sent anywhere."
     server = f" at {urlsplit(endpoint.api_base).hostname}" if endpoint.api_base else ""

@@ -12,7 +12,8 @@ from traitshot.core.resources import prompt_file
 from traitshot.core.text import tidy
 from traitshot.data.layouts.table import COLUMNS
 from traitshot.data.tables import read_table
-from traitshot.llm.asking import Question, ask_all
+from traitshot.llm.asking import ask_all
+from traitshot.llm.question import Question
 from traitshot.llm.replies import parse_caption
 from traitshot.llm.vision import photo_message
 
