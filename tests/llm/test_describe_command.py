@@ -65,6 +65,11 @@ def test_the_photos_choose_from_the_bank_and_fit_reads_the_table(describe, stone
     assert f"{len(traits)} properties from" in cli("fit", stones, "-o", tmp_path / "model", *options).err
 
 
+def test_a_class_with_too_few_photos_gets_a_row_to_fill(describe, stones):
+    traits, _ = describe(stones, "--shots", "2")
+    assert traits["label"].tolist() == sorted(FOLDERS.values()) and traits[["text", "score"]].isna().all(axis=None)
+
+
 def test_an_existing_table_is_replaced_only_by_force(describe, stones, tmp_path):
     (tmp_path / "traits.csv").write_text(edited := "label,text,score,weight,kind,source\nruby,mine,,pin,,\n")
     with pytest.raises(SystemExit, match="--force"):

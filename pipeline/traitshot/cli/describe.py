@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from traitshot.cli.options import Assignments, Backbone, Force, reads_data, settings_from
-from traitshot.core.errors import TraitshotError
+from traitshot.core.errors import TraitshotError, some
 from traitshot.core.outputs import require_output
 from traitshot.core.text import printable
 
-EXAMPLE = "traitshot describe photos/ -o traits.csv --llm openai/gpt-4o"
+EXAMPLE = "traitshot describe photos/ -o traits.csv --llm local"
 
 CLASSES_SHOWN = 12
 TRAITS_SHOWN = 3
@@ -20,7 +20,9 @@ TRAITS_SHOWN = 3
 def describe(
     data: Annotated[list[Path], Argument(help="Labelled photos, as folders or tables.")],
     output: Annotated[Path, Option("-o", "--output", help="The table to write, such as traits.csv.")],
-    llm: Annotated[str | None, Option(help="A litellm model to ask for traits. It sees only the class names.")] = None,
+    llm: Annotated[
+        str | None, Option(help="A litellm model to ask for traits, or local for one on this machine.")
+    ] = None,
     pairs: Annotated[int, Option(min=0, help="How many confused pairs of classes the LLM is asked about.")] = 10,
     vision_model: Annotated[
         str | None, Option(help="A model that writes traits from photos. Up to 3 per class are sent to it.")
@@ -50,8 +52,12 @@ def describe(
 
     traits = write_traits(index.images, read, settings, pairs=pairs, vision_model=vision_model)
     write_table(traits, output)
-    best = traits.groupby("label")["text"].agg(lambda texts: "; ".join(texts.head(TRAITS_SHOWN)))
+    written, bare = traits[traits["text"] != ""], traits.loc[traits["text"] == "", "label"]
+    best = written.groupby("label")["text"].agg(lambda texts: "; ".join(texts.head(TRAITS_SHOWN)))
     for label, texts in best.head(CLASSES_SHOWN).items():
         print(printable(f"{label}: {texts}"))
-    print(f"Wrote {len(traits)} traits of {len(best)} classes to {output}.")
+    print(f"Wrote {len(written)} traits of {len(best)} classes to {output}.")
+    if len(bare):
+        print(printable(f"The photos bear out no built-in phrase for {some(bare)}, so those rows are empty."))
+        print("Write what each class looks like, label more photos, or ask a model with --llm local.")
     print(f"Edit it, then use it with: traitshot fit ... --descriptions {output}")

@@ -16,6 +16,8 @@ from traitshot.traits.texts import TextEmbeddings
 
 LIKELY_KIND = 0.3  # of the likeliest kind's probability
 KIND_GAP, ANY_KIND_GAP = 4.0, 2.0  # in logits, behind the likeliest phrase of the section
+SEEN_AMONG = 20  # a photo shows the phrases that the backbone ranks this high in the whole bank
+FEWEST_PHOTOS, BY_CHANCE, LOWEST_SCORE = 4, 0.005, 0.2
 
 
 class Offer(NamedTuple):
@@ -70,18 +72,37 @@ def offer(
 def bank_traits(
     descriptions: pd.DataFrame, embeddings: Embeddings, support: Support, classes: pd.DataFrame, count: int
 ) -> pd.DataFrame:
-    """Rows, with a `score`, that give each class without properties the best general traits that it shows."""
+    """Rows, with a `score`, that give each class without properties the best general traits that it bears out."""
     offered = offer(descriptions, embeddings, support, classes)
     scores = class_scores(offered.phrases["text"], embeddings, support, classes) * (offered.weights > 0) * ~offered.own
+    if embeddings:
+        scores *= _borne_out(offered.phrases["text"], _general_traits(descriptions)["text"], embeddings, support)
     best = scores.topk(min(count, scores.shape[1]))
     texts, sources = offered.phrases["text"].tolist(), offered.phrases["source"].tolist()
     rows = [
         (*Row(label, PROPERTY, texts[column], sources[column]), round(score, 3))
         for label, columns, values in zip(classes["label"], best.indices.tolist(), best.values.tolist(), strict=True)
         for column, score in zip(columns, values, strict=True)
-        if score > 0
+        if score >= LOWEST_SCORE
     ]
     return pd.DataFrame(rows, columns=[*Row._fields, "score"])
+
+
+def _borne_out(texts: pd.Series, bank: pd.Series, embeddings: Embeddings, support: Support) -> Tensor:
+    """(classes, texts): whether half of the class's photos show the phrase, and too many for chance by Fisher's test.
+
+    Of hundreds of phrases, some score highly on a few photos by luck, and some that no photo shows score highly on
+    any number. Related photos count as one.
+    """
+    from scipy.stats import hypergeom
+
+    feature, reader = next(iter(embeddings.items()))
+    photos, sizes = support.features[feature][:, 0].float(), support.group_counts[:, None]
+    bar = (photos @ reader.of_any(bank).T).topk(min(SEEN_AMONG + 1, len(bank))).values[:, -1:]
+    seen = (photos @ reader.of_any(texts).T > bar) * support.shares[:, None]
+    showing = (support.class_means(seen) * support.counts[:, None]).round()
+    chances = torch.tensor(hypergeom.sf(showing - 1, sizes.sum(), showing.sum(0), sizes))
+    return (sizes >= FEWEST_PHOTOS) & (2 * showing >= sizes) & (chances <= BY_CHANCE)
 
 
 def _own_properties(descriptions: pd.DataFrame, classes: pd.DataFrame) -> tuple[pd.DataFrame, Tensor]:

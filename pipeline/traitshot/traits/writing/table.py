@@ -23,7 +23,7 @@ def write_traits(
 ) -> pd.DataFrame:
     """Traits for the classes of an index, the best of each class first. No photo that a run may test on has a say.
 
-    pairs: how many confused pairs of classes an LLM is asked about.
+    A class for which nothing is found gets a row without a text. An LLM is asked about so many confused `pairs`.
     """
     photos = support_set(images, settings.shots, settings.seed)
     classes = classes_of(photos["label"], settings)
@@ -42,4 +42,6 @@ def write_traits(
         traits = pd.concat(
             [traits, bank_traits(known, embeddings, examples.support, classes, settings.traits.per_class)]
         )
+    bare = classes.loc[~classes["label"].isin(traits["label"]), ["label"]]
+    traits = pd.concat([traits, bare.assign(text="", weight=1.0, kind=PROPERTY, source="")])
     return traits.sort_values(["label", "kind", "score"], ascending=[True, False, False], ignore_index=True)[COLUMNS]
