@@ -59,7 +59,7 @@ stages:
 
   cluster:
     cmd: python -m stages.cluster
-    params: [traits.clusters]
+    params: [traits.clusters, traits.top_m]
     deps: [artifacts/fingerprints/cluster.json, artifacts/classes.parquet, artifacts/descriptions.parquet,
            artifacts/text_embeddings.parquet]
     outs: [artifacts/clusters.parquet, artifacts/cluster_map.parquet]
@@ -105,7 +105,8 @@ stages:
            artifacts/support.parquet, artifacts/support_features, artifacts/classes.parquet,
            artifacts/descriptions.parquet, artifacts/text_embeddings.parquet, artifacts/clusters.parquet,
            artifacts/entities.parquet, prompts/templates]
-    outs: [artifacts/properties.parquet, artifacts/confusions.parquet, artifacts/property_embeddings.parquet]
+    outs: [artifacts/properties.parquet, artifacts/cluster_scores.parquet, artifacts/confusions.parquet,
+           artifacts/property_embeddings.parquet]
 
   train_mpg:
     cmd: python -m stages.train_mpg
@@ -179,7 +180,8 @@ stages:
            artifacts/predictions.parquet, artifacts/suspects.parquet, artifacts/skipped.parquet,
            artifacts/queries.parquet, artifacts/support.parquet, artifacts/classes.parquet,
            artifacts/descriptions.parquet, artifacts/clusters.parquet, artifacts/cluster_map.parquet,
-           artifacts/properties.parquet, artifacts/entities.parquet, artifacts/mpg_loss.json, artifacts/cache_loss.json]
+           artifacts/cluster_scores.parquet, artifacts/properties.parquet, artifacts/entities.parquet,
+           artifacts/mpg_loss.json, artifacts/cache_loss.json]
     outs: [artifacts/report.html]
 
   # Every listed method at each of sweep.shots and sweep.seeds

@@ -21,7 +21,7 @@ from traitshot.methods.task import Task
 from traitshot.model.fitting import fit_head, task_of
 from traitshot.model.wording import judge_words
 from traitshot.traits.preparing import prepare_traits
-from traitshot.traits.properties import select_properties
+from traitshot.traits.properties import choose_by_cosine
 from traitshot.traits.rows import own_traits
 from traitshot.traits.scoring import class_scores
 from traitshot.traits.sources.ablation import descriptions_for, shuffled
@@ -70,7 +70,7 @@ def judging(traits: Traits, support: Support, names: str) -> Iterator[Figure]:
     yield f"AUROC against other classes' phrases, {names}", _share(torch.tensor(areas))
     if names == "names":
         means = support.class_means(support.features["embedding"][:, 0])
-        paper = select_properties(traits.clusters, traits.embeddings["embedding"], classes, means, FIRST, FIRST)
+        paper, _ = choose_by_cosine(traits.clusters, traits.embeddings["embedding"], classes, means, FIRST, FIRST)
         found = paper.groupby("label").head(FIRST).merge(pool, on=["label", "text"])
         yield f"first {FIRST} written for the class, Eq. 4", 100 * len(found) / FIRST / len(classes)
 

@@ -8,7 +8,7 @@ from traitshot.traits.clusters import cluster_map, cluster_properties
 
 def cluster(settings: Settings) -> None:
     embeddings = read_embeddings()
-    clusters = cluster_properties(read("descriptions"), embeddings, len(read("classes")), settings.traits.clusters)
+    clusters = cluster_properties(read("descriptions"), embeddings, len(read("classes")), settings.traits)
     write("clusters", clusters)
     write("cluster_map", cluster_map(clusters, embeddings))
 

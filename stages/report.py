@@ -10,7 +10,8 @@ from traitshot.evaluation.saved_model import Evaluation
 from traitshot.model.model import Model
 from traitshot.report.page import Extras, report_page
 
-TABLES = ("support", "suspects", "skipped", "descriptions", "entities", "clusters", "properties", "cluster_map")
+TABLES: tuple[str, ...] = ("support", "suspects", "skipped", "descriptions", "entities", "properties")
+TABLES += ("clusters", "cluster_scores", "cluster_map")
 CURVES = {"Multi-Property Generator": "mpg_loss", "Caches": "cache_loss"}
 
 

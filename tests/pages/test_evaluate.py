@@ -111,7 +111,7 @@ def test_the_report_judges_the_lead_and_finds_every_phrase(inputs, page, tmp_pat
     model.manifest.classes[0].traits = [Trait(text=f"<b>trait {n}", score=0.5 - n / 10) for n in range(9)]
     model.manifest.words = WordsVerdict(weight=0.25, contradicted=[BLUE])
     answers = pd.DataFrame({"gda": GREEN, "fusion": evaluation.predictions["predicted"]})
-    clusters = pd.DataFrame({"cluster": [0] * 9 + [1], "text": [f"phrase {n}" for n in range(10)]})
+    clusters = pd.DataFrame({"cluster": [0] * 9 + [1], "name": "a name", "text": [f"phrase {n}" for n in range(10)]})
     extras = Extras(answers, clusters=clusters, descriptions=pd.DataFrame({"label": [BLUE], "text": ["unused words"]}))
     (file := tmp_path / "report.html").write_text(report_page(model, evaluation, read, "x", extras), encoding="utf-8")
     page.goto(file.as_uri())
@@ -143,11 +143,17 @@ def crowded(inputs, page, tmp_path):
     rows = [photo | {"label": labels[a], "predicted": labels[b], "confidence": 0.5} for a, b in pairs]
     table, points = pd.DataFrame(rows), np.random.default_rng(0).random((2, 200))
     phrases = pd.DataFrame({"cluster": np.arange(200) % 20, "text": [f"a long phrase, number {n}" for n in range(200)]})
+    phrases["name"] = "sleeves, long-sleeved, buttoned"
+    scores = pd.DataFrame(
+        [(label, n, n / 20) for label in labels for n in range(20)], columns=["label", "cluster", "score"]
+    )
     extras = Extras(
         table[["predicted", "label"]].set_axis(["my_package.methods:a_method_of_my_own_making", "gda"], axis=1),
         support=table.head(1),
         suspects=table.head(230)[["path", "label"]].assign(looks_like=labels[1]),
         clusters=phrases,
+        cluster_scores=scores,
+        properties=scores.query("cluster > 16").assign(rank=1),
         cluster_map=phrases.assign(x=points[0], y=points[1]),
     )
     (file := tmp_path / "report.html").write_text(report_page(model, Evaluation.of(table), read, "x", extras), "utf-8")
@@ -169,5 +175,6 @@ def test_a_list_says_how_long_it_is_and_a_doubted_trait_how_much_it_counts(crowd
         "This page holds the first 48 of 60 photos.",
         "This page holds the first 200 of 230 photos.",
     ]
+    assert crowded.locator(".heat tbody tr").last.locator("td.chosen").all_inner_texts() == ["0.95"] * 20
     assert "These are 5 of 29 pairs." in crowded.inner_text("body")
     assert crowded.locator("#classes li small").all_inner_texts()[:2] == ["counts 30%", "does not count"]

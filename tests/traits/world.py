@@ -5,6 +5,7 @@ import torch
 from torch.nn import functional as F
 
 from traitshot.config.reading import make_settings
+from traitshot.config.settings import TraitSettings
 from traitshot.data.support import Support
 from traitshot.methods.task import Task
 from traitshot.traits.clusters import cluster_properties
@@ -46,7 +47,7 @@ def task(counts, words=PARTS, more=(), **settings):
     vectors = AXES | dict.fromkeys(name_captions(CLASSES)["caption"], torch.eye(64)[-1])
     reader = TextEmbeddings(list(vectors), torch.stack(list(vectors.values())))
     entities = select_entities(table, None, CLASSES, 1)
-    clusters = cluster_properties(table, reader, len(PARTS), "none")
+    clusters = cluster_properties(table, reader, len(PARTS), TraitSettings(clusters="none"))
     traits = Traits(CLASSES, table, dict.fromkeys(FEATURES, reader), clusters, entities)
     return Task(photos(counts), class_texts(traits), make_settings(settings), traits)
 

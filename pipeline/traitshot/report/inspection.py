@@ -4,28 +4,25 @@ from difflib import get_close_matches
 from pathlib import Path
 
 import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from traitshot.core.errors import TraitshotError, some
-from traitshot.core.text import folded, printable, tidy
-from traitshot.report.tables import VIEWS, descriptions
+from traitshot.core.text import folded
+from traitshot.report.tables import VIEWS, ClusterMatrix, Read, descriptions
 from traitshot.traits.rows import GENERAL
 
 TRAITS = "traits"
-ROWS_SHOWN = 500
-ITEMS_SHOWN = 8
-WIDEST_LABEL = 22
 
 
-def inspected(name: str, artifacts: Path, wanted_class: str | None) -> pd.DataFrame:
+def reader(artifacts: Path) -> Read:
     def read(table: str) -> pd.DataFrame:
         if not (path := artifacts / f"{table}.parquet").is_file():
             raise TraitshotError(f"There is no {path}. Run `dvc repro` first, or give --artifacts.")
         return pd.read_parquet(path)
 
+    return read
+
+
+def inspected(name: str, read: Read, wanted_class: str | None) -> pd.DataFrame:
     if (view := VIEWS.get(name.lower())) is None:
         raise TraitshotError(f"There is no table {name!r}. Choose one of {some([TRAITS, *VIEWS], len(VIEWS) + 1)}.")
     table = view.make(read)
@@ -36,6 +33,13 @@ def inspected(name: str, artifacts: Path, wanted_class: str | None) -> pd.DataFr
     owners = table[view.owner].explode()
     rows = table[owners.isin(_labels_called(wanted_class, read("classes"))).groupby(level=0, sort=False).any()]
     return table[table["label"] == GENERAL] if rows.empty and view.make is descriptions else rows
+
+
+def cluster_matrix(read: Read, wanted_class: str | None) -> ClusterMatrix:
+    if (scores := read("cluster_scores")).empty:
+        raise TraitshotError("No class chose clusters in this run, because its backbone reads no text.")
+    matrix = ClusterMatrix.of(scores, read("clusters"), read("properties"))
+    return matrix if wanted_class is None else matrix.only(_labels_called(wanted_class, read("classes")))
 
 
 def model_traits(folder: Path, wanted_class: str | None) -> pd.DataFrame:
@@ -55,21 +59,6 @@ def flat(table: pd.DataFrame) -> pd.DataFrame:
     return table.map(lambda cell: "; ".join(cell) if isinstance(cell, list) else cell).astype(table.dtypes.to_dict())
 
 
-def show(table: pd.DataFrame) -> None:
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for column in table:
-        if pd.api.types.is_numeric_dtype(table[column]):
-            grid.add_column(str(column), justify="right", no_wrap=True)
-        else:
-            grid.add_column(str(column), overflow="fold", max_width=WIDEST_LABEL if column == "label" else None)
-    for row in table.head(ROWS_SHOWN).itertuples(index=False):
-        grid.add_row(*(Text(printable(tidy(_cell(value)))) for value in row))
-    console = Console()
-    console.print(grid if len(table) else "No rows.")
-    if len(table) > ROWS_SHOWN:
-        console.print(f"The first {ROWS_SHOWN} of {len(table)} rows. Use --class, or --csv for them all.", style="dim")
-
-
 def _labels_called(wanted: str, classes: pd.DataFrame) -> list[str]:
     if wanted in (labels := classes["label"].tolist()):
         return [wanted]
@@ -77,11 +66,3 @@ def _labels_called(wanted: str, classes: pd.DataFrame) -> list[str]:
     if not matches.any():
         raise TraitshotError(f"There is no class {wanted!r}. Try {some(get_close_matches(wanted, labels) or labels)}.")
     return classes.loc[matches, "label"].tolist()
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, list):
-        return "; ".join(value[:ITEMS_SHOWN]) + (f"; {len(value) - ITEMS_SHOWN} more" if value[ITEMS_SHOWN:] else "")
-    if value is pd.NA or value != value:
-        return ""
-    return f"{value:.3f}" if isinstance(value, float) else str(value)

@@ -18,6 +18,7 @@ from traitshot.report import plots, tables
 from traitshot.report.html import data_url, readable_names, render
 
 CLASSES_IN_MATRIX = 24
+CLASSES_IN_HEAT_MAP = 20
 PAIRS_SHOWN = 5
 PHOTOS_OF_A_PAIR = 48
 PHOTOS_OF_A_LIST = 200
@@ -43,6 +44,7 @@ class Extras:
     entities: pd.DataFrame | None = None
     clusters: pd.DataFrame | None = None
     properties: pd.DataFrame | None = None
+    cluster_scores: pd.DataFrame | None = None
     cluster_map: pd.DataFrame | None = None
     curves: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     settings: Settings | None = None
@@ -85,10 +87,18 @@ def report_page(
         suspects=suspects,
         extras=extras,
         clusters=[] if extras.clusters is None else tables.cluster_rows(extras.clusters, extras.properties),
+        heat_map=_heat_map(extras),
         cluster_maps=[] if extras.cluster_map is None else _cluster_maps(extras.cluster_map),
         curves=[data_url("svg+xml", plots.training_curve(*curve)) for curve in extras.curves.items()],
         settings=_shareable(model, extras.settings),
     )
+
+
+def _heat_map(extras: Extras) -> tables.ClusterMatrix | None:
+    if extras.cluster_scores is None or extras.clusters is None or extras.properties is None:
+        return None
+    matrix = tables.ClusterMatrix.of(extras.cluster_scores, extras.clusters, extras.properties)
+    return matrix.only(matrix.values.index[:CLASSES_IN_HEAT_MAP], chosen=True)
 
 
 def _cluster_maps(points: pd.DataFrame) -> list[str]:

@@ -11,18 +11,18 @@ from matplotlib.ticker import MaxNLocator
 from traitshot.report.drawing import ACCENT, styled, wrapped
 
 LABELS_ON_MAP = 30
-LABEL_INCHES = np.array([2.2, 0.3])
+LABEL_INCHES = np.array([1.7, 0.25])
 
 
 def cluster_map(points: pd.DataFrame, inches: tuple[float, float]) -> bytes:
-    """points: `cluster`, `text`, `x` and `y`, each cluster's most central first. Labels never overlap."""
+    """points: `cluster`, its `name`, `x` and `y`. Labels never overlap."""
     with styled():
         axes = Figure(inches).add_subplot()
         wide, high = LABEL_INCHES / inches
         places = (points[["x", "y"]] - points[["x", "y"]].min()) / np.ptp(points[["x", "y"]].to_numpy(), 0).clip(1e-9)
         axes.scatter(places["x"], places["y"], 18, colormaps["tab20"](points["cluster"] * 7 % 20), linewidths=0)
         middles, labelled = places.groupby(points["cluster"]).median(), list[tuple[float, float]]()
-        for cluster, text in points.groupby("cluster")["text"].first().items():
+        for cluster, text in points.groupby("cluster")["name"].first().items():
             x, y = middles.loc[cluster]
             x = np.clip(x, wide / 2, 1 - wide / 2)
             if len(labelled) < LABELS_ON_MAP and all(abs(x - a) > wide or abs(y - b) > high for a, b in labelled):

@@ -17,9 +17,9 @@ def select_entities(
         descriptions, embeddings = descriptions[:0], TextEmbeddings([], torch.empty(0, 1))
     entities = with_captions(descriptions[descriptions["kind"] == "entity"], classes)
     anchors = map(entity_anchor, entities["label"].map(classes.set_index("label")["name"]))
-    scores = (embeddings.of(entities["text"]) * embeddings.of(anchors)).sum(1)
-    table = entities.assign(score=scores.double().numpy().round(4))
-    table = table.sort_values(["label", "score", "text"], ascending=[True, False, True], ignore_index=True)
+    cosines = (embeddings.of(entities["text"]) * embeddings.of(anchors)).sum(1)
+    table = entities.assign(cosine=cosines.double().numpy().round(4))
+    table = table.sort_values(["label", "cosine", "text"], ascending=[True, False, True], ignore_index=True)
     rank = table.groupby("label").cumcount() + 1
     table = table.assign(rank=rank, selected=rank <= top_k)
-    return table[["label", "rank", "text", "score", "selected", "source", "caption"]]
+    return table[["label", "rank", "text", "cosine", "selected", "source", "caption"]]

@@ -25,7 +25,7 @@ def prepare_traits(classes: pd.DataFrame, descriptions: pd.DataFrame, settings: 
         descriptions = descriptions[descriptions["label"] != GENERAL].reset_index(drop=True)
     embeddings = embed_words(classes, descriptions, settings, bank)
     backbone = embeddings.get("embedding")
-    clusters = cluster_properties(descriptions, backbone, len(classes), settings.traits.clusters)
+    clusters = cluster_properties(descriptions, backbone, len(classes), settings.traits)
     entities = select_entities(descriptions, backbone, classes, settings.traits.top_k)
     return Traits(classes, descriptions, embeddings, clusters, entities)
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -15,69 +16,77 @@ from traitshot.traits.scoring import class_scores
 from traitshot.traits.summary import Traits
 from traitshot.traits.texts import TextEmbeddings, name_vectors, with_captions
 
-COLUMNS = ["label", "rank", "cluster", "cluster_score", "text", "score", "source"]
 PINNED_MERIT = 1000.0
 
 
 class Selection(NamedTuple):
-    """What the photos chose: the two tables, and the embeddings of the properties' captions."""
+    """What the photos chose: the tables, and the embeddings of the properties' captions."""
 
     properties: pd.DataFrame
     confusions: pd.DataFrame
     captions: TextEmbeddings
+    cluster_scores: pd.DataFrame | None = None  # for reading only
+
+
+class Choice(NamedTuple):
+    """Each class's phrases from its top-M clusters, and a row for every class and cluster with what ranked them.
+
+    That is a `score`, or under the paper's selection a `cosine`. `rank` counts from 1, and pairs with a token.
+    """
+
+    properties: pd.DataFrame
+    clusters: pd.DataFrame
 
 
 def select(support: Support, traits: Traits, backbone: Encoder, settings: TraitSettings) -> Selection:
     classes, means = traits.classes, support.class_means(support.features["embedding"][:, 0])
-    properties = dominant_properties(support, traits, settings)
+    properties, by_cluster = choose(support, traits, settings)
     names = name_vectors(classes, traits.embeddings["embedding"])
     confusions = confusion_classes(classes, means, names, settings.confusions)
-    return Selection(properties, confusions, TextEmbeddings.encode(properties["caption"], backbone))
+    return Selection(properties, confusions, TextEmbeddings.encode(properties["caption"], backbone), by_cluster)
 
 
 def dominant_properties(support: Support, traits: Traits, settings: TraitSettings) -> pd.DataFrame:
-    """Each class's phrases under `traits.selection`. `rank` counts from 1, and pairs them with a property token."""
+    return choose(support, traits, settings).properties
+
+
+def choose(support: Support, traits: Traits, settings: TraitSettings) -> Choice:
+    """By `traits.selection`, and with the backbone alone."""
     if "embedding" not in traits.embeddings:
         raise TraitshotError("The backbone reads no text, so it cannot select properties. Choose a CLIP backbone.")
     classes, embeddings = traits.classes, traits.embeddings["embedding"]
     if settings.selection == "paper":
         means = support.class_means(support.features["embedding"][:, 0])
-        return select_properties(traits.clusters, embeddings, classes, means, settings.top_m, settings.phrases)
+        return choose_by_cosine(traits.clusters, embeddings, classes, means, settings.top_m, settings.phrases)
     offered = offer(traits.descriptions, {"embedding": embeddings}, support, classes)
     scores = class_scores(offered.phrases["text"], {"embedding": embeddings}, support, classes)
-    return discriminative_properties(traits.clusters, offered, scores, classes, settings.top_m, settings.phrases)
+    return choose_by_score(traits.clusters, offered, scores, classes, settings.top_m, settings.phrases)
 
 
-def discriminative_properties(
+def choose_by_score(
     clusters: pd.DataFrame, offered: Offer, scores: Tensor, classes: pd.DataFrame, top_m: int, phrases: int
-) -> pd.DataFrame:
-    """The top-M clusters of the phrases on offer to each class, by their (classes, phrases) `scores`."""
+) -> Choice:
+    """The top-M of the clusters that hold phrases on offer to a class, and from each the best of those phrases.
+
+    scores: (classes, phrases). A cluster scores the mean of the phrases that the class would keep from it or, if it
+    offers the class none, of all its phrases. The user's weights and pins overrule the scores.
+    """
     pool = offered.phrases.merge(clusters.drop_duplicates("text")[["text", "cluster"]], "left")
-    texts, sources, cluster_of = (pool[column].tolist() for column in ("text", "source", "cluster"))
+    cluster_of, _ = pd.factorize(pool["cluster"], sort=True, use_na_sentinel=False)
+    by_cluster = cluster_scores(scores, torch.tensor(cluster_of))
     merits = (scores * offered.weights + PINNED_MERIT * offered.pinned).where(offered.weights > 0, -torch.inf)
-    rows = []
-    for label, own_merits, own in zip(classes["label"], merits, scores, strict=True):
-        count = max(int((own_merits > 0).sum()), min(top_m, int(own_merits.isfinite().sum())))
-        if not count:
+    kept = []
+    for number, (label, own) in enumerate(zip(classes["label"], merits.numpy(), strict=True)):
+        groups: dict[int, list[int]] = {}
+        for row in (-own).argsort(kind="stable")[: np.isfinite(own).sum()]:
+            group = groups.setdefault(cluster_of[row], [])
+            if not group or (own[row] > 0 and len(group) < phrases):
+                group.append(row)
+        if not groups:
             raise TraitshotError(f"Every trait that class {label!r} could have is banned. Give it one of its own.")
-        best_first = own_merits.argsort(descending=True, stable=True)[:count].tolist()
-        for rank, group in enumerate(_groups(best_first, cluster_of, top_m, phrases), 1):
-            choice = (label, rank, cluster_of[group[0]], float(own[group].mean()))
-            rows += [(*choice, texts[row], float(own[row]), sources[row]) for row in group]
-    return with_captions(pd.DataFrame(rows, columns=COLUMNS).round(4), classes)
-
-
-def _groups(best_first: list[int], cluster_of: list[int], count: int, size: int) -> list[list[int]]:
-    """The first rows of the first clusters. With too few clusters the largest is halved, so that tokens differ."""
-    members: dict[int, list[int]] = {}
-    for row in best_first:
-        members.setdefault(cluster_of[row], []).append(row)
-    groups = list(members.values())[:count]
-    while len(groups) < min(count, len(best_first)):
-        largest = max(groups, key=len)
-        groups.append(largest[(half := min(size, (len(largest) + 1) // 2)) :])
-        del largest[half:]
-    return [groups[rank % len(groups)][:size] for rank in range(count)]
+        by_cluster[number, list(groups)] = torch.stack([scores[number, rows].mean() for rows in groups.values()])
+        kept.append(sorted(groups.values(), key=lambda rows: -own[rows].mean()))
+    return _choice(pool, classes, kept, top_m, "score", scores, by_cluster)
 
 
 def cluster_scores(similarity: Tensor, cluster_of: Tensor) -> Tensor:
@@ -89,34 +98,60 @@ def cluster_scores(similarity: Tensor, cluster_of: Tensor) -> Tensor:
     return torch.zeros(len(similarity), len(sizes)).index_add_(1, cluster_of, similarity) / sizes
 
 
-def select_properties(
+def choose_by_cosine(
     clusters: pd.DataFrame,
     embeddings: TextEmbeddings,
     classes: pd.DataFrame,
     class_means: Tensor,
     top_m: int,
     phrases: int,
-) -> pd.DataFrame:
+) -> Choice:
     """The paper's selection: each class's top-M clusters and, from each, the `phrases` texts nearest to its photos.
 
-    class_means: (classes, dim), the mean unit embedding of each class's photos. With fewer than M clusters, the
-    best ones serve again.
+    class_means: (classes, dim), the mean unit embedding of each class's photos.
     """
     pool = clusters.drop_duplicates("text").reset_index(drop=True)
-    cluster_of, cluster_ids = pd.factorize(pool["cluster"], sort=True)
-    similarity = class_means @ embeddings.of(pool["text"]).T
-    scores = cluster_scores(similarity, torch.tensor(cluster_of))
-    members = pool.groupby(cluster_of).indices
-    texts, sources = pool["text"].tolist(), pool["source"].tolist()
-    rows = []
-    for label, own_scores, own_similarity in zip(classes["label"], scores, similarity.numpy(), strict=True):
-        best = own_scores.argsort(descending=True, stable=True).tolist()
-        for rank in range(top_m):
-            cluster = best[rank % len(best)]
-            nearest = sorted(members[cluster], key=lambda row: -own_similarity[row])[:phrases]
-            choice = (label, rank + 1, cluster_ids[cluster], float(own_scores[cluster]))
-            rows += [(*choice, texts[row], float(own_similarity[row]), sources[row]) for row in nearest]
-    return with_captions(pd.DataFrame(rows, columns=COLUMNS).round(4), classes)
+    cluster_of, _ = pd.factorize(pool["cluster"], sort=True)
+    cosines = class_means @ embeddings.of(pool["text"]).T
+    by_cluster, members = cluster_scores(cosines, torch.tensor(cluster_of)), pool.groupby(cluster_of).indices
+    ranked = by_cluster.argsort(descending=True, stable=True)[:, :top_m].tolist()
+    kept = [
+        [sorted(members[cluster], key=lambda row: -own[row])[:phrases] for cluster in best]
+        for own, best in zip(cosines.numpy(), ranked, strict=True)
+    ]
+    return _choice(pool, classes, kept, top_m, "cosine", cosines, by_cluster)
+
+
+def _choice(
+    pool: pd.DataFrame,
+    classes: pd.DataFrame,
+    kept: list[list[list[int]]],
+    top_m: int,
+    measure: str,
+    by_phrase: Tensor,
+    by_cluster: Tensor,
+) -> Choice:
+    """kept: for each class, its clusters' rows of `pool`, best first. With fewer than M, the best serve again."""
+    cluster_of, cluster_ids = pd.factorize(pool["cluster"], sort=True, use_na_sentinel=False)
+    cells = [
+        (number, rank + 1, row)
+        for number, groups in enumerate(kept)
+        for rank in range(top_m)
+        for row in groups[rank % len(groups)]
+    ]
+    owners, ranks, rows = map(list, zip(*cells, strict=True))
+    properties = pool.iloc[rows].assign(
+        label=classes["label"].to_numpy()[owners],
+        rank=ranks,
+        **{f"cluster_{measure}": by_cluster[owners, cluster_of[rows].tolist()].double().numpy()},
+        **{measure: by_phrase[owners, rows].double().numpy()},
+    )
+    properties = properties[["label", "rank", "cluster", f"cluster_{measure}", "text", measure, "source"]]
+    pairs = pd.MultiIndex.from_product([classes["label"], cluster_ids], names=["label", "cluster"]).to_frame(
+        index=False
+    )
+    pairs[measure] = by_cluster.flatten().double().numpy()
+    return Choice(with_captions(properties.reset_index(drop=True).round(4), classes), pairs.round(4))
 
 
 def confusion_classes(classes: pd.DataFrame, class_means: Tensor, names: Tensor, count: int) -> pd.DataFrame:
@@ -128,4 +163,4 @@ def confusion_classes(classes: pd.DataFrame, class_means: Tensor, names: Tensor,
         for label, others, values in zip(labels, top.indices.tolist(), top.values.tolist(), strict=True)
         for rank, (other, score) in enumerate(zip(others, values, strict=True), 1)
     ]
-    return pd.DataFrame(rows, columns=["label", "rank", "confused_with", "score"])
+    return pd.DataFrame(rows, columns=["label", "rank", "confused_with", "cosine"])

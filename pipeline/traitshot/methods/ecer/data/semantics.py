@@ -25,7 +25,7 @@ def embed_classes(
     """The table of ranked entities, and each class's name and top K of them as (classes, branches, dim)."""
     embeddings = embed_descriptions(descriptions, classes, clip)
     if descriptions.empty:
-        entities = pd.DataFrame(columns=["label", "rank", "text", "score", "selected", "source", "caption"])
+        entities = pd.DataFrame(columns=["label", "rank", "text", "cosine", "selected", "source", "caption"])
     else:
         entities = select_entities(descriptions, embeddings, classes, top_k)
     if bare := sorted(set(classes["label"]) - set(entities["label"])):
