@@ -38,7 +38,9 @@ def whole_cluster(read: Read, wanted: str) -> pd.DataFrame:
     rows = rows.groupby(["cluster", "name", "text", "centrality"], as_index=False, sort=False).agg(
         written_for=("label", lambda labels: [label for label in labels if label != GENERAL])
     )
-    return rows.assign(kept_by=[list(chosen.loc[chosen["text"] == text, "label"].unique()) for text in rows["text"]])
+    return rows.assign(
+        kept_by=rows["text"].map(lambda text: list(chosen.loc[chosen["text"] == text, "label"].unique()))
+    )
 
 
 class Cluster(NamedTuple):
@@ -65,7 +67,7 @@ class ClusterMatrix(NamedTuple):
     """
 
     measure: str
-    names: dict[int, str]
+    names: dict[object, str]
     values: pd.DataFrame
     heat: pd.DataFrame
     ranks: pd.DataFrame

@@ -116,7 +116,7 @@ def choose_by_cosine(
     by_cluster, members = cluster_scores(cosines, torch.tensor(cluster_of)), pool.groupby(cluster_of).indices
     ranked = by_cluster.argsort(descending=True, stable=True)[:, :top_m].tolist()
     kept = [
-        [sorted(members[cluster], key=lambda row: -own[row])[:phrases] for cluster in best]
+        [sorted(map(int, members[cluster]), key=lambda row: -own[row])[:phrases] for cluster in best]
         for own, best in zip(cosines.numpy(), ranked, strict=True)
     ]
     return _choice(pool, classes, kept, top_m, "cosine", cosines, by_cluster)
