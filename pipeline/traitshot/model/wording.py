@@ -22,8 +22,11 @@ def judge_words(head: Head, task: Task) -> tuple[dict[str, list[Trait]], WordsVe
     used = judged(pd.DataFrame(rows, columns=["label", "text"]), traits.embeddings, task.support, traits.classes)
     best = used.sort_values("score", ascending=False, kind="stable").groupby("label").head(TRAITS_SHOWN)
     shown: dict[str, list[Trait]] = {label: [] for label in labels}
+    weights = pd.Series(head.trait_weights(), dtype=float)
+    shares = (weights / weights.groupby(level=0).transform("sum")).fillna(0).round(3).to_dict()
     for label, text, score in zip(best["label"], best["text"], best["score"], strict=True):
-        shown[label].append(Trait(text=text, score=None if pd.isna(score) else score))
+        share = shares.get((labels.index(label), text))
+        shown[label].append(Trait(text=text, score=None if pd.isna(score) else score, share=share))
     weight, traits_weight = _weights(head, task)
     doubted = [] if used.empty else contradicted(traits, task.support)
     return shown, WordsVerdict(weight=weight, traits_weight=traits_weight, contradicted=doubted)

@@ -12,7 +12,7 @@ from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.saved_model import with_predictions
 from traitshot.labelling.suggestions import with_suggestions
-from traitshot.model.model import Model
+from traitshot.model.model import BETWEEN_LABELS, Model
 from traitshot.model.pool import Pool
 from traitshot.report.html import data_url, readable_names, render
 
@@ -40,7 +40,7 @@ def review_page(model: Model, photos: pd.DataFrame, read: Reader, title: str, ta
         photos = photos.head(MAX_PHOTOS)
     content = {
         "live": False,
-        "multiLabel": False,
+        "multiLabel": model.multi_label,
         "names": list(names.items()),
         "photos": [
             {
@@ -48,10 +48,10 @@ def review_page(model: Model, photos: pd.DataFrame, read: Reader, title: str, ta
                 "path": row["path"],
                 "original": Path(row["path"]).as_uri(),
                 "thumbnail": data_url("jpeg", jpeg),
-                "guess": [row["predicted"]],
+                "guess": _labels_in(row["predicted"], model),
                 "percent": round(100 * row["confidence"]),
                 "suggested": pd.notna(row["rank"]),
-                "pile": row.get("pile", ""),
+                "pile": row.get("source", ""),
                 "fittedAs": fitted_as[row["id"]],
             }
             for row, jpeg in zip(photos.to_dict("records"), thumbnails(photos, read), strict=True)
@@ -60,3 +60,7 @@ def review_page(model: Model, photos: pd.DataFrame, read: Reader, title: str, ta
         "tableName": table_name,
     }
     return render("review", title=title, content=content)
+
+
+def _labels_in(answer: str, model: Model) -> list[str]:
+    return list(filter(None, answer.split(BETWEEN_LABELS))) if model.multi_label else [answer]
