@@ -90,6 +90,8 @@ def label_studio(kind, **value):
         coco(box=(20, 40, 80, 20), size=(200, 80)),
         cvat('<box label="{}" xtl="10" ytl="20" xbr="50" ybr="30"/>'),
         cvat('<tag label="{}"/><polygon label="spot" points="10,20;50,25;20,30"/>'),
+        cvat('<ellipse label="{}" cx="30" cy="25" rx="20" ry="5"/>'),
+        cvat('<mask label="{}" left="10" top="20" width="40" height="10"/>'),
         each("Annotations/{}.xml", voc),
         each("notes/{}.json", labelme),
         yolo("0.3 0.625 0.4 0.25") | {"data.yaml": "names: [blue, red]"},

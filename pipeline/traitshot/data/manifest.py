@@ -21,7 +21,7 @@ def write_manifest(index: Index, file: Path) -> None:
     found = images["group"].str[:8].where(images.duplicated("group", keep=False), "")  # the near-copies
     images = images.assign(group=images["given_group"].mask(images["given_group"] == "", found))
     if is_multi:
-        images = images.assign(label=[own or (NO_CLASS,) for own in images["labels"]]).explode("label")
+        images = images.assign(label=images["labels"].map(lambda own: own or (NO_CLASS,))).explode("label")
     rows = pd.concat([images.merge(index.marks, "left", ["path", "label"]), index.unlabelled], ignore_index=True)
     rows = rows.fillna(dict.fromkeys(["label", "group", "pile"], ""))
     columns = COLUMNS + ["pile"] * bool((rows["pile"] != "").any()) + CORNERS * (not index.marks.empty)

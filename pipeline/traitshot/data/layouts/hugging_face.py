@@ -56,7 +56,9 @@ def _rows_of(file: Path, source: Source) -> list[Entry]:
 def _labels_of(parquet: pq.ParquetFile, file: Path, source: Source) -> list[list[str]]:
     schema = parquet.schema_arrow
     named = _class_names(schema, file)
-    choices = [name for name in (source.options.label_column, *LABEL_COLUMNS) if name in schema.names][:1] or [*named]
+    choices = [name for name in (source.options.label_column or "", *LABEL_COLUMNS) if name in schema.names][:1] or [
+        *named
+    ]
     if len(choices) != 1:
         raise TraitshotError(f"{file} has no clear label among {some(schema.names)}. Choose one with --label-column.")
     rows = [own if isinstance(own, list) else [own] for own in parquet.read(choices).column(0).to_pylist()]

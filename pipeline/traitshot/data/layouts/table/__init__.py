@@ -93,7 +93,7 @@ def _rows_of(table: PhotoTable, labels: Labels, source: Source) -> list[Entry]:
     )
     boxes = boxes_in(table.file, table.header, table.body[table.box_places])
     columns = table.paths, labels.rows, table.splits(), groups_of(table, labels, source), piles, boxes
-    verdicts = defaultdict(set)
+    verdicts = defaultdict[str, set[frozenset[str]]](set)
     for line, path, answers, split, group, pile, box in zip(table.body.index, *columns, strict=True):
         answers = exports.under_its_tag(answers, multi_label)
         if not (path or answers) or path.lower().rstrip(":") in TOTALS:
@@ -152,7 +152,8 @@ def _merged(listed: dict[Path, list[Entry]]) -> list[Entry]:
     """Files may repeat or complete one another, as `labels.csv` and `splits.csv` do, but not disagree."""
     if len(listed) == 1:
         return next(iter(listed.values()))
-    rows, labels = defaultdict(list), defaultdict(lambda: defaultdict[Path, set[str]](set))
+    rows = defaultdict(list)
+    labels: dict[str, dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
     for file, entries in listed.items():
         for entry in entries:
             rows[entry.path].append(entry)
@@ -172,8 +173,9 @@ def _merged(listed: dict[Path, list[Entry]]) -> list[Entry]:
     merged = []
     for photo in rows.values():
         split = max((entry.split for entry in photo), key=["", "train", "val", "test"].index)
-        shared = {"split": split, "group": max(own.group for own in photo), "pile": max(own.pile for own in photo)}
-        merged += [entry._replace(**shared) for entry in [own for own in photo if own.label or own.box] or photo[:1]]
+        group, pile = max(own.group for own in photo), max(own.pile for own in photo)
+        telling = [own for own in photo if own.label or own.box] or photo[:1]
+        merged += [entry._replace(split=split, group=group, pile=pile) for entry in telling]
     return merged
 
 

@@ -26,7 +26,7 @@ def boxes_in(file: Path, header: list[str], cells: pd.DataFrame) -> list[Box | N
     """Each row's mark, from the columns that `box_places` found."""
     if cells.columns.empty:
         return [None] * len(cells)
-    names, numbers = [header[place] for place in cells], _numbers(cells).to_numpy(float, copy=True)
+    names, numbers = [header[int(place)] for place in cells.columns], _numbers(cells).to_numpy(float, copy=True)
     if plain(names[0]) == "x":
         numbers = numbers[:, [0, 1, 0, 1]] + (numbers[:, [0, 1, 2, 3]] * [0, 0, 1, 1] if len(names) == 4 else 0)
     is_marked = (cells != "").any(axis=1).to_numpy()

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from globox import Annotation, BoundingBox
 
 BACKGROUND = "background"
+CVAT_AREAS = {"mask": ("left", "top", "width", "height"), "ellipse": ("cx", "cy", "rx", "ry")}
 
 Answers = dict[str, list[Answer]]  # by photo
 
@@ -50,7 +51,7 @@ def read_export(file: Path) -> Answers | None:
 
 def read_sidecars(source: Source) -> tuple[Answers, list[Path]]:
     """What the files that are named after photos say of them, and those files. Other notes on photos are left."""
-    called, found, files = defaultdict(list), {}, {}
+    called, found, files = defaultdict(list), Answers(), {}
     for photo in source.photos:
         called[stem_of(photo)].append(photo)
     for path in source.contents.others:
@@ -83,7 +84,7 @@ def entries_of(found: Answers, multi_label: bool) -> list[Entry]:
 def under_its_tag(answers: list[Answer], multi_label: bool) -> list[Answer]:
     """Where a photo has one label as a whole, its boxes mark that label, whatever they are called."""
     tags = {label for label, box in answers if box is None}
-    return answers if multi_label or len(tags) != 1 else [(*tags, box) for _, box in answers]
+    return answers if multi_label or len(tags) != 1 else [(min(tags), box) for _, box in answers]
 
 
 @contextmanager
@@ -98,7 +99,7 @@ def _reading(file: Path) -> Iterator[None]:
 
 
 def _box(box: "BoundingBox", frame: tuple[float, float] | None) -> Answer:
-    return box.label, Box(*box.ltrb, frame)
+    return box.label, Box(box.xmin, box.ymin, box.xmax, box.ymax, frame)
 
 
 def _boxes(annotation: "Annotation") -> list[Answer]:
@@ -113,6 +114,10 @@ def _cvat(image: ElementTree.Element) -> list[Answer]:
     for shape in image.iterfind("*[@label]"):
         if numbers := [float(number) for number in re.split("[,;]", shape.get("points", "")) if number]:
             answers.append((shape.attrib["label"], Box.around(numbers[::2], numbers[1::2], annotation.image_size)))
+        elif shape.tag in CVAT_AREAS:
+            x, y, across, down = (float(shape.attrib[name]) for name in CVAT_AREAS[shape.tag])
+            start = (x - across, y - down) if shape.tag == "ellipse" else (x, y)
+            answers.append((shape.attrib["label"], Box(*start, x + across, y + down, annotation.image_size)))
         elif shape.tag != "box":
             answers.append((shape.attrib["label"], None))
     return answers
@@ -144,7 +149,7 @@ def _yolo(file: Path) -> list[Answer] | None:
     """An outline's line has more than the five or six numbers of a box."""
     from globox import BoundingBox
 
-    text, answers = file.read_text("utf-8-sig", "replace"), []
+    text, answers = file.read_text("utf-8-sig", "replace"), list[Answer]()
     if text.strip() and not re.match(r"\s*\d+([ \t]+-?\d[-\d.e]*){4,}\s*(\n|$)", text):
         return None
     for line in filter(str.strip, text.splitlines()):

@@ -145,7 +145,7 @@ def _per_class(table: PhotoTable, places: list[int], source: Source) -> Labels:
     names = ["" if is_no_label(table.header[place]) else label_of(table.header[place]) for place in places]
     marked = table.body[places].apply(lambda cells: cells.str.lower().isin(YES)).to_numpy()
     none: list[Answer] = [(NO_CLASS, None)] * source.options.multi_label
-    rows = [[(names[at], None) for at in row.nonzero()[0]] or none for row in marked]
+    rows: list[list[Answer]] = [[(names[at], None) for at in row.nonzero()[0]] or none for row in marked]
     return Labels("a column per class", rows, places)
 
 
