@@ -36,12 +36,12 @@ descriptions: prompts/none    # a JSON file or table of each class's traits; pro
 domain: null                  # tells the LLM the kind of image, as in "satellite"; null uses the data set's
 
 llm:
-  model: null                 # a litellm model, or local/HUB_NAME; null calls no LLM
+  model: null                 # a litellm model, local, or local/HUB_NAME; null calls no LLM
   api_base: null              # the address of your own server
   properties: 15              # properties to ask for per class
   entities: 15                # entities to ask for per class
   temperature: null           # null leaves it to the provider
-  max_tokens: 2048            # the longest reply
+  max_tokens: 2048            # the longest reply; null sends no limit
   concurrency: 8              # requests at a time
   timeout: 60                 # seconds per request
   retries: 4                  # further attempts after the first
@@ -51,7 +51,7 @@ traits:
   selection: discriminative   # how photos choose traits: discriminative, or paper for BCT-CLIP's Eq. 4
   extra_classes: auto         # whether a described class without photos is a class: auto, true or false
   per_class: 8                # the most traits that the `traits` method reads for a class
-  clusters: auto              # k of k-means; auto is half the classes, and at least 5; none skips clustering
+  clusters: auto              # auto for about ten phrases each, a number, paper for BCT-CLIP's own way, or none
   top_m: 3                    # BCT-CLIP's M: clusters that a class keeps, and property tokens
   phrases: 5                  # phrases kept from each of those clusters
   confusions: 5               # the classes most confused with each class, which supply BCT-CLIP's hard negatives

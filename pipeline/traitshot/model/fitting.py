@@ -33,6 +33,7 @@ from traitshot.model.pool import Pool, require_pool_reader
 from traitshot.model.wording import judge_words
 from traitshot.traits.classes import classes_of
 from traitshot.traits.preparing import prepare_traits
+from traitshot.traits.scripts import require_readable
 from traitshot.traits.sources.ablation import descriptions_for
 from traitshot.traits.summary import Traits, class_texts
 
@@ -62,6 +63,7 @@ def fit_model(
     _require_photos_for_rates(photos, classes["label"].tolist(), settings)
     with checking_meanwhile(unhashed(photos), read):  # loading the encoders leaves cores idle
         traits = prepare_traits(classes, descriptions_for(classes, settings), needs.settings, needs.bank)
+        require_readable(classes, traits.descriptions, labels_in_use(photos), Extractor.of(needs.settings).encoders)
         support = encode_support(photos, read, classes, needs)
     photos, features, pooled = with_pixel_hashes(photos, read), None, None
     if unlabelled is not None:
