@@ -9,7 +9,7 @@ stages:
 
   plan:
     cmd: python -m stages.plan
-    params: [method, unlabelled, backbone, extra_encoders, views, options]
+    params: [method, multi_label, unlabelled, backbone, extra_encoders, views, options]
     deps: [artifacts/fingerprints/plan.json, artifacts/fingerprints/weights.json]
     outs: [artifacts/needs]
 
@@ -17,7 +17,7 @@ stages:
 
   index:
     cmd: python -m stages.index
-    params: [data, layout, exclude]
+    params: [data, layout, pattern, path_column, label_column, group_column, multi_label, exclude]
     deps: [artifacts/fingerprints/index.json, artifacts/fingerprints/photos.json, "${data}"]
     outs: [artifacts/images.parquet, artifacts/skipped.parquet]
 
@@ -90,7 +90,7 @@ stages:
 
   extract_unlabelled:
     cmd: python -m stages.extract_unlabelled
-    params: [data, unlabelled, exclude, backbone, crop, device, precision]
+    params: [data, unlabelled, pattern, path_column, group_column, exclude, backbone, crop, device, precision]
     deps: [artifacts/fingerprints/extract_unlabelled.json, artifacts/fingerprints/unlabelled.json,
            artifacts/fingerprints/weights.json, artifacts/needs/extra_encoders.json, artifacts/images.parquet,
            artifacts/queries.parquet]
@@ -153,8 +153,8 @@ stages:
 
   save_model:
     cmd: python -m stages.save_model
-    params: [data, dataset, shots, seed, method, backbone, extra_encoders, crop, views, device, precision, domain, llm,
-             traits, bct, fusion, options, ecer.model, miss_at_most]
+    params: [data, dataset, shots, seed, method, multi_label, backbone, extra_encoders, crop, views, device, precision,
+             domain, llm, traits, bct, fusion, options, ecer.model, miss_at_most]
     deps: [artifacts/fingerprints/save_model.json, artifacts/fingerprints/weights.json, artifacts/fusion.safetensors,
            artifacts/bct.safetensors, artifacts/baselines, artifacts/own, artifacts/unlabelled_features,
            artifacts/support.parquet, artifacts/support_features,
@@ -173,9 +173,9 @@ stages:
 
   report:
     cmd: python -m stages.report
-    params: [data, layout, exclude, dataset, class_names, unlabelled, shots, seed, method, methods, baselines, backbone,
-             extra_encoders, crop, views, device, precision, descriptions, domain, llm, traits, bct, fusion, options,
-             miss_at_most]
+    params: [data, layout, pattern, path_column, label_column, group_column, multi_label, exclude, dataset, class_names,
+             unlabelled, shots, seed, method, methods, baselines, backbone, extra_encoders, crop, views, device,
+             precision, descriptions, domain, llm, traits, bct, fusion, options, miss_at_most]
     deps: [artifacts/fingerprints/report.json, artifacts/model, artifacts/metrics.json, artifacts/unlabelled.parquet,
            artifacts/predictions.parquet, artifacts/suspects.parquet, artifacts/skipped.parquet,
            artifacts/queries.parquet, artifacts/support.parquet, artifacts/classes.parquet,
@@ -188,9 +188,9 @@ stages:
 
   sweep:
     cmd: python -m stages.sweep
-    params: [sweep, data, layout, exclude, dataset, class_names, unlabelled, method, methods, baselines, backbone,
-             extra_encoders, crop, views, device, precision, descriptions, domain, traits, bct, fusion, options,
-             ecer.model]
+    params: [sweep, data, layout, pattern, path_column, label_column, group_column, multi_label, exclude, dataset,
+             class_names, unlabelled, method, methods, baselines, backbone, extra_encoders, crop, views, device,
+             precision, descriptions, domain, traits, bct, fusion, options, ecer.model]
     deps: [artifacts/fingerprints/sweep.json, artifacts/fingerprints/unlabelled.json,
            artifacts/fingerprints/weights.json, artifacts/images.parquet, artifacts/classes.parquet,
            artifacts/descriptions.parquet, prompts/templates]

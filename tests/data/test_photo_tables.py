@@ -274,6 +274,7 @@ def test_a_mistyped_test_photo_is_not_learned_from(tree, listing):
         ("metadata.csv", ["file_name,text,width", *(f"{path},about {path},8" for path in SORTED)]),
         ("data.csv", ["file,kind,site", *(f"{path},kind {path[0]},x{path[2]}" for path in SORTED)]),
         ("answers.csv", ["path,label,confidence,name,error", *(f"{path},b,0.9,b," for path in SORTED)]),
+        ("README.txt", ["Photos of beans.", "See a/1.png first."]),
         ("next.csv", ["path,label,guess", "a/1.png,,b"]),
         ("notes.csv", ['date,"unclosed']),
     ],

@@ -54,7 +54,7 @@ def _lists_photos(file: Path, cells: list[str], names: set[str], stems: set[str]
     ids = {posixpath.basename(cell) for cell in cells} & stems
     words = {word for cell in cells for word in re.split(r"[^\w.()-]+", cell)} | set(map(posixpath.basename, cells))
     mentions = len(words & names) + sum(len(word) > 2 and not word.isdigit() for word in words & stems)
-    if suffix not in (".csv", ".tsv") and mentions > (len(cells) / 4 if suffix == ".txt" else 1):
+    if suffix not in (".csv", ".tsv") and mentions > max(1, len(cells) / 4 if suffix == ".txt" else 0):
         return True
     if suffix not in TABLES:
         is_opaque = suffix not in (".yaml", ".yml", ".xml")
