@@ -1,5 +1,6 @@
 """Made-up photos and features."""
 
+import itertools
 import zlib
 
 import numpy as np
@@ -25,6 +26,22 @@ def write_photos(root, counts, seed=0, folders=None):
         for number in range(count):
             picture(colour, 1000 * seed + number).save(folder / f"{number}.png")
     return root
+
+
+def write_mixtures(root, each, seed=0):
+    """Photos with every choice of a red, a green and a blue band, and a table with a 1 or nothing for each."""
+    colours, lines = ["red", "green", "blue"], []
+    for *shown, number in itertools.product(*[["", "1"]] * 3, range(each)):
+        name = "-".join([*itertools.compress(colours, shown), f"{number}.png"])
+        pixels = np.random.default_rng([seed, zlib.crc32(name.encode())]).normal(120, 25, (6, 6, 3))
+        for band, colour in itertools.compress(enumerate(colours), shown):
+            pixels[2 * band : 2 * band + 2] += np.subtract(COLOURS[colour], 120)
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).resize((48, 48), Image.Resampling.BICUBIC).save(
+            root / name
+        )
+        lines.append(",".join([name, *shown]))
+    (root / "labels.csv").write_text("\n".join([",".join(["path", *colours]), *lines]))
+    return root / "labels.csv"
 
 
 class Blobs:

@@ -173,9 +173,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         table["label"] = [spelling.get(typed.get(text, ""), text) for text in table["label"]]
         return share_right(self._model, table, sources.read, self._runtime())
 
-    def explain(self, image: Any) -> Explanation:
-        """Why one image gets its label. Print the result, or `save` it as a picture."""
-        return explain_one(self._model, self._sources(image), self._runtime(), self.reject_unknown)
+    def explain(self, image: Any, label: Any = None) -> Explanation:
+        """Why one image gets its label. Print the result, or `save` it as a picture.
+
+        With `multi_label`, why it has or lacks the class `label`, which is the likeliest unless you name another.
+        """
+        text = None if label is None else str(label)
+        return explain_one(self._model, self._sources(image), self._runtime(), self.reject_unknown, text)
 
     def save(self, folder: Location) -> None:
         self._model.save(Path(folder).expanduser())

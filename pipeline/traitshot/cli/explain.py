@@ -21,6 +21,9 @@ def explain(
     reject_unknown: Annotated[
         bool, Option("--reject-unknown", help='Answer "none of these" for a photo of no known class.')
     ] = False,
+    label: Annotated[
+        str | None, Option(help="Which class a multi-label model explains. Default: the likeliest.")
+    ] = None,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
@@ -34,7 +37,7 @@ def explain(
     from traitshot.explanation.explaining import explain_one
     from traitshot.model.model import Model
 
-    explanation = explain_one(Model.load(model), Sources(image), runtime_from(device, "local"), reject_unknown)
+    explanation = explain_one(Model.load(model), Sources(image), runtime_from(device, "local"), reject_unknown, label)
     print(json.dumps(explanation.to_dict(), indent=2) if as_json else explanation)
     if output:
         explanation.save(output)

@@ -1,13 +1,13 @@
 """Taking a decision apart into the terms that made it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from traitshot.core.errors import TraitshotError
+from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import Features
 from traitshot.data.images import UnreadableImage, load_image
 from traitshot.data.sources import Sources
@@ -16,27 +16,36 @@ from traitshot.encoders.runtime import Runtime
 from traitshot.explanation.occlusion import falls, hide, windows
 from traitshot.explanation.result import Explanation
 from traitshot.methods.head import Head
-from traitshot.model.model import Model
-from traitshot.model.prediction import unknown_threshold
+from traitshot.model.model import BETWEEN_LABELS, Model
+from traitshot.model.prediction import UNKNOWN, names_of, unknown_threshold
 
 CLASSES_SHOWN = 5
 TRAITS_MAPPED = 4
 
 Lead = Callable[[Tensor], Tensor]
-"""From scores of (..., classes) to the winner's log-odds over the runner-up."""
+"""From scores of (..., classes) to the winner's log-odds over the runner-up, or over its own absence."""
 
 
-def explain_one(model: Model, sources: Sources, runtime: Runtime, reject_unknown: bool = False) -> Explanation:
+def explain_one(
+    model: Model, sources: Sources, runtime: Runtime, reject_unknown: bool = False, label: str | None = None
+) -> Explanation:
     """`explain` for what a user gave, which must be one readable image."""
+    if label is not None and not model.multi_label:
+        raise TraitshotError("Only a multi-label model explains a class that you choose. Leave the label out.")
+    if label not in (None, *model.labels):
+        raise TraitshotError(f"The model has no class {label!r}. It has {some(model.labels)}.")
     if len(sources.paths) != 1:
         raise TraitshotError(f"explain takes one image, and was given {len(sources.paths)}.")
     try:
-        return explain(model, sources.read(sources.paths[0]), runtime, reject_unknown)
+        return explain(model, sources.read(sources.paths[0]), runtime, reject_unknown, label)
     except UnreadableImage as error:
         raise TraitshotError(f"Cannot read {sources.paths[0]}: {error}.") from None
 
 
-def explain(model: Model, content: bytes, runtime: Runtime, reject_unknown: bool = False) -> Explanation:
+def explain(
+    model: Model, content: bytes, runtime: Runtime, reject_unknown: bool = False, label: str | None = None
+) -> Explanation:
+    """A multi-label model explains the class `label`, or else the likeliest, against its absence."""
     extractor, entries, patches = model.extractor(runtime), model.manifest.classes, model.manifest.patches
     threshold = unknown_threshold(model) if reject_unknown else model.manifest.calibration.unknown_below
     views = extractor.render(content)
@@ -47,22 +56,27 @@ def explain(model: Model, content: bytes, runtime: Runtime, reject_unknown: bool
     (probabilities,), (familiarity,) = model.predict_proba(whole)
     head = model.head.deciding(whole)
     best = model.manifest.calibration.ranked(probabilities[None], min(CLASSES_SHOWN, len(entries)))[0][0].tolist()
+    best = best if label is None else list(dict.fromkeys([model.labels.index(label), *best]))
+    several, (answer,) = model.multi_label, model.answers(probabilities[None])[0]
 
     def lead(scores: Tensor) -> Tensor:
-        return model.manifest.calibration.inverse_temperature * (scores[..., best[0]] - scores[..., best[1]])
+        rival = 0 if several else scores[..., best[1]]
+        return model.manifest.calibration.inverse_temperature * (scores[..., best[0]] - rival)
 
-    traits, mapped = _traits(model, head.trait_shares(whole), lead, best[:2]), []
+    traits, mapped = _traits(model, head.trait_shares(whole), lead, range(len(entries)) if several else best[:2]), []
     if len(traits):
         mapped = list(traits["text"][(traits["label"] == entries[best[0]].label) & (traits["share"] > 0)])[
             :TRAITS_MAPPED
         ]
-    else:
+    elif not several:
         traits = _likely_traits(model, whole, *best[:2])
     images = ({name: value[[row]] for name, value in hidden.items()} for row in range(len(windows())))
     under_windows = [head.trait_shares(image) for image in images] if mapped else []
     scores, parts = head.scores(hidden), {name: float(lead(own)) for name, own in head.parts(whole).items()}
     if model.manifest.calibration.doubt:  # it lowers the confidence, and never changes the answer
         parts["caution for so few photos"] = float(probabilities[best[:2]].log().diff().neg()) - sum(parts.values())
+    if several:
+        parts["calibration"] = float(probabilities[best[0]].double().logit(1e-7)) - sum(parts.values())
     width, height = load_image(content, len(views[0])).size
     return Explanation(
         pixels=views[0].numpy(),
@@ -77,14 +91,15 @@ def explain(model: Model, content: bytes, runtime: Runtime, reject_unknown: bool
         parts=parts,
         traits=traits,
         neighbours=_support_photos(model, head, whole, lead, best[0]),
-        decision_map=falls(scores[:, best[0]] - scores.mean(1)),
+        decision_map=falls(lead(scores) if several else scores[:, best[0]] - scores.mean(1)),
         trait_maps={text: falls(torch.stack([own[text][best[0]] for own in under_windows])) for text in mapped},
         token_maps=_token_maps(head, whole),
+        several=(answer, *names_of(model, [answer])) if several else None,
     )
 
 
-def _traits(model: Model, shares: dict[str, Tensor], lead: Lead, rivals: list[int]) -> pd.DataFrame:
-    """The traits that move the lead, each under the one of the two classes whose score it moves more."""
+def _traits(model: Model, shares: dict[str, Tensor], lead: Lead, rivals: Sequence[int]) -> pd.DataFrame:
+    """The traits that move the lead, each under the one of the `rivals` whose score it moves most."""
     rows = [
         (model.manifest.classes[max(rivals, key=lambda number: abs(own[number]))].label, text, float(lead(own)))
         for text, own in shares.items()
@@ -112,6 +127,10 @@ def _support_photos(model: Model, head: Head, image: Features, lead: Lead, winne
     entries = model.manifest.classes
     rows = [(entry.label, file, pixel_hash) for entry in entries for pixel_hash, file in entry.photos]
     table = pd.DataFrame(rows, columns=["label", "file", "picture"])
+    if model.multi_label:
+        labels = table.astype(str).groupby("picture")["label"].agg(BETWEEN_LABELS.join)
+        rows = [(labels.get(pixel_hash, UNKNOWN), file, pixel_hash) for pixel_hash, file in model.manifest.photos]
+        table = pd.DataFrame(rows, columns=table.columns)
     table["similarity"] = (model.evidence.photos.float() @ image["embedding"][0].float()).double().numpy()
     if (shares := head.photo_shares(image)) is not None:
         return table.assign(share=lead(shares).tolist()).sort_values("share", ascending=False, ignore_index=True)

@@ -12,6 +12,7 @@ from PIL import Image
 from traitshot.core.files import replacing
 from traitshot.data.thumbnails import stored_thumbnail
 from traitshot.explanation.result import Explanation, strongest
+from traitshot.model.model import BETWEEN_LABELS
 from traitshot.report.drawing import ACCENT, MUTED, WARNING, styled, wrapped
 
 COLUMNS = 4
@@ -20,6 +21,7 @@ SOFTWARE = "traitshot explain"
 
 def save_figure(explanation: Explanation, path: Path) -> None:
     winner, runner_up = explanation.classes["name"][:2]
+    runner_up = f"the absence of {winner}" if explanation.several else runner_up
     table = explanation.traits.set_index("text")
     traits = [(f"{table['share'][text]:+.2f}  {text}", own) for text, own in explanation.trait_maps.items()]
     tokens = [(f"property token {number}", own) for number, own in enumerate(explanation.token_maps, 1)]
@@ -30,7 +32,9 @@ def save_figure(explanation: Explanation, path: Path) -> None:
     maps = {title: panels for title, panels in maps.items() if panels}
     photos, title = explanation.neighbours, f"The nearest photos of {winner}"
     if "share" in photos:
-        own = photos[(photos["label"] == explanation.classes["label"][0]) | (photos["share"] < 0)]
+        label = str(explanation.classes["label"][0])
+        is_own = [own == label or label in own.split(BETWEEN_LABELS) for own in photos["label"].astype(str)]
+        own = photos[(photos["share"] < 0) | np.array(is_own, bool)]
         photos, title = strongest(own, COLUMNS - 1, 1), f"The photos of {winner} that count most, and the most against"
     with styled(), replacing(path) as scratch:
         count = 1 + len(maps) + bool(len(photos))

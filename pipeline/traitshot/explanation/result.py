@@ -30,6 +30,8 @@ class Explanation:
     decision_map: for each cell of a grid over `pixels`, how far the best class's score falls when it is hidden.
     trait_maps: the same for the share of that class's strongest traits, by their text.
     token_maps: for BCT-CLIP, each property token's attention over the patches.
+    several: a multi-label model's whole answer, in labels and in names. The first of `classes` is then the one that
+        is explained, and its absence takes the runner-up's place.
     """
 
     pixels: np.ndarray
@@ -44,6 +46,7 @@ class Explanation:
     decision_map: np.ndarray
     trait_maps: dict[str, np.ndarray]
     token_maps: list[np.ndarray]
+    several: tuple[str, str] | None = None
 
     @property
     def unfamiliar(self) -> bool:
@@ -56,6 +59,8 @@ class Explanation:
 
     @property
     def answer(self) -> str:
+        if self.several:
+            return self.several[1]
         return UNKNOWN if self.unknown else str(self.classes["name"][0])
 
     @property
@@ -74,14 +79,15 @@ class Explanation:
 
     def __str__(self) -> str:
         winner, runner_up = self.classes["name"][:2]
+        rival = "its absence" if self.several else repr(runner_up)
         lines = [f"The answer: {self.answer}"]
         lines += [f"  {row.confidence:6.1%}  {row.label}" for row in self.classes.itertuples()]
-        if self.classes["confidence"][0] < self.classes["confidence"][1]:
+        if not self.several and self.classes["confidence"][0] < self.classes["confidence"][1]:
             lines.append(f"{winner!r} is the answer because it reaches the threshold of its operating point.")
         lines += [self.doubt] if self.unfamiliar else []
-        lines += ["", f"Log-odds of {winner!r} over {runner_up!r}: {sum(self.parts.values()):+.2f}"]
+        lines += ["", f"Log-odds of {winner!r} over {rival}: {sum(self.parts.values()):+.2f}"]
         lines += [f"  {share:+6.2f}  {part}" for part, share in self.shown_parts]
-        if "share" in self.traits:
+        if "share" in self.traits and len(self.traits):
             lines += ["", "Each trait's share", *_largest(self.traits, self._finding, "traits")]
         elif len(likely := self.traits.head(MOST_FOR)):
             lines += ["", f"Traits of {winner!r} that fit the photo, by cosine. This model gives traits no shares."]
@@ -101,7 +107,7 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         """Everything but the pixels, as JSON values."""
         return {
-            "label": None if self.unknown else self.classes["label"].tolist()[0],
+            "label": self.several[0] if self.several else None if self.unknown else self.classes["label"].tolist()[0],
             "name": self.answer,
             "unknown": self.unknown,
             "familiarity": self.familiarity,

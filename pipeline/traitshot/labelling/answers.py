@@ -8,8 +8,9 @@ import pandas as pd
 
 from traitshot.data.tables import read_table
 from traitshot.model.model import Model
+from traitshot.model.prediction import UNKNOWN, names_of
 
-HEADER = re.compile(r"path,label,confidence(,label_\d+,confidence_\d+)*,name(,unknown)?,error")
+HEADER = re.compile(r"path,label,confidence(,label_\d+,confidence_\d+)*(,p\(.*\))?,name(,unknown)?,error")
 FIRST_ROW: dict[str, Callable[[Path], pd.DataFrame]] = {
     ".csv": lambda path: pd.read_csv(path, nrows=0),
     ".tsv": lambda path: pd.read_csv(path, nrows=0, sep="\t"),
@@ -26,6 +27,8 @@ def is_untouched(path: Path, model: Model) -> bool:
     if not HEADER.fullmatch(",".join(map(str, FIRST_ROW[path.suffix.lower()](path).columns))):
         return False
     table = read_table(path, dict.fromkeys(["path", "label", "confidence", "name"], ()))
+    if model.multi_label:
+        return bool((table["name"].replace("", UNKNOWN) == names_of(model, table["label"])).all())
     names = [entry.name for entry in model.manifest.classes]
     as_written = pd.MultiIndex.from_frame(table[["label", "name"]]).isin(list(zip(model.labels, names, strict=True)))
     corrected = table["name"].isin(names) & ~as_written

@@ -17,6 +17,7 @@ from traitshot.core.outputs import require_writable
 from traitshot.data.images import digest_of, walk_images
 from traitshot.data.names import is_unsorted, label_key, may_be_a_class, split_named
 from traitshot.labelling.paths import absolute
+from traitshot.model.model import BETWEEN_LABELS
 
 UNSORTED = "unsorted"
 """The folder for "none of these". `fit` takes its photos as unlabelled."""
@@ -41,31 +42,32 @@ def without_copies(photos: Sequence[str], folder: Path, inputs: Iterable[Path]) 
     return [photo for photo in photos if not absolute(photo).is_relative_to(folder)]
 
 
-def sort_photos(photos: Sequence[str], table: pd.DataFrame, labels: Iterable[str], folder: Path) -> None:
-    """Copy each photo into the sub-folder of its answer. `table` is `predict`'s, with a row for each.
+def sort_photos(photos: Sequence[str], table: pd.DataFrame, labels: Sequence[str], folder: Path) -> None:
+    """Copy each photo into the sub-folder of each of its labels. `table` is `predict`'s, with a row for each.
 
     A photo that already has a copy in any sub-folder is left out, so a rerun undoes no correction by hand.
     """
-    rows = zip(photos, table["label"], table["error"], strict=True)
-    answers = {absolute(path): None if pd.isna(label) else str(label) for path, label, error in rows if not error}
-    names = folder_names(labels)
+    names, rows = folder_names(labels), zip(photos, table["label"], table["error"], strict=True)
+    texts = {absolute(path): "" if pd.isna(label) else str(label) for path, label, error in rows if not error}
+    answers = {photo: [text] if text in names else text.split(BETWEEN_LABELS) for photo, text in texts.items()}
     earlier = _files_by_digest(folder, set(answers))
     copied = elsewhere = 0
-    for photo, label in answers.items():
-        home = folder.resolve() / (UNSORTED if label is None else names[label])
+    for photo, own in answers.items():
+        homes = [folder.resolve() / names.get(label, UNSORTED) for label in own]
         copies = earlier.get(digest_of(photo.read_bytes()), []) if earlier else []
-        if copies or photo.parent == home:
-            elsewhere += bool(copies) and not any(file.is_relative_to(home) for file in copies)
+        if copies or photo.parent in homes:
+            elsewhere += bool(copies) and not any(file.is_relative_to(home) for file in copies for home in homes)
             continue
-        free = (home / name for name in _numbered(photo.stem.lstrip("."), photo.suffix))
-        with replacing(next(file for file in free if not os.path.lexists(file)), in_bulk=True) as scratch:
-            shutil.copy2(photo, scratch)
+        for home in homes:
+            free = (home / name for name in _numbered(photo.stem.lstrip("."), photo.suffix))
+            with replacing(next(file for file in free if not os.path.lexists(file)), in_bulk=True) as scratch:
+                shutil.copy2(photo, scratch)
         copied += 1
     logger.info(f"Copied {copied} photos into {folder}.")
     if kept := len(answers) - copied:
         differing = f", {elsewhere} of them under another class than this model's answer" if elsewhere else ""
         logger.info(f"{kept} were there already{differing}. They stay where they are.")
-    for label in sorted({label for label in answers.values() if label is not None and names[label] != label}):
+    for label in sorted({label for own in answers.values() for label in own if label and names[label] != label}):
         logger.info(f"The folder for {label!r} is {names[label]!r}, which is the label that `fit` will read there.")
 
 

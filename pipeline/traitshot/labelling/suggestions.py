@@ -43,11 +43,19 @@ def with_suggestions(pool: Pool, extractor: Extractor, count: int, model: Model 
         rows, photos = choose(features, torch.ones(len(photos), dtype=torch.bool), count), photos.assign(guess="")
     else:
         probabilities, offered = torch.cat(chances), torch.tensor(~model.has_seen(photos).to_numpy())
-        rows = choose(features, offered, count, probabilities, model.evidence.photos)
-        guesses, confidence = (own[:, 0].numpy() for own in model.manifest.calibration.ranked(probabilities))
-        photos = photos.assign(guess=pd.Index(model.labels)[guesses], confidence=confidence)
+        guesses, confidence = model.answers(probabilities)
+        rows = choose(features, offered, count, rival_chances(model, probabilities), model.evidence.photos)
+        photos = photos.assign(guess=guesses, confidence=confidence)
     chosen = photos.iloc[rows.tolist()]
     return photos.assign(rank=pd.Series(range(len(chosen)), chosen.index, float))
+
+
+def rival_chances(model: Model, probabilities: Tensor) -> Tensor:
+    """Probabilities that sum to 1, for `choose`. With several labels, the two sides of a photo's least sure class."""
+    if not model.multi_label:
+        return probabilities
+    doubt = probabilities.minimum(1 - probabilities).amax(1)
+    return torch.stack([1 - doubt, doubt], 1)
 
 
 def choose(

@@ -64,6 +64,10 @@ class Pool(NamedTuple):
 
 
 def require_pool_reader(settings: Settings) -> None:
+    if settings.multi_label:
+        raise TraitshotError(
+            "Unlabelled photos help only where each photo has one class. With multi_label, leave them out."
+        )
     if not method_named(settings.method).reads_unlabelled:
         raise TraitshotError(
             f"The method {settings.method!r} cannot learn from unlabelled photos. Use fusion, or leave them out."

@@ -95,6 +95,7 @@ def _metadata(model: Model, preprocessings: list[Preprocessing]) -> dict[str, ob
         "labels": [entry.label for entry in model.manifest.classes],
         "names": [entry.name for entry in model.manifest.classes],
         "thresholds": [thresholds.get(number) for number in range(len(model.labels))],
+        "multi_label": model.multi_label,
         "unknown_below": model.manifest.calibration.unknown_below,
         "preprocessing": {
             "input": "uint8 RGB or RGBA of shape (images, height, width, 3 or 4), upright, at any size",

@@ -18,7 +18,7 @@ from traitshot.model.prediction import predict
 
 
 class Agreement(NamedTuple):
-    """`largest_gap` is between the two probabilities of the model's answer."""
+    """`largest_gap` is between the two probabilities of the model's answer, or of any class if it may give several."""
 
     photos: int
     same_label: int
@@ -27,7 +27,7 @@ class Agreement(NamedTuple):
 
 def support_thumbnails(model: Model) -> dict[str, bytes]:
     """Those that this machine's store has, by pixel hash."""
-    hashes = (pixel_hash for entry in model.manifest.classes for pixel_hash, _ in entry.photos)
+    hashes = (pixel_hash for pixel_hash, _ in model.manifest.photos)
     return {pixel_hash: content for pixel_hash in hashes if (content := stored_thumbnail(pixel_hash))}
 
 
@@ -40,14 +40,17 @@ def agreement(model: Model, file: Path, paths: Sequence[str], read: Reader, limi
     onnxruntime.set_default_logger_severity(3)
     session, runtime = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"]), Runtime.choose()
     paths = [paths[place] for place in np.linspace(0, len(paths) - 1, min(limit, len(paths)), dtype=int)]
-    expected, recipe = predict(model, paths, read, runtime), model.extractor(runtime).recipes()[0]
+    expected, recipe = predict(model, paths, read, runtime, len(model.labels)), model.extractor(runtime).recipes()[0]
     same, gaps = 0, []
     with progress("Checking the file", len(paths), "image") as bar:
-        for path, (label,), (probability,) in zip(paths, expected.classes, expected.probabilities, strict=True):
-            if label >= 0:
+        for path, error, probabilities in zip(paths, expected.error, expected.by_class(), strict=True):
+            if not error:
                 pixels = np.asarray(load_image(read(path), recipe.detail, decoder=recipe.preprocessing.decoder))
-                found = session.run(["probabilities"], {"pixels": pixels[None]})[0][0]
-                same += int(model.manifest.calibration.ranked(torch.tensor(found[None]))[0].item() == label)
-                gaps.append(abs(found[label] - probability))
+                both = torch.tensor(
+                    np.stack([probabilities, session.run(["probabilities"], {"pixels": pixels[None]})[0][0]])
+                )
+                ours, theirs = model.manifest.calibration.chosen(both)
+                same += ours.equal(theirs)
+                gaps.append(both.diff(dim=0)[0, ours | model.multi_label].abs().max().item())
             bar.update(1)
     return Agreement(len(gaps), same, float(max(gaps, default=0)))
