@@ -36,6 +36,15 @@ def test_a_killed_writer_leaves_the_old_file_and_the_next_one_tidies_up(tmp_path
     assert (list(tmp_path.iterdir()), table.read_text(), table.stat().st_mode & 0o777) == ([table], "new", 0o600)
 
 
+def test_a_half_written_folder_is_tidied_up_too(tmp_path):
+    script = KILLED_WRITER.replace('scratch.write_text("ha")', 'scratch.mkdir(); (scratch / "1.jpg").touch()')
+    subprocess.run([sys.executable, "-c", script, folder := tmp_path / "photos"])
+    assert len(list(tmp_path.glob(".*/1.jpg"))) == 1
+    with replacing(folder, in_bulk=True) as scratch:
+        scratch.mkdir()
+    assert list(tmp_path.iterdir()) == [folder]
+
+
 def test_tidying_spares_writers_that_may_be_alive_and_the_users_hidden_files(tmp_path):
     fresh, stale, own = (tmp_path / name for name in [*(f".traitshot-00000000-{n}-{'a' * 16}" for n in (1, 2)), ".own"])
     for file in (fresh, stale, own):

@@ -17,13 +17,14 @@ from traitshot.core.errors import TraitshotError, first_line
 HOST = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
 SCRATCH = re.compile(r"\.traitshot-(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{16}(\..*)?")
 LONGEST_WRITE = 86_400  # seconds
+BLOCK = 4096  # bytes
 
 
 @contextmanager
 def replacing(path: Path, *, in_bulk: bool = False) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and move it into place if the block succeeds.
 
-    `in_bulk` is for one of many files that can be made again, which does not wait for the disk.
+    `in_bulk` is for a folder, or one of many files, that can be made again. It does not wait for the disk.
     """
     scratch = path.with_name(f".traitshot-{HOST}-{os.getpid()}-{uuid.uuid4().hex[-16:]}{path.suffix}")
     try:
@@ -39,8 +40,7 @@ def replacing(path: Path, *, in_bulk: bool = False) -> Iterator[Path]:
     except OSError as error:
         raise TraitshotError(f"Cannot write {path}: {error.strerror or first_line(error)}.") from error
     finally:
-        with suppress(OSError):
-            scratch.unlink()
+        _remove(scratch)
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -57,7 +57,17 @@ def sweep(folder: Path) -> None:
             with suppress(OSError):
                 is_old = (file := folder / owner[0]).stat().st_mtime < time.time() - LONGEST_WRITE
                 if not pid_exists(int(owner["process"])) if owner["host"] == HOST else is_old:
-                    file.unlink()
+                    _remove(file)
 
 
 _sweep_once = cache(sweep)
+
+
+def disk_bytes(status: os.stat_result) -> int:
+    """What a file takes of the disk. Windows does not tell, so there it is whole blocks."""
+    return 512 * status.st_blocks if hasattr(status, "st_blocks") else -(-status.st_size // BLOCK) * BLOCK
+
+
+def _remove(scratch: Path) -> None:
+    with suppress(OSError):
+        (shutil.rmtree if scratch.is_dir() else os.unlink)(scratch)

@@ -13,10 +13,9 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from traitshot.core.errors import TraitshotError
-from traitshot.core.files import replacing, sweep
+from traitshot.core.files import disk_bytes, replacing, sweep
 
 CHECKSUM_BYTES = 4
-BLOCK_BYTES = 4096
 PARTS = "[0-9a-f][0-9a-f]"
 ENTRY = re.compile(r"[0-9a-f]{62}|\.[0-9a-f]{32}")  # or what a killed writer of release 0.2.0 left
 
@@ -75,11 +74,7 @@ class Store:
                 _remove(entry)
 
     def sizes(self) -> list[int]:
-        """The bytes of disk that each entry takes. Windows does not tell, so there it is whole blocks."""
-        return [
-            512 * own.st_blocks if hasattr(own, "st_blocks") else -(-own.st_size // BLOCK_BYTES) * BLOCK_BYTES
-            for _, own in self._statuses()
-        ]
+        return [disk_bytes(status) for _, status in self._statuses()]
 
     def _statuses(self) -> Iterator[tuple[Path, os.stat_result]]:
         for entry in self.entries():

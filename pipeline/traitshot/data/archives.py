@@ -5,10 +5,10 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 from traitshot.core.errors import TraitshotError, first_line
+from traitshot.core.files import disk_bytes, replacing
 from traitshot.core.store import key_of, store_root
 
 UNPACKED = "unpacked"
@@ -32,7 +32,7 @@ def unpacked_sizes(prune: float | None = None) -> list[int]:
         if prune is not None and folder.stat().st_mtime < time.time() - 86400 * prune:
             shutil.rmtree(folder)
         else:
-            sizes.append(sum(file.stat().st_size for file in folder.rglob("*")))
+            sizes.append(sum(disk_bytes(file.stat()) for file in folder.rglob("*")))
     return sizes
 
 
@@ -42,11 +42,12 @@ def _unpacked(archive: Path) -> Path:
     folder = store_root().absolute() / UNPACKED / key[:KEY_LENGTH] / archive.stem
     with UNPACKING:
         if not folder.is_dir():
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=folder.parent) as scratch:
-                _unpack(archive, Path(scratch, "all"))
-                with suppress(OSError):  # another process was faster
-                    Path(scratch, "all").rename(folder)
+            try:
+                with replacing(folder, in_bulk=True) as scratch:
+                    _unpack(archive, scratch)
+            except TraitshotError:
+                if not folder.is_dir():  # or else another process was faster
+                    raise
     return folder
 
 
