@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -12,22 +13,26 @@ from traitshot.config.settings import Settings
 from traitshot.core.features import Features, plain_view
 from traitshot.encoders.shards import read_shards, rebatched
 from traitshot.evaluation.comparison import compare, metrics_of, predict_with
+from traitshot.evaluation.saved_model import Evaluation, with_known_labels
 from traitshot.methods.bct.ablation import bct_ablation
 from traitshot.methods.bct.head import BCTHead
 from traitshot.methods.head_files import read_head
 from traitshot.methods.needs import needed_by
 from traitshot.model.model import Model
+from traitshot.model.prediction import probability_columns
 
 BATCH_BYTES = 2**24  # larger batches are no faster, and their scores against a large support set take gigabytes
 
 
 def evaluate(settings: Settings) -> None:
     model, table = Model.load(ARTIFACTS / "model"), read("queries")[["path", "label"]]
-    labels, actual = pd.Index(model.labels), table["label"]
     batches = map(plain_view, features(patches=model.manifest.patches))
     probabilities = torch.cat([model.predict_proba(batch)[0] for batch in batches]).double()
-    best, confidence = (own[:, 0].numpy() for own in model.manifest.calibration.ranked(probabilities))
-    table = table.assign(predicted=labels[best], confidence=confidence.round(4))
+    predicted, confidence = model.answers(probabilities)
+    table = table.assign(predicted=predicted, confidence=confidence.round(4))
+    if model.multi_label:
+        return evaluate_labels(model, table, probabilities.numpy())
+    labels, actual = pd.Index(model.labels), table["label"]
     scored = {} if settings.unlabelled else {settings.method: table["predicted"]}
     if "bct" in settings.all_methods:
         parts, scored["bct"] = ablation(labels, actual)
@@ -53,7 +58,23 @@ def evaluate(settings: Settings) -> None:
     write_json("metrics", metrics)
     write_json("summary", summary)
     write("predictions", pd.concat([table, answers], axis=1))
-    write_plot("confusion", table[["label", "predicted"]])
+    return write_plot("confusion", table[["label", "predicted"]])
+
+
+def evaluate_labels(model: Model, table: pd.DataFrame, probabilities: np.ndarray) -> None:
+    """Where photos have several labels. No other method runs, and no class is taken for another."""
+    queries, method = with_known_labels(model, read("queries")), model.manifest.method
+    table = table.assign(label=queries["label"], **probability_columns(model, probabilities))
+    metrics = Evaluation.of(
+        queries.assign(**table), probabilities=pd.DataFrame(probabilities, columns=model.labels)
+    ).metrics
+    write_json("metrics", {method: {name: own for name, own in metrics.items() if name not in ("wrong", "left_out")}})
+    write_json(
+        "summary", {method: {name: metrics[name] for name in ("mean_average_precision", "mean_auroc", "accuracy")}}
+    )
+    write("predictions", table.assign(**{method: table["predicted"]}))
+    write("unlabelled", pd.DataFrame())
+    write_plot("confusion", pd.DataFrame())
 
 
 def features(*, patches: bool) -> Iterator[Features]:

@@ -2,7 +2,7 @@
 
 from stages.stage import ARTIFACTS, read
 from traitshot.core.features import gathered
-from traitshot.data.support import Support
+from traitshot.data.support import Support, support_of
 from traitshot.encoders.shards import read_shards
 from traitshot.traits.preparing import read_words
 from traitshot.traits.properties import Selection
@@ -15,7 +15,7 @@ WORDS = ARTIFACTS / "text_embeddings.parquet"
 def read_support(*, patches: bool) -> Support:
     photos = read("support")
     features = gathered(read_shards(ARTIFACTS / "support_features", patches=patches), len(photos))
-    return Support.of(features, photos["label"], read("classes")["label"], photos.get("group"))
+    return support_of(features, photos, read("classes")["label"])
 
 
 def read_embeddings() -> TextEmbeddings | None:

@@ -9,6 +9,7 @@ from traitshot.data.reader import DataReader
 from traitshot.evaluation.saved_model import Evaluation
 from traitshot.model.model import Model
 from traitshot.report.page import Extras, report_page
+from traitshot.report.summary import evaluation_summary
 
 TABLES: tuple[str, ...] = ("support", "suspects", "skipped", "descriptions", "entities", "properties")
 TABLES += ("clusters", "cluster_scores", "cluster_map")
@@ -24,16 +25,20 @@ def report(settings: Settings) -> None:
         settings=settings,
         **{name: table for name in TABLES if len((table := read(name)).columns)},
     )
-    evaluation = Evaluation.of(read("queries").assign(**predictions[["predicted", "confidence"]]))
+    evaluation = Evaluation.of(read("queries").assign(**predictions[["label", "predicted", "confidence"]]))
+    evaluation.metrics.update(metrics[settings.method] if settings.multi_label else {})
     model, title = Model.load(ARTIFACTS / "model"), settings.data.name
     page = report_page(model, evaluation, DataReader(settings.data), title, extras)
     (ARTIFACTS / "report.html").write_text(page, encoding="utf-8")
+    if settings.multi_label:
+        return logger.info(f"Wrote {ARTIFACTS / 'report.html'}.\n{evaluation_summary(evaluation, wrong=False)}")
     logger.info(f"Wrote {ARTIFACTS / 'report.html'}. Accuracy on {len(predictions)} test photos:")
     for method, own in metrics.items():
         logger.info(f"{own['accuracy']:6.1f}% ± {own['ci95']:.1f}  {method}")
     for row in pooled.to_dict("records"):
         logger.info(f"\nWith {row['pool']} unlabelled photos too:")
         logger.info(f"{row['accuracy']:6.1f}% ± {row['ci95']:.1f}  {row['method']}")
+    return None
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def save_model(settings: Settings) -> None:
     head = fit_head(method, task) if settings.unlabelled else read_head(head_file(method), method)
     write("pool", pool_table(head, pool, read("classes")["label"]) if settings.unlabelled else pd.DataFrame())
     finish_model(head, task, photos, pooled=pool["picture"]).save(ARTIFACTS / "model")
-    write("suspects", suspects(task.support, photos))
+    write("suspects", pd.DataFrame() if settings.multi_label else suspects(task.support, photos))
     thumbnails(photos, DataReader(settings.data))  # for explanations
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -215,6 +216,13 @@ class MultiLabelSupport(Support):
         """The pairs and their images' rows, with one more class for the images that have no label."""
         rows, labels = torch.cat([self.members, ~self.members.any(1, keepdim=True)], 1).nonzero().T
         return rows, Support({}, labels, ways=self.classes + 1, groups=self.group_of[rows])
+
+
+def support_of(features: Features, photos: pd.DataFrame, classes: Iterable[str]) -> Support:
+    """For these rows of an index."""
+    if "labels" in photos:
+        return MultiLabelSupport.of(features, photos["labels"], classes, photos.get("group"))
+    return Support.of(features, photos["label"], classes, photos.get("group"))
 
 
 def _numbered(groups: Iterable[str] | None) -> Tensor | None:

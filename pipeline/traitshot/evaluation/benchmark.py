@@ -73,6 +73,8 @@ class Trial:
         pool_per_class: int = 0,
         descriptions: pd.DataFrame | None = None,
     ) -> None:
+        if settings.multi_label:
+            raise TraitshotError("A benchmark or sweep needs one label a photo. Leave out multi_label.")
         methods = settings.all_methods
         if (pool_per_class or settings.unlabelled) and not any(method_named(own).reads_unlabelled for own in methods):
             raise TraitshotError(f"None of {some(methods)} can learn from unlabelled photos. Add fusion to them.")

@@ -59,9 +59,8 @@ class Evaluation(NamedTuple):
                 "confusion": confusion_counts(predictions),
             }
             return cls(metrics | by_class, predictions)
-        assert probabilities is not None
         del metrics["balanced_accuracy"]
-        return cls(metrics | label_metrics(predictions, probabilities), predictions)
+        return cls(metrics | ({} if probabilities is None else label_metrics(predictions, probabilities)), predictions)
 
 
 def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Runtime) -> Evaluation:

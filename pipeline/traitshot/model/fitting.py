@@ -14,7 +14,7 @@ from traitshot.core.features import Features, gathered
 from traitshot.data.checks import checking_meanwhile
 from traitshot.data.lazy_checks import unhashed, with_pixel_hashes
 from traitshot.data.splits import is_training, labels_in_use, support_set
-from traitshot.data.support import MultiLabelSupport, Support
+from traitshot.data.support import Support, support_of
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, thumbnails
 from traitshot.encoders.extraction import Extractor, Reader
 from traitshot.encoders.record import records_of
@@ -86,12 +86,6 @@ def encode_support(photos: pd.DataFrame, read: Reader, classes: pd.DataFrame, ne
         batches = extractor.features(photos["path"].tolist(), read, needs.settings.views, patches=needs.patches)
         features = gathered(batches, len(photos))
     return support_of(features, photos, classes["label"])
-
-
-def support_of(features: Features, photos: pd.DataFrame, classes: Iterable[str]) -> Support:
-    if "labels" in photos:
-        return MultiLabelSupport.of(features, photos["labels"], classes, photos.get("group"))
-    return Support.of(features, photos["label"], classes, photos.get("group"))
 
 
 def encode_pool(pool: Pool, needs: Needs) -> Features | None:

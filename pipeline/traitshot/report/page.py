@@ -14,6 +14,7 @@ from traitshot.evaluation.comparison import PairedTest, compare
 from traitshot.evaluation.mistakes import confused_pairs, confusion_matrix, mistakes
 from traitshot.evaluation.saved_model import Evaluation
 from traitshot.model.model import Model
+from traitshot.model.prediction import names_of
 from traitshot.report import plots, tables
 from traitshot.report.html import data_url, readable_names, render
 
@@ -63,7 +64,11 @@ def report_page(
         thumbnails(extras.support.groupby("label").head(4), read_image)  # the store may have lost them
         if extras.suspects is not None:
             suspects = pictured(extras.suspects.head(PHOTOS_OF_A_LIST).merge(extras.support[["path", "picture"]]))
-    confused = confused_pairs(predictions)
+    names = readable_names(model.labels, [entry.name for entry in model.manifest.classes])
+    if model.multi_label:
+        answers = list({*predictions["label"], *predictions["predicted"]})
+        names = dict(zip(answers, names_of(model, answers), strict=True)) | names
+    confused = [] if model.multi_label else confused_pairs(predictions)
     pairs = [
         {
             "directions": rows.groupby(["label", "predicted"]).size().sort_values(ascending=False, kind="stable"),
@@ -75,12 +80,12 @@ def report_page(
         "report",
         title=title,
         manifest=model.manifest,
-        names=readable_names(model.labels, [entry.name for entry in model.manifest.classes]),
+        names=names,
         metrics=evaluation.metrics,
         scored=any(trait.score is not None for entry in model.manifest.classes for trait in entry.traits),
         methods=[] if extras.answers is None else _method_rows(extras.answers, predictions["label"]),
         classes=_class_rows(model, evaluation, extras),
-        matrix=confusion_matrix(predictions, CLASSES_IN_MATRIX),
+        matrix=None if model.multi_label else confusion_matrix(predictions, CLASSES_IN_MATRIX),
         pairs=pairs,
         pairs_in_all=len(confused),
         mistakes=pictured(mistakes(predictions).head(PHOTOS_OF_A_LIST)),
@@ -118,6 +123,7 @@ def _class_rows(model: Model, evaluation: Evaluation, extras: Extras) -> Records
     phrases = [table[["label", "text"]] for table in (extras.descriptions, extras.entities) if table is not None]
     written = pd.concat(phrases).groupby("label")["text"].unique().to_dict() if phrases else {}
     photos = min(4, max(1, PHOTOS_OF_CLASSES // len(model.labels)))
+    confusion = evaluation.metrics.get("confusion", {})
     rows: Records = []
     for label, entry in zip(model.labels, model.manifest.classes, strict=True):
         jpegs = filter(None, (stored_thumbnail(pixel_hash) for pixel_hash, _ in entry.photos[:photos]))
@@ -127,12 +133,12 @@ def _class_rows(model: Model, evaluation: Evaluation, extras: Extras) -> Records
                 "label": label,
                 "entry": entry,
                 "tested": evaluation.metrics["classes"].get(label),
-                "taken_for": [other for other in evaluation.metrics["confusion"].get(label, {}) if other != label],
+                "taken_for": [other for other in confusion.get(label, {}) if other != label],
                 "photos": [data_url("jpeg", jpeg) for jpeg in jpegs],
                 "others": [text for text in written.get(label, []) if text not in shown],
             }
         )
-    return sorted(rows, key=lambda row: (not row["tested"], row["tested"] and row["tested"]["accuracy"]))
+    return sorted(rows, key=lambda row: (not row["tested"], row["tested"] and row["tested"]["recall"]))
 
 
 def _shareable(model: Model, settings: Settings | None) -> str:

@@ -9,7 +9,7 @@ CLASSES_IN_MATRIX = 12
 TITLES = {"precision": "precision", "recall": "recall", "average_precision": "AP", "auroc": "AUROC"}
 
 
-def evaluation_summary(evaluation: Evaluation) -> str:
+def evaluation_summary(evaluation: Evaluation, wrong: bool = True) -> str:
     metrics = evaluation.metrics
     accuracy = f"{metrics['accuracy']:.1f}% ± {metrics['ci95']:.1f} on {metrics['images']} photos"
     if evaluation.multi_label:
@@ -21,12 +21,9 @@ def evaluation_summary(evaluation: Evaluation) -> str:
     else:
         headline = [f"Accuracy: {accuracy}", f"Mean over classes: {metrics['balanced_accuracy']:.1f}%"]
     headline.append(f"Calibration error: {metrics['ece']:.1f}%")
-    parts = [
-        headline,
-        _classes(evaluation),
-        *([] if evaluation.multi_label else [_matrix(evaluation)]),
-        _wrong_photos(evaluation),
-    ]
+    parts = [headline, _classes(evaluation)]
+    parts += [] if evaluation.multi_label else [_matrix(evaluation)]
+    parts += [_wrong_photos(evaluation)] if wrong else []
     return printable("\n\n".join("\n".join(lines) for lines in parts))
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from traitshot.config.settings import Settings
-from traitshot.data.splits import support_set
+from traitshot.data.splits import by_label, support_set
 from traitshot.encoders.extraction import Reader
 from traitshot.traits.bank import bank_traits
 from traitshot.traits.classes import classes_of
@@ -25,7 +25,7 @@ def write_traits(
 
     A class for which nothing is found gets a row without a text. An LLM is asked about so many confused `pairs`.
     """
-    photos = support_set(images, settings.shots, settings.seed)
+    photos = by_label(support_set(images, settings.shots, settings.seed)).query("label != ''")
     classes = classes_of(photos["label"], settings)
     given = descriptions_for(classes, settings)
     examples = Examples.encode(photos, read, classes, settings)
