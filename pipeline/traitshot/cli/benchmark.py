@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from traitshot.cli.options import Assignments, Backbone, Force
+from traitshot.cli.options import Assignments, Backbone, Force, reads_data
 from traitshot.core.errors import TraitshotError, some
 
 EXAMPLE = "traitshot benchmark eurosat/ pets/ --shots 1,4 --methods fusion,linear_probe"
@@ -13,6 +13,7 @@ PARAMS = Path("params.yaml")
 PAPERS_SHOTS = (1, 2, 4, 8, 16)
 
 
+@reads_data
 def benchmark(
     data: Annotated[list[Path] | None, Argument(help="Data sets, in any layout. Default: the workspace's.")] = None,
     shots: Annotated[str | None, Option(help="Shot counts, separated by commas. Default: 1,2,4,8,16.")] = None,
@@ -32,6 +33,8 @@ def benchmark(
     force: Force = False,
     backbone: Backbone = None,
     assignments: Assignments = None,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Compare methods over data sets, shots and seeds. In a workspace, the settings start from its params.yaml."""
     from traitshot.config.reading import make_settings, parse_assignments, read_settings
@@ -48,7 +51,9 @@ def benchmark(
         raise TraitshotError("Name at least one data set, or run this in a workspace.")
     start = read_settings(PARAMS) if in_workspace else make_settings()
     options: dict[str, Any] = {"sweep.shots": _each(shots), "sweep.seeds": _each(seeds), "backbone": backbone}
-    given = {key: value for key, value in options.items() if value} | ({"unlabelled": None} if unlabelled else {})
+    given = {key: value for key, value in (options | reading).items() if value} | (
+        {"unlabelled": None} if unlabelled else {}
+    )
     if names := _each(methods):
         given |= {"method": names[0], "methods": names, "baselines": []}
     usual = {"sweep.shots": start.sweep.shots or PAPERS_SHOTS}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from traitshot.cli.options import Device, Exclude, Executor, Force, ModelFolder, runtime_from
+from traitshot.cli.options import Device, Exclude, Executor, Force, ModelFolder, PathColumn, runtime_from
 from traitshot.core.console import logger
 
 EXAMPLE = "traitshot review model pile/ -o review.html"
@@ -16,6 +16,7 @@ def review(
     paths: Annotated[list[Path], Argument(help="Images, folders to search for images, or tables that list them.")],
     output: Annotated[Path, Option("-o", "--output", help="The .html file to write.")],
     count: Annotated[int, Option("-n", "--suggest", min=0, help="How many photos to suggest labelling first.")] = 20,
+    path_column: PathColumn = None,
     exclude: Exclude = None,
     force: Force = False,
     device: Device = "auto",
@@ -33,7 +34,8 @@ def review(
     from traitshot.report.review import guessed, review_page
 
     loaded, runtime = Model.load(model), runtime_from(device, executor)
-    pool = Pool(*unlabelled_photos(paths, ReadingOptions(exclude=tuple(exclude or ())))).without()
+    reading = ReadingOptions(path_column=path_column, exclude=tuple(exclude or ()))
+    pool = Pool(*unlabelled_photos(paths, reading)).without()
     table_name = f"{output.stem}-labels.csv"
     page = review_page(loaded, guessed(loaded, pool, runtime, count), pool.read, paths[0].resolve().name, table_name)
     write_page(page, output)
