@@ -44,7 +44,7 @@ def upgrade_pipeline(folder: Path, name: str, written: set[str], leaving: Collec
             if isinstance(target := new.setdefault(section, type(content)()), list):
                 target += [] if item in target else [item]
             elif item[0] not in target and (section != "stages" or _can_run(item[1], folder, leaving)):
-                target[item[0]] = _ported(*item, name, folder, leaving) if section == "stages" else item[1]
+                target[item[0]] = _ported(item, name, folder, leaving) if section == "stages" else item[1]
                 carried.append(item[0])
             elif item[1] != target.get(item[0]):
                 replaced.append(item[0])
@@ -67,8 +67,9 @@ def _can_run(stage: Any, folder: Path, leaving: Collection[Path]) -> bool:
     )
 
 
-def _ported(stage_name: str, stage: Any, name: str, folder: Path, leaving: Collection[Path]) -> Any:
+def _ported(item: tuple[str, Any], name: str, folder: Path, leaving: Collection[Path]) -> Any:
     """A stage that ran on the copied code runs on the installed one, and depends on a fingerprint of it."""
+    stage_name, stage = item
     body = stage.get("do", stage)
     commands = body.get("cmd", "")
     body["cmd"] = as_installed(commands) if isinstance(commands, str) else list(map(as_installed, commands))
