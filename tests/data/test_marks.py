@@ -123,8 +123,9 @@ def test_a_photo_without_a_box_shows_no_class(root, indexed):
     assert index_data(write(root, coco(["red", "red"]))).images["label"].tolist() == ["background", "red", "red"]
 
 
-def test_a_photo_may_have_several_marks_a_point_or_none(root):
-    rows = [f"{PHOTOS[0]},red,5,6", f"{PHOTOS[0]},red,7,8", f"{PHOTOS[1]},blue,,"]
+@pytest.mark.parametrize("none", [",", "NaN,NaN", "0,0"])
+def test_a_photo_may_have_several_marks_a_point_or_none(root, none):
+    rows = [f"{PHOTOS[0]},red,5,6", f"{PHOTOS[0]},red,7,8", f"{PHOTOS[1]},blue,{none}"]
     index = index_data(write(root, {"list.csv": "\n".join(["path,label,x,y", *rows])}))
     assert index.marks.to_numpy().tolist() == [[PHOTOS[0], "red", 5, 6, 5, 6], [PHOTOS[0], "red", 7, 8, 7, 8]]
     assert (len(index.images), len(index.skipped)) == (2, 0)

@@ -29,7 +29,7 @@ def boxes_in(file: Path, header: list[str], cells: pd.DataFrame) -> list[Box | N
     names, numbers = [header[int(place)] for place in cells.columns], _numbers(cells).to_numpy(float, copy=True)
     if plain(names[0]) == "x":
         numbers = numbers[:, [0, 1, 0, 1]] + (numbers[:, [0, 1, 2, 3]] * [0, 0, 1, 1] if len(names) == 4 else 0)
-    is_marked = (cells != "").any(axis=1).to_numpy()
+    is_marked = cells.apply(lambda column: column.str.contains(r"[^\D0]")).any(axis=1).to_numpy()  # not `NaN` or 0s
     if (faulty := is_marked & ~(numbers[:, :2] <= numbers[:, 2:]).all(axis=1)).any():
         raise TraitshotError(
             f"{file}, line {cells.index[faulty][0]}: {some(cells[faulty].iloc[0])} under {some(names)} is no mark. "
