@@ -10,6 +10,7 @@ AXIS = ((np.arange(SIDE) + 0.5) * 2 / SIDE - 1).astype(np.float32)
 """The pixels' centres, where a photo's sides run from -1 to 1."""
 RADII = np.hypot(AXIS, AXIS[:, None])
 NOISE, BLACK = 1.0, 12  # grey levels
+MOST_CORNERS = 0.25  # of a picture; more black than this is a backdrop
 
 
 def detail(grey: np.ndarray, mask: np.ndarray, fine: float, coarse: float) -> np.ndarray:
@@ -28,6 +29,7 @@ def outside_corners(grey: np.ndarray) -> np.ndarray:
     corners = np.zeros_like(black)
     for axes in ((), (1,), (2,), (1, 2)):
         corners |= np.flip(np.logical_and.accumulate(np.logical_and.accumulate(np.flip(black, axes), 1), 2), axes)
+    corners[corners.mean((1, 2)) > MOST_CORNERS] = False
     return (blur(corners.astype(np.float32), 1.0) < 0.03).astype(np.float32)
 
 
