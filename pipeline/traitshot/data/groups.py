@@ -20,7 +20,7 @@ Read = Callable[[str], bytes]
 Files = Mapping[str, Callable[[], bytes]]
 
 CROWD, OTHER_LABELS, MOST_OF_CLASS = 12, 0.1, 0.8
-STANDS_OUT = 0.4
+STANDS_OUT = 0.15
 WORTH_A_WORD = 20_000  # photos, which take half a minute
 
 
@@ -69,15 +69,17 @@ def near_copies(photos: pd.DataFrame, files: Files) -> pd.Series:
 def copies_among(found: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A number for each photo, which its near-copies share. Photos with different labels are no near-copies.
 
+    A difference in one place is taken for movement, unless the scene has several labels, which it may then decide.
     Where a fixed camera makes many photos agree, a pair must agree far better than its photos do with the others.
     """
-    crowded = _from_fixed_camera(_components(len(labels), found["pair"]), labels)
+    mixed, crowded = _kinds_of_scene(_components(len(labels), found["pair"]), labels)
     ends = labels[found["pair"]]
     found = found[(ends[:, 0] == ends[:, 1]) | (ends == "").any(1)]
     pairs, difference = found["pair"], found["difference"]
     usual = pd.Series(difference.repeat(2)).groupby(pairs.ravel()).transform("median").to_numpy().reshape(-1, 2)
     stands_out = difference < STANDS_OUT * usual.min(1)
-    return _components(len(labels), pairs[found["everywhere"] & (stands_out | ~crowded[pairs[:, 0]])])
+    agree = found["everywhere"] | (found["mostly"] & ~(mixed | crowded)[pairs[:, 0]])
+    return _components(len(labels), pairs[agree & (stands_out | ~crowded[pairs[:, 0]])])
 
 
 def joined(digests: pd.Series, *names: pd.Series) -> pd.Series:
@@ -99,15 +101,20 @@ def _matches(digests: list[str], files: Files) -> np.ndarray:
     return np.frombuffer(known[1:], MATCH)
 
 
-def _from_fixed_camera(scenes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each photo, whether its scene shows two of three signs: many photos, several labels, most of a class."""
-    photos = pd.DataFrame({"scene": scenes, "label": labels})[labels != ""]
-    counts = photos.groupby(["scene", "label"]).size()
+def _kinds_of_scene(scenes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each photo, whether its scene has several labels, and whether it is a fixed camera's.
+
+    That takes two of three signs: several labels, many photos, and most of a class.
+    """
+    counts = pd.DataFrame({"scene": scenes, "label": labels})[labels != ""].groupby(["scene", "label"]).size()
     by_scene, of_class = counts.groupby("scene"), counts / counts.groupby("label").transform("sum")
-    mixed = by_scene.max() <= (1 - OTHER_LABELS) * by_scene.sum()
-    signs = (np.bincount(scenes) > CROWD).astype(int)
-    signs[mixed.index] += mixed.to_numpy().astype(int) + (of_class.groupby("scene").max() >= MOST_OF_CLASS).to_numpy()
-    return signs[scenes] >= 2
+    signs = pd.DataFrame(
+        {
+            "mixed": by_scene.max() <= (1 - OTHER_LABELS) * by_scene.sum(),
+            "most of a class": of_class.groupby("scene").max() >= MOST_OF_CLASS,
+        }
+    ).reindex(scenes, fill_value=False)
+    return signs["mixed"].to_numpy(), signs.to_numpy().sum(1) + (np.bincount(scenes)[scenes] > CROWD) >= 2
 
 
 def _components(size: int, pairs: np.ndarray) -> np.ndarray:

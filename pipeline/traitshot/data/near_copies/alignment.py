@@ -16,14 +16,18 @@ JUDGED_BAND = (1.1, 2.2)
 MOST_DIFFERENCE = 0.12  # 1 - correlation
 DIFFERENCE_PER_FEATURE = 0.005
 MOST_LOCAL_DIFFERENCE = 1.0  # a squared difference, where detail has a variance of 1
+STILL, LEAST_STILL = 0.01, 0.6  # a place's error beside its energy, and the share of the energy in such places
 MOST_ZOOM = 1.6
 BATCH = 512
 GRID = np.stack([np.tile(AXIS, SIDE), AXIS.repeat(SIDE), np.ones(SIDE**2, np.float32)])
-MATCH = np.dtype([("pair", np.int64, 2), ("difference", np.float32), ("everywhere", bool)])
+MATCH = np.dtype([("pair", np.int64, 2), ("difference", np.float32), ("everywhere", bool), ("mostly", bool)])
 
 
 def matches(signatures: np.ndarray) -> np.ndarray:
-    """The pairs of rows that show one scene, how much they differ, and whether they agree `everywhere` in it."""
+    """The pairs of rows that show one scene, and how much they differ.
+
+    They may agree `everywhere`, or `mostly`: all but perfectly, outside a part where something moved or was covered.
+    """
     found = [np.zeros(0, MATCH)]
     for pairs, maps in candidates(signatures):
         for start in range(0, len(pairs), BATCH):
@@ -72,13 +76,16 @@ def _judged(signatures: np.ndarray, pairs: np.ndarray, maps: np.ndarray) -> np.n
     first = detail(blur(own, 0.45), mask, *JUDGED_BAND)  # sampling blurs the other as much
     second = detail(_sampled(other, rows, places).reshape(own.shape), mask, *JUDGED_BAND)
     difference, both = 1 - _correlation(first, second, (1, 2)), first + second
-    features = _spread(abs(np.fft.rfft2(both)) ** 2) * _spread(blur(both**2, 2.0)) / SIDE**2
+    energy, errors = blur(both**2, 2.0), blur((first - second) ** 2, 1.5)
+    features = _spread(abs(np.fft.rfft2(both)) ** 2) * _spread(energy) / SIDE**2
     most, least = np.linalg.svd(maps[:, :2, :2], compute_uv=False).T
     limit = np.minimum(MOST_DIFFERENCE, DIFFERENCE_PER_FEATURE * features * (least / most) ** 2)
     found = np.zeros(len(pairs), MATCH)
     found["pair"], found["difference"] = pairs, difference
-    found["everywhere"] = blur((first - second) ** 2, 1.5).max((1, 2)) < MOST_LOCAL_DIFFERENCE
-    return found[(difference < limit) & (most < MOST_ZOOM) & (least > 1 / MOST_ZOOM)]
+    found["everywhere"] = (difference < limit) & (errors.max((1, 2)) < MOST_LOCAL_DIFFERENCE)
+    still = (energy * (errors < STILL * energy)).sum((1, 2)) > LEAST_STILL * energy.sum((1, 2))
+    found["mostly"] = still & (limit == MOST_DIFFERENCE)
+    return found[((difference < limit) | found["mostly"]) & (most < MOST_ZOOM) & (least > 1 / MOST_ZOOM)]
 
 
 def _sampled(images: np.ndarray, rows: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -15,8 +15,10 @@ from traitshot.data.near_copies.detail import AXIS, detail, outside_corners
 from traitshot.data.near_copies.signatures import SIDE
 
 RINGS, ORDERS, ANGLES = 5, 8, 72
-SHIFTS = (0, -0.11, 0.11)
-DISCS = np.array([[[r, 0, x], [0, r, y], [0, 0, 1]] for r, x, y in product((0.75, 0.645), SHIFTS, SHIFTS)])
+SHIFTS = {0.75: 0.11, 0.66: 0.1, 0.6: 0.19}  # by radius
+DISCS = np.array(
+    [[[r, 0, x], [0, r, y], [0, 0, 1]] for r, shift in SHIFTS.items() for x, y in product((0, -shift, shift), repeat=2)]
+)
 """Maps from the unit disc into a photo. The first is the central disc, with which other photos' discs are compared."""
 NEIGHBOURS, HITS_PER_DISC = 8, 3
 LEAST_CORRELATION = 0.6
