@@ -23,6 +23,7 @@ CHANGES = {
     "mirrored": ImageOps.mirror,
     "on its side": lambda image: image.rotate(90, expand=True),
     "cropped": lambda image: image.crop((24, 4, 196, 142)),
+    "cropped at a corner": lambda image: image.crop((40, 32, 200, 160)),
     "turned": lambda image: image.rotate(15),
     "darker": lambda image: ImageEnhance.Brightness(image).enhance(0.6),
     "grey": ImageOps.grayscale,
@@ -88,6 +89,13 @@ def test_a_long_clip_is_one_group():
     assert numbers(indexed(frame(seed, n) for seed in range(3) for n in range(25))) == [0] * 25 + [1] * 25 + [2] * 25
 
 
+def test_frames_in_which_something_moves_are_one_group():
+    frames = [scene(seed) for seed in range(3) for _ in range(3)]
+    for number, image in enumerate(frames):
+        ImageDraw.Draw(image).circle((70 + 15 * (number % 3), 80), 6, fill="white", outline="black")
+    assert numbers(indexed(frames)) == [0, 0, 0, 1, 1, 1, 2, 2, 2]
+
+
 def test_near_copies_are_found_across_many_cells(monkeypatch, empty_store):
     monkeypatch.setattr(candidates, "CELL", 8)
     monkeypatch.setattr(candidates, "CHUNK", 16)
@@ -97,6 +105,13 @@ def test_near_copies_are_found_across_many_cells(monkeypatch, empty_store):
 @pytest.mark.parametrize("labels", [["good"] * 20, ["good", "bad"] * 15, ["good", "bad"] * 3])
 def test_the_parts_under_a_fixed_camera_stay_apart(labels):
     assert indexed([part(*own) for own in enumerate(labels)], labels)["group"].is_unique
+
+
+def test_a_copy_is_still_found_among_the_parts_under_a_fixed_camera():
+    parts = [scene(0) for _ in range(16)]
+    for number, image in enumerate(parts):
+        ImageDraw.Draw(image).circle((55 + number % 4 * 30, 45 + number // 4 * 24), 5, fill="white", outline="black")
+    assert numbers(indexed([*parts, ImageOps.mirror(parts[0])], list("ab" * 8 + "a"))) == [*range(16), 0]
 
 
 def test_a_twin_with_another_label_stays_apart():

@@ -84,7 +84,7 @@ def _judged(signatures: np.ndarray, pairs: np.ndarray, maps: np.ndarray) -> np.n
     found["pair"], found["difference"] = pairs, difference
     found["everywhere"] = (difference < limit) & (errors.max((1, 2)) < MOST_LOCAL_DIFFERENCE)
     still = (energy * (errors < STILL * energy)).sum((1, 2)) > LEAST_STILL * energy.sum((1, 2))
-    found["mostly"] = still & (limit == MOST_DIFFERENCE)
+    found["mostly"] = still & (limit > MOST_DIFFERENCE / 2)
     return found[((difference < limit) | found["mostly"]) & (most < MOST_ZOOM) & (least > 1 / MOST_ZOOM)]
 
 
