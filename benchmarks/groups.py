@@ -18,6 +18,7 @@ from traitshot.data.near_copies.alignment import matches
 from traitshot.data.near_copies.signatures import SIDE, signature_of, stacked
 from traitshot.data.reader import DataReader
 from traitshot.data.splits import is_training, support_set
+from traitshot.encoders.extraction import Reader
 from traitshot.model.fitting import fit_model
 
 VERSIONS = 3
@@ -39,6 +40,17 @@ def altered(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     return ImageEnhance.Brightness(image).enhance(rng.uniform(0.75, 1.25))
 
 
+def exported(originals: pd.DataFrame, read: Reader, rng: np.random.Generator) -> tuple[pd.DataFrame, Reader]:
+    """An index of altered versions under random names, each with its `original`."""
+    files, rows = {}, []
+    for path, label in zip(originals["path"], originals["label"], strict=True):
+        for _ in range(VERSIONS):
+            altered(load_image(read(path)), rng).save(file := io.BytesIO(), "JPEG", quality=int(rng.integers(70, 96)))
+            files[name := rng.bytes(8).hex()] = file.getvalue()
+            rows.append({"path": name, "label": label, "original": path})
+    return screen(table := pd.DataFrame(rows), files.__getitem__).images.merge(table), files.__getitem__
+
+
 @app.command()
 def estimates(data: list[Path], ways: int = 6, photos: int = 48, seed: int = 0, views: int = 1) -> None:
     """The estimate from unrelated training photos, and from three altered versions of each under random names."""
@@ -48,27 +60,14 @@ def estimates(data: list[Path], ways: int = 6, photos: int = 48, seed: int = 0, 
         images = build_index([path]).images.sort_values("digest").drop_duplicates("group")
         labels = rng.permutation(sorted(set(images["label"])))[:ways]
         images = support_set(images[images["label"].isin(labels) & is_training(images)], "all", seed, hold_out=False)
-        originals, files, table = (
-            images.sample(frac=1, random_state=seed).groupby("label").head(photos // len(labels)),
-            {},
-            [],
-        )
-        for name, label in zip(originals["path"], originals["label"], strict=True):
-            for _ in range(VERSIONS):
-                altered(load_image(read(name)), rng).save(
-                    file := io.BytesIO(), "JPEG", quality=int(rng.integers(70, 96))
-                )
-                files[new_name := rng.bytes(8).hex()] = file.getvalue()
-                table.append({"path": new_name, "label": label, "original": name})
-        versions = screen(pd.DataFrame(table), files.__getitem__).images.merge(pd.DataFrame(table))
-        fits = {
+        originals = images.sample(frac=1, random_state=seed).groupby("label").head(photos // len(labels))
+        versions, read_version = exported(originals, read, rng)
+        true_groups = versions.groupby("original")["digest"].transform("min")
+        fits: dict[str, tuple[pd.DataFrame, Reader]] = {
             "originals": (originals, read),
-            "versions": (versions, files.__getitem__),
-            "true groups": (
-                versions.assign(group=versions.groupby("original")["digest"].transform("min")),
-                files.__getitem__,
-            ),
-            "no groups": (versions.assign(group=versions["digest"]), files.__getitem__),
+            "versions": (versions, read_version),
+            "true groups": (versions.assign(group=true_groups), read_version),
+            "no groups": (versions.assign(group=versions["digest"]), read_version),
         }
         found = {
             name: fit_model(*own, Settings(shots="all", views=views)).manifest.calibration.estimate
@@ -114,7 +113,7 @@ def scale(sizes: list[int]) -> None:
     rows, rng = [], np.random.default_rng(0)
     falling = 1 / (np.hypot(*np.meshgrid(np.fft.rfftfreq(2 * SIDE), np.fft.fftfreq(2 * SIDE))) + 0.01) ** 1.3
     for size in sizes:
-        signatures, pairs = [], size // 10
+        signatures, pairs = list[bytes](), size // 10
         for number in range(size - pairs):
             field = np.fft.irfft2(falling * np.exp(2j * np.pi * rng.random(falling.shape)))
             image = Image.fromarray((128 + 40 * field / field.std()).clip(0, 255).astype(np.uint8))

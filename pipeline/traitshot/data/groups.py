@@ -20,7 +20,7 @@ Read = Callable[[str], bytes]
 Files = Mapping[str, Callable[[], bytes]]
 
 CROWD, OTHER_LABELS, MOST_OF_CLASS = 12, 0.1, 0.8
-STANDS_OUT = 0.15
+OF_USUAL, OF_LOOK_ALIKE = 0.15, 0.5
 WORTH_A_WORD = 20_000  # photos, which take half a minute
 
 
@@ -67,19 +67,24 @@ def near_copies(photos: pd.DataFrame, files: Files) -> pd.Series:
 
 
 def copies_among(found: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """A number for each photo, which its near-copies share. Photos with different labels are no near-copies.
+    """A number for each photo, which its near-copies share. Photos with different labels are no near-copies."""
+    size, pairs, difference = len(labels), found["pair"], found["difference"]
+    mixed, fixed_camera = _kinds_of_scene(_components(size, pairs[found["same_scene"]]), labels)
+    allowed = (labels[pairs[:, 0]] == labels[pairs[:, 1]]) | (labels == "")[pairs].any(1)
 
-    A difference in one place is taken for movement, unless the scene has several labels, which it may then decide.
-    Where a fixed camera makes many photos agree, a pair must agree far better than its photos do with the others.
-    """
-    mixed, crowded = _kinds_of_scene(_components(len(labels), found["pair"]), labels)
-    ends = labels[found["pair"]]
-    found = found[(ends[:, 0] == ends[:, 1]) | (ends == "").any(1)]
-    pairs, difference = found["pair"], found["difference"]
-    usual = pd.Series(difference.repeat(2)).groupby(pairs.ravel()).transform("median").to_numpy().reshape(-1, 2)
-    stands_out = difference < STANDS_OUT * usual.min(1)
-    agree = found["everywhere"] | (found["mostly"] & ~(mixed | crowded)[pairs[:, 0]])
-    return _components(len(labels), pairs[agree & (stands_out | ~crowded[pairs[:, 0]])])
+    def at_either_photo(among: np.ndarray, statistic: str) -> np.ndarray:
+        by_photo = pd.Series(difference[among].repeat(2)).groupby(pairs[among].ravel()).agg(statistic)
+        return by_photo.reindex(range(size), fill_value=np.inf).to_numpy()[pairs].min(1)
+
+    # A difference in one place is taken for movement, unless it may be what decides the label.
+    linked = allowed & (found["everywhere"] | (found["mostly"] & ~(mixed | fixed_camera)[pairs[:, 0]]))
+    # Under a fixed camera all photos agree, so copies must agree far better.
+    usual = at_either_photo(allowed & found["same_scene"], "median")
+    linked &= ~fixed_camera[pairs[:, 0]] | (difference < OF_USUAL * usual)
+    # Among many of one shape, some agree by chance, but hardly better than the next look-alike does.
+    ends = _components(size, pairs[linked])[pairs]
+    linked &= difference < OF_LOOK_ALIKE * at_either_photo(allowed & (ends[:, 0] != ends[:, 1]), "min")
+    return _components(size, pairs[linked])
 
 
 def joined(digests: pd.Series, *names: pd.Series) -> pd.Series:

@@ -13,20 +13,22 @@ from traitshot.data.near_copies.signatures import SIDE
 LEVELS = ((3, (1.8, 6.0), 7, 0.75), (2, (1.0, 3.0), 5, 0.7))
 """From coarse to fine: the pixels between samples, the band of detail, the steps, and the correlation to go on with."""
 JUDGED_BAND = (1.1, 2.2)
-MOST_DIFFERENCE = 0.12  # 1 - correlation
-DIFFERENCE_PER_FEATURE = 0.005
+MOST_DIFFERENCE, LOOK_ALIKE = 0.12, 0.3  # 1 - correlation
+ENOUGH_FEATURES = 24
 MOST_LOCAL_DIFFERENCE = 1.0  # a squared difference, where detail has a variance of 1
 STILL, LEAST_STILL = 0.01, 0.6  # a place's error beside its energy, and the share of the energy in such places
 MOST_ZOOM = 1.6
 BATCH = 512
 GRID = np.stack([np.tile(AXIS, SIDE), AXIS.repeat(SIDE), np.ones(SIDE**2, np.float32)])
-MATCH = np.dtype([("pair", np.int64, 2), ("difference", np.float32), ("everywhere", bool), ("mostly", bool)])
+MATCH = np.dtype(
+    [("pair", np.int64, 2), ("difference", np.float32), ("same_scene", bool), ("everywhere", bool), ("mostly", bool)]
+)
 
 
 def matches(signatures: np.ndarray) -> np.ndarray:
-    """The pairs of rows that show one scene, and how much they differ.
+    """The pairs of rows that look alike, and how much they differ.
 
-    They may agree `everywhere`, or `mostly`: all but perfectly, outside a part where something moved or was covered.
+    Those of the `same_scene` may agree `everywhere`, or `mostly`: outside a part where something moved or was covered.
     """
     found = [np.zeros(0, MATCH)]
     for pairs, maps in candidates(signatures):
@@ -79,13 +81,14 @@ def _judged(signatures: np.ndarray, pairs: np.ndarray, maps: np.ndarray) -> np.n
     energy, errors = blur(both**2, 2.0), blur((first - second) ** 2, 1.5)
     features = _spread(abs(np.fft.rfft2(both)) ** 2) * _spread(energy) / SIDE**2
     most, least = np.linalg.svd(maps[:, :2, :2], compute_uv=False).T
-    limit = np.minimum(MOST_DIFFERENCE, DIFFERENCE_PER_FEATURE * features * (least / most) ** 2)
+    limit = MOST_DIFFERENCE * np.minimum(1, (features / ENOUGH_FEATURES) ** 1.5 * (least / most) ** 2)
     found = np.zeros(len(pairs), MATCH)
     found["pair"], found["difference"] = pairs, difference
     found["everywhere"] = (difference < limit) & (errors.max((1, 2)) < MOST_LOCAL_DIFFERENCE)
     still = (energy * (errors < STILL * energy)).sum((1, 2)) > LEAST_STILL * energy.sum((1, 2))
     found["mostly"] = still & (limit > MOST_DIFFERENCE / 2)
-    return found[((difference < limit) | found["mostly"]) & (most < MOST_ZOOM) & (least > 1 / MOST_ZOOM)]
+    found["same_scene"] = (difference < limit) | found["mostly"]
+    return found[((difference < LOOK_ALIKE) | found["mostly"]) & (most < MOST_ZOOM) & (least > 1 / MOST_ZOOM)]
 
 
 def _sampled(images: np.ndarray, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
