@@ -31,6 +31,8 @@ def judged(data: Encoded, task: Task, rows: Tensor, pile: Pile | None = None) ->
     figures = {"accuracy": accuracy(data, scores, rows), "confidence": 100 * float(confidence.mean())}
     if calibration.estimate:
         figures["estimate"] = calibration.estimate.accuracy
+        if calibration.estimate.gain is not None:
+            figures["foretold gain"] = calibration.estimate.gain
     if calibration.unknown_below is not None:
         familiarity = calibration.familiarity(ood_scores(scores, features, prototypes_of(head, task.support)))
         refused = 100.0 * (familiarity < calibration.unknown_below)

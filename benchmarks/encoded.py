@@ -40,10 +40,14 @@ class Encoded:
     settings: Settings
 
     @classmethod
-    def of(cls, data: Path, settings: Settings) -> "Encoded":
+    def of(cls, data: Path, settings: Settings, most_ways: int = 1000, tests: bool = True) -> "Encoded":
+        """Past `most_ways`, evenly spaced classes are kept. Without `tests`, no query is read."""
         images = index_data(data).images
         queries = query_set(images)
         training = images[is_training(images) & ~images["path"].isin(queries["path"])]
+        names = sorted(training["label"].unique())
+        names = names[:: -(-len(names) // most_ways)]
+        training, queries = training[training["label"].isin(names)], queries[queries["label"].isin(names) & tests]
         if len(queries) > MOST_QUERIES:
             queries = queries.sort_values("digest").head(SAMPLED_QUERIES)
         photos, classes = pd.concat([training, queries]), classes_of(training["label"], settings)
@@ -61,7 +65,7 @@ class Encoded:
         return (self.is_query & (self.labels >= 0)).nonzero()[:, 0]
 
     def only(self, classes: Sequence[int]) -> "Encoded":
-        """The same rows, of which those of other classes have become strangers."""
+        """The same rows, of which those of other classes are of no class."""
         numbers = torch.full((self.ways + 1,), -1)
         numbers[sorted(classes)] = torch.arange(len(classes))
         return replace(

@@ -12,26 +12,26 @@ import torch
 import typer
 
 from benchmarks.confidence import judged
-from benchmarks.encoded import Encoded, accuracy, print_table, some_classes
+from benchmarks.encoded import Encoded, accuracy, print_table
 from benchmarks.rounds import as_labelled, suggested_rounds
 from traitshot.config.settings import Settings
 from traitshot.methods.registry import method_named
 from traitshot.model.piles import SAMPLE, Pile
 
-BUDGETS = (1, 2, 4)
+BUDGETS = (1, 2, 4, 8)
 PILE_SHARE = 0.8
 
 
 def runs(data: Encoded, seed: int, named: bool) -> Iterator[dict[str, Any]]:
     pile = torch.cat([rows[: round(PILE_SHARE * len(rows))] for rows in data.shuffled(seed)])
     pile, queries = pile[torch.randperm(len(pile), generator=torch.Generator().manual_seed(seed))], data.queries
-    random = {}
-    for per_class in (*BUDGETS, 2 * BUDGETS[-1]):
+    random, budgets = {}, [per_class for per_class in BUDGETS if per_class * data.ways < len(pile)]
+    for per_class in (*budgets, 2 * budgets[-1]):
         own = as_labelled(data, rows := pile[: per_class * data.ways], named)
         random[per_class] = accuracy(
             own, method_named("fusion").fit(own.task(rows)).scores(data.take(queries)), queries
         )
-    for per_class, (own, rows) in suggested_rounds(data, pile, BUDGETS, named).items():
+    for per_class, (own, rows) in suggested_rounds(data, pile, budgets, named).items():
         sample = pile[:SAMPLE][~torch.isin(pile[:SAMPLE], rows)]
         figures = judged(own, own.task(rows), queries, Pile(data.take(sample), 1))
         yield {"data": data.name, "N": per_class, "N random": random[per_class], "2N random": random[2 * per_class]} | {
@@ -40,23 +40,19 @@ def runs(data: Encoded, seed: int, named: bool) -> Iterator[dict[str, Any]]:
         }
 
 
-def measure(sets: list[Encoded], seeds: int, most_ways: int, named: bool) -> pd.DataFrame:
-    return pd.DataFrame(
-        run
-        for data in sets
-        for seed in range(100, 100 + seeds)
-        for run in runs(data.only(some_classes(data.ways, most_ways, seed)), seed, named)
-    )
+def measure(sets: list[Encoded], seeds: int, named: bool) -> pd.DataFrame:
+    return pd.DataFrame(run for data in sets for seed in range(100, 100 + seeds) for run in runs(data, seed, named))
 
 
 def report(table: pd.DataFrame) -> None:
+    table = table.assign(gain=(table["N suggested"].shift(-1) - table["N suggested"]).where(table["N"].diff(-1) < 0))
     print_table("By data set, for N labels per class", table.groupby(["data", "N"], sort=False).mean())
     print_table("Their mean", table.drop(columns="data").groupby("N").mean())
 
 
 def main(data: list[Path], seeds: int = 5, most_ways: int = 1000, named: bool = False) -> None:
     """With --named, the model knows every class's name from the start."""
-    report(measure([Encoded.of(path, Settings()) for path in data], seeds, most_ways, named))
+    report(measure([Encoded.of(path, Settings(), most_ways) for path in data], seeds, named))
 
 
 if __name__ == "__main__":

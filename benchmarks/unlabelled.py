@@ -1,6 +1,6 @@
 """What pools of every kind do to fusion's accuracy on test photos: python -m benchmarks.unlabelled DATA DATA...
 
-Pools and support sets come from the training photos. A data set's strangers come from the other data sets.
+Pools and support sets come from the training photos. A data set's outliers come from the other data sets.
 """
 
 from collections.abc import Iterator
@@ -29,12 +29,12 @@ def runs(data: Encoded, foreign: Encoded, seed: int) -> Iterator[dict[str, Any]]
     pools = [rows[max(SHOTS) :][:PER_CLASS] for rows in by_class]
     even, half = torch.cat(pools), torch.cat([rows[: len(rows) // 2] for rows in pools])
     present = torch.cat([pools[number] for number in some_classes(data.ways, round(data.ways / 3), seed)])
-    strangers = torch.cat(foreign.shuffled(seed))
-    strangers = strangers[torch.randperm(len(strangers), generator=torch.Generator().manual_seed(seed))[: len(half)]]
-    half = half[torch.randperm(len(half), generator=torch.Generator().manual_seed(seed))[: len(strangers)]]
-    known = {"even": even, "long tail": long_tail(pools, 0.1, seed), "absent": present, "foreign strangers": half}
+    outliers = torch.cat(foreign.shuffled(seed))
+    outliers = outliers[torch.randperm(len(outliers), generator=torch.Generator().manual_seed(seed))[: len(half)]]
+    half = half[torch.randperm(len(half), generator=torch.Generator().manual_seed(seed))[: len(outliers)]]
+    known = {"even": even, "long tail": long_tail(pools, 0.1, seed), "absent": present, "foreign outliers": half}
     some = data.only(some_classes(data.ways, data.ways // 2, seed))
-    for own, kinds in ((data, known), (some, {"similar strangers": even})):
+    for own, kinds in ((data, known), (some, {"similar outliers": even})):
         queries, labels, plain = own.take(own.queries), own.labels[own.queries], {}
         for shots in SHOTS:
             support = torch.cat([rows[:shots] for rows in own.shuffled(seed)])
@@ -42,7 +42,7 @@ def runs(data: Encoded, foreign: Encoded, seed: int) -> Iterator[dict[str, Any]]
             assert isinstance(head, CascadeHead)
             plain[shots] = support, head, head.scores(queries)
         for kind, rows in kinds.items():
-            pool = joined([own.take(rows), foreign.take(strangers)]) if rows is half else own.take(rows)
+            pool = joined([own.take(rows), foreign.take(outliers)]) if rows is half else own.take(rows)
             unlabelled, sizes = own.task(rows[:0], pool), (own.labels[rows] + 1).bincount(minlength=own.ways + 1)[1:]
             for shots, (support, head, before) in plain.items():
                 task = replace(unlabelled, support=own.task(support).support)
@@ -84,8 +84,8 @@ def measure(sets: list[Encoded], seeds: int) -> pd.DataFrame:
     )
 
 
-def main(data: list[Path], seeds: int = 5) -> None:
-    report(measure([Encoded.of(path, Settings()) for path in data], seeds))
+def main(data: list[Path], seeds: int = 5, most_ways: int = 1000) -> None:
+    report(measure([Encoded.of(path, Settings(), most_ways) for path in data], seeds))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,10 @@ from traitshot.data.index import index_data
 from traitshot.data.splits import query_set
 from traitshot.labelling import coverage
 from traitshot.labelling.suggestions import choose
+from traitshot.methods.registry import method_named
+from traitshot.model.calibrating import calibrate
 from traitshot.model.model import Model
+from traitshot.model.piles import Pile
 
 
 @pytest.fixture
@@ -53,6 +56,31 @@ def test_two_rounds_of_suggestions_encode_once_and_give_an_estimate(cli, pile, o
     assert len(second) == 34
     assert not set(first["path"]) & set(second["path"])
     assert (second["guess"] == second["label"]).all()
+
+
+def test_a_model_depends_on_its_table_and_not_on_what_suggest_left_in_the_store(
+    cli, pile, on_tiny, tmp_path, monkeypatch
+):
+    cli("suggest", pile, "-n", 12, "-o", table := tmp_path / "one.csv", *on_tiny)
+    fill_in(table)
+    assert "You can stop labelling" in cli("fit", table, "-o", tmp_path / "after", *on_tiny).out
+    monkeypatch.setenv("TRAITSHOT_CACHE", str(tmp_path / "empty"))
+    cli("fit", table, "-o", tmp_path / "alone", *on_tiny)
+    after, alone = (Model.load(tmp_path / name).manifest.calibration for name in ("after", "alone"))
+    assert after.estimate == alone.estimate
+    assert after.unknown_below == pytest.approx(alone.unknown_below, abs=0.01)  # other batches round otherwise
+
+
+def test_the_advice_is_to_go_on_while_more_labels_would_help():
+    blobs, fit = Blobs(6, noise=2.5, text_noise=5), method_named("fusion").fit
+    pile, gains = Pile(blobs.support([80] * 6).plain(slice(None)), 1), {}
+    for shots in (4, 8, 64, 128):
+        head = fit(task := blobs.task(blobs.support([shots] * 6)))
+        gains[shots] = calibrate(head, fit, task, pile).estimate, 100 * float(blobs.recalls(head).mean())
+    assert gains[4][0].advice.startswith("Go on")
+    assert gains[8][1] - gains[4][1] > 2
+    assert gains[64][0].gain < gains[4][0].gain / 3
+    assert gains[128][1] - gains[64][1] < 2
 
 
 def test_suggest_replaces_its_own_table_but_not_one_with_a_label(cli, pile, on_tiny, tmp_path):

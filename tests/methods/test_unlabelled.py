@@ -35,13 +35,13 @@ def test_classes_that_the_pool_lacks_take_none_of_its_photos_and_keep_their_own(
     assert blobs.recalls(pooled).mean() > blobs.recalls(plain).mean() - 0.03
 
 
-def test_strangers_count_for_little():
+def test_outliers_count_for_little():
     blobs = Blobs(12, noise=1.0)
-    strangers = pool_of(blobs, [0] * 6 + [30] * 6)
+    outliers = pool_of(blobs, [0] * 6 + [30] * 6)
     blobs.centres, blobs.names = blobs.centres[:6], blobs.names[:6]
-    plain, pooled = fit(blobs, [2] * 6, joined([pool_of(blobs, [30] * 6), strangers]))
-    known, strange = pooled.pool["sample_weight"].chunk(2)
-    assert strange.mean() < known.mean() / 2
+    plain, pooled = fit(blobs, [2] * 6, joined([pool_of(blobs, [30] * 6), outliers]))
+    known, unknown = pooled.pool["sample_weight"].chunk(2)
+    assert unknown.mean() < known.mean() / 2
     assert blobs.recalls(pooled).mean() > blobs.recalls(plain).mean() - 0.01
 
 

@@ -10,7 +10,7 @@ from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 
 EXAMPLE = "traitshot suggest pile/ -n 20 --model model -o round2.csv"
-COLUMNS = ["path", "label", "guess"]
+COLUMNS = ["path", "label", "guess", "pile"]
 
 
 def suggest(
@@ -54,7 +54,7 @@ def suggest(
         raise TraitshotError(f"The model was fitted on every photo in {some(paths)}, so none is left to label.")
     extractor = loaded.extractor(Runtime.of(settings)) if loaded else Extractor.of(settings)
     chosen = with_suggestions(pool, extractor, count, loaded).dropna(subset="rank")
-    table = chosen.sort_values("rank").assign(label="")[COLUMNS]
+    table = chosen.sort_values("rank").assign(label="").rename(columns={"source": "pile"})[COLUMNS]
     if len(table) < count:
         logger.info(f"Only {len(table)} photos are left to label.")
     if output:
@@ -70,4 +70,4 @@ def _is_unfilled(file: Path) -> bool:
     from traitshot.labelling.answers import FIRST_ROW
 
     columns = list(FIRST_ROW[file.suffix.lower()](file).columns)
-    return columns == COLUMNS and not read_table(file, dict.fromkeys(COLUMNS, ()))["label"].any()
+    return {*columns, "pile"} == {*COLUMNS} and not read_table(file, dict.fromkeys(columns, ()))["label"].any()

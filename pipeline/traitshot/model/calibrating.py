@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from traitshot.core.metrics import interval
-from traitshot.data.support import Support
+from traitshot.data.support import FOLDS, Support
 from traitshot.methods.head import Head
 from traitshot.methods.task import Task
 from traitshot.model.calibration import Calibration, Estimate, OperatingPoint, ood_scores
@@ -16,7 +16,8 @@ from traitshot.model.piles import Pile
 from traitshot.model.temperature import PRIORS, covariates, doubt_of, inverse_temperature, usual_lead
 
 FALSE_ALARMS = 0.05
-GAIN_PER_LOSS = 1.0
+GAIN_PER_CHANGE = 0.6
+"""The points that twice the labels add, for each point of answers that change. benchmarks/suggestions.py gives it."""
 
 # When the support photos are nearly alike, a slight difference must not make a photo unknown.
 LEAST_SPREADS = (0.1, 0.01)  # of the usual best score, and in cosine
@@ -47,7 +48,7 @@ def calibrate(
     if samples:
         least = torch.tensor([LEAST_SPREADS[0] * usual_lead(head, task), LEAST_SPREADS[1]])
         calibration.spreads = tuple(samples[-1].std(0).maximum(least).tolist())
-        # Hard photos among the chosen and strangers in the pile both lower a threshold, so the higher one holds.
+        # Hard photos among the chosen and outliers in the pile both lower a threshold, so the higher one holds.
         calibration.unknown_below = max(_threshold(calibration.familiarity(sample)) for sample in samples)
     return calibration
 
@@ -82,14 +83,19 @@ def _expected(probabilities: Tensor, held_out: HeldOut | None, task: Task) -> Es
         groups=groups,
         classes=support.classes,
         pile=len(probabilities),
-        gain=_gain(probabilities, held_out.pile_answers) if held_out and support.group_counts.min() > 1 else None,
+        gain=_gain(probabilities, held_out.pile_answers, support) if held_out and held_out.pile_answers else None,
     )
 
 
-def _gain(probabilities: Tensor, fold_answers: list[Tensor]) -> float:
-    """What more labels would add, judged by how many of the pile's answers change when the folds leave some out."""
-    changed = (torch.stack(fold_answers) != probabilities.argmax(1)).float().mean()
-    return round(100 * GAIN_PER_LOSS * float(changed), 1)
+def _gain(probabilities: Tensor, fold_answers: list[Tensor], support: Support) -> float:
+    """What more labels would add, judged by how many of the pile's answers change when the folds leave some out.
+
+    A class's only group is in no fold. If it were in one, that fold would change all the answers of its class.
+    """
+    answers = probabilities.argmax(1)
+    changed = (torch.stack(fold_answers) != answers).float().mean()
+    changed += (support.group_counts[answers] < 2).float().mean() / FOLDS
+    return round(100 * GAIN_PER_CHANGE * float(changed), 1)
 
 
 def _operating_points(

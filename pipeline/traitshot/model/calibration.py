@@ -38,7 +38,7 @@ class Estimate(BaseModel):
     def advice(self) -> str:
         """Whether to go on labelling a pile."""
         if self.gain is None:
-            return "Go on labelling: some class has too few photos to tell what more would add."
+            return "Go on labelling: there are too few labels to tell what more would add."
         verdict = "Go on labelling" if self.gain >= WORTH_LABELLING else "You can stop labelling"
         amount = f"about {self.gain:.0f} points" if self.gain >= WORTH_LABELLING else f"under {WORTH_LABELLING} points"
         return f"{verdict}: twice as many labels would probably add {amount}."

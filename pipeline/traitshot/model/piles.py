@@ -39,7 +39,7 @@ def pile_of(photos: pd.DataFrame, settings: Settings) -> Pile | None:
         return None
     sources = sorted(map(Path, photos.loc[suggested, "pile"].unique()))
     try:
-        sample = Pool(*unlabelled_photos(sources, settings)).without(photos)
+        sample = Pool(*unlabelled_photos(sources, settings, most=SAMPLE + len(photos))).without(photos)
     except TraitshotError as error:
         logger.info(f"The pile that these photos were suggested from cannot be read, so the estimate is low. {error}")
         return None

@@ -8,16 +8,18 @@ from torch.nn import functional as F
 
 from traitshot.methods.head import Head
 from traitshot.methods.task import Task
+from traitshot.methods.unlabelled.composition import CONSTANTS, Constants, Hyperparameters, PoolStatistics
 from traitshot.methods.unlabelled.head import PooledHead
 from traitshot.methods.unlabelled.soft_labels import soft_labels
 from traitshot.methods.unlabelled.space import Space
-from traitshot.methods.unlabelled.survey import CONSTANTS, Constants, Survey, census_of
 
 OFFSET = 0.2  # a constant feature, which lets the regression shift a whole class
 MOST_COMPONENTS = 1024
+SETTLED = (0.7, 0.8)
+"""The soft labels' mean confidence, from 0 at chance to 1, between which a pool goes from no say to its full say."""
 
 
-class Lesson(NamedTuple):
+class PoolFit(NamedTuple):
     """The pool's soft `labels` and their `sample_weight`, and the linear term on the components that they teach."""
 
     labels: Tensor
@@ -31,10 +33,10 @@ def learn_from_pool(head: Head, task: Task) -> Head:
     if not task.unlabelled:
         return head
     space = space_of(task)
-    lesson = learn(Survey.of(head, task, space))
-    best = lesson.labels.max(1)
-    pool = space.state | {"weight": lesson.weight @ space.components, "bias": lesson.bias}
-    pool |= {"classes": best.indices.int(), "confidence": best.values, "sample_weight": lesson.sample_weight}
+    learned = learn(PoolStatistics.of(head, task, space))
+    best = learned.labels.max(1)
+    pool = space.state | {"weight": learned.weight @ space.components, "bias": learned.bias}
+    pool |= {"classes": best.indices.int(), "confidence": best.values, "sample_weight": learned.sample_weight}
     return PooledHead.of(head, pool)
 
 
@@ -47,30 +49,27 @@ def space_of(task: Task) -> Space:
     return task.shared[key]
 
 
-def learn(survey: Survey, constants: Constants = CONSTANTS) -> Lesson:
+def learn(pool: PoolStatistics, constants: Constants = CONSTANTS) -> PoolFit:
     """Ridge regression on the soft labels and the true ones, under weights that make the classes count the same.
 
     It fades outside the span of the pool, where the head keeps its say, and counts less the less even the pool is.
+    Labels that do not settle show that the pool's clusters are not the classes, so the labelled photos decide.
     """
-    covariates, support = survey.covariates(), survey.support
-    hyper = {name: coefficients @ covariates for name, coefficients in constants.items()}
-    census = census_of(survey, hyper)
-    labels = soft_labels(survey, census, hyper)
+    hyper, support = Hyperparameters(pool, constants), pool.support
+    labels, inlier = soft_labels(pool, hyper), hyper.inlier
 
-    sizes = census.known @ labels + support.counts + 0.5
+    sizes = inlier @ labels + support.counts + 0.5
     log_sizes = (sizes * sizes.sum() / sizes.square().sum()).log()  # over the size of a usual photo's class
     lift = (-log_sizes).exp()
-    sample_weight = torch.cat([census.known * (labels @ lift), lift[support.labels]])
-    targets = torch.cat(
-        [labels - hyper["fit.overlap"] * survey.scores / 10, torch.eye(support.classes)[support.labels]]
-    )
-    points = F.pad(survey.points, (0, 1), value=OFFSET)
+    sample_weight = torch.cat([inlier * (labels @ lift), lift[support.labels]])
+    targets = torch.cat([labels - hyper("overlap") * pool.scores / 10, torch.eye(support.classes)[support.labels]])
+    points = F.pad(pool.points, (0, 1), value=OFFSET)
     weighted = points.T * sample_weight
-    ridge = hyper["fit.ridge"].exp() * torch.eye(points.shape[1])
+    ridge = hyper("ridge").exp() * torch.eye(points.shape[1])
     solution = torch.linalg.solve(weighted @ points + ridge, weighted @ (targets - targets.mean(1, keepdim=True)))
 
-    solution = (
-        solution * (hyper["gain"] + hyper["gain.evenness"] * census.evenness + hyper["gain.size"] * log_sizes).exp()
-    )
-    bias = OFFSET * solution[-1] + hyper["bias.size"] * log_sizes + hyper["bias.expected"] * census.log_sizes
-    return Lesson(labels, census.known, solution[:-1].T, bias - bias.mean())
+    settled = (support.classes * inlier @ labels.amax(1) / inlier.sum() - 1) / (support.classes - 1)
+    say = ((settled - SETTLED[0]) / (SETTLED[1] - SETTLED[0])).clamp(hyper.covariates["bare"], 1)
+    solution = say * hyper("gain").exp() * solution
+    bias = OFFSET * solution[-1] + say * hyper("bias") * log_sizes
+    return PoolFit(labels, inlier, solution[:-1].T, bias - bias.mean())

@@ -3,44 +3,45 @@
 import torch
 from torch import Tensor
 
-from traitshot.methods.unlabelled.survey import Census, Constants, Survey
+from traitshot.methods.unlabelled.composition import Hyperparameters, PoolStatistics
 
 STEPS = 16
 
 
-def soft_labels(survey: Survey, census: Census, hyper: Constants) -> Tensor:
-    """Each pool photo's class probabilities, given that it is no stranger.
+def soft_labels(pool: PoolStatistics, hyper: Hyperparameters) -> Tensor:
+    """Each pool photo's class probabilities, given that it is of some class.
 
-    The labels start soft and the head's say rises, so that whole groups settle before single photos do. The classes
+    The labels start soft and the head's say rises, so that whole clusters settle before single photos do. The classes
     are held to their expected sizes, the more firmly the more even the pool seems.
     """
-    support, known, evenness = survey.support, census.known, census.evenness
-    pool, labelled = survey.directions.tensor_split([len(survey.scores)])
+    support, inlier = pool.support, hyper.inlier
+    directions, labelled = pool.directions.tensor_split([len(pool.scores)])
     anchors = support.class_means(labelled) * support.counts[:, None]
-    firmness = torch.lerp(hyper["firmness.uneven"].sigmoid(), hyper["firmness.even"].sigmoid(), evenness)
-    scores, expected = _standardised(survey.scores, census, hyper), hyper["labels.size"] * census.log_sizes
+    scores, heads = (
+        _standardised(pool.scores, hyper),
+        (hyper("head") + hyper("rise") * torch.linspace(-1, 1, STEPS)).exp(),
+    )
+    means, neighbours, firmness = hyper("means").exp(), hyper("neighbours").exp(), hyper("firmness").sigmoid()
 
-    labels = (hyper["labels.start"].exp() * (scores + survey.graph @ scores) / 2 + expected).softmax(1)
-    bias = torch.zeros(support.classes)
-    means = (hyper["labels.means"] + hyper["labels.means.evenness"] * evenness).exp()
-    neighbours = hyper["labels.neighbours"].exp()
-    for head in (hyper["labels.head"] + hyper["labels.head.rise"] * torch.linspace(-1, 1, STEPS)).exp():
-        votes = labels * known[:, None]
-        logits = head * scores + means * _left_out_cosines(pool, votes, anchors) + neighbours * (survey.graph @ votes)
-        logits = logits + expected
-        sizes = support.classes * (known @ (logits + bias).softmax(1)) / known.sum()
-        bias = (1 - firmness) * bias - firmness * ((sizes + 0.02).log() - census.log_sizes)
+    expected, bias = hyper("expected") * hyper.log_sizes, torch.zeros(support.classes)
+    labels = (heads[0] * (scores + pool.graph @ scores) + expected).softmax(1)
+    for head in heads:
+        votes = labels * inlier[:, None]
+        logits = head * scores + means * _left_out_cosines(directions, votes, anchors)
+        logits = logits + neighbours * (pool.graph @ votes) + expected
+        sizes = support.classes * (inlier @ (logits + bias).softmax(1)) / inlier.sum()
+        bias = (1 - firmness) * bias - firmness * ((sizes + 0.02).log() - hyper.log_sizes)
         labels = (logits + bias).softmax(1)
     return labels
 
 
-def _standardised(scores: Tensor, census: Census, hyper: Constants) -> Tensor:
+def _standardised(scores: Tensor, hyper: Hyperparameters) -> Tensor:
     """In an even pool, the differences between the classes' means and spreads are the head's own bias."""
-    weights = census.known / census.known.sum()
+    weights = hyper.inlier / hyper.inlier.sum()
     mean = weights @ scores
     log_spread = (weights @ (scores - mean).square() + 0.01).log() / 2
-    scale = (census.evenness * hyper["labels.scaling"] * (log_spread.mean() - log_spread)).exp()
-    return (scores - mean) * scale + (1 - census.evenness * hyper["labels.centring"]) * mean
+    scale = (hyper("scaling") * (log_spread.mean() - log_spread)).exp()
+    return (scores - mean) * scale + (1 - hyper("centring")) * mean
 
 
 def _left_out_cosines(pool: Tensor, votes: Tensor, anchors: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""A space in which a pool's photos fall into groups. It is learned from the pool alone, without labels."""
+"""A space in which a pool's photos fall into clusters. It is learned from the pool alone, without labels."""
 
 from collections.abc import Iterator
 
@@ -41,7 +41,7 @@ class Space:
             vectors, variances, _ = torch.svd_lowrank(gram, min(dim, len(gram)))
         variances = variances.clamp_min(1e-4)
         self.components = (vectors * variances.rsqrt()).T @ self.sample
-        self.spacing = _distance(gram.fill_diagonal_(-1))[0]
+        self.spacing = _log_distance(gram.fill_diagonal_(-1)).median()
         self.points = self.project(pool)
         self.axes = _agreeing_axes(self.points[self.blocks[0], : dim // 2], variances[: dim // 2])
 
@@ -66,17 +66,10 @@ class Space:
         return torch.sparse_coo_tensor(pairs, weights, (count, count), check_invariants=True).coalesce()
 
     def typicality(self, features: Features) -> Tensor:
-        """Whether other photos could be pool photos, as (photos, 2). It is 0 for one that could, and less if not.
-
-        The columns compare a photo's distance from the pool with the spacing of the pool photos that are nearest to
-        it, which gives a local outlier factor, and with the pool's usual spacing. Both are logarithms.
-        """
-        parts = []
-        for part in self._embed_in_parts(features):
-            distance, nearest = _distance(dots(part, self.sample))
-            parts.append(torch.stack([self.spacing[nearest].mean(1), self.spacing.median().expand(len(part))], 1))
-            parts[-1] -= distance[:, None]
-        return torch.cat(parts)
+        """The logarithm of the pool's usual spacing over each photo's distance from it. 0 is typical."""
+        return self.spacing - torch.cat(
+            [_log_distance(dots(own, self.sample)) for own in self._embed_in_parts(features)]
+        )
 
     def _embed(self, features: Features) -> Tensor:
         return embedded(features, self.state)
@@ -99,10 +92,9 @@ def scaling_of(sample: Features) -> State:
     return standardisers(sample, torch.ones(len(sample["embedding"]))) | {"shares": shares / shares.sum()}
 
 
-def _distance(cosines: Tensor) -> tuple[Tensor, Tensor]:
-    """The logarithm of each row's distance from its closest columns, and those columns."""
-    closest = cosines.topk(min(CLOSEST, cosines.shape[1]))
-    return (1 - closest.values.mean(1)).clamp_min(1e-3).log(), closest.indices
+def _log_distance(cosines: Tensor) -> Tensor:
+    """Of each row from its closest columns."""
+    return (1 - cosines.topk(min(CLOSEST, cosines.shape[1])).values.mean(1)).clamp_min(1e-3).log()
 
 
 def _neighbours(directions: Tensor) -> Tensor:
