@@ -17,9 +17,9 @@ stages:
 
   index:
     cmd: python -m stages.index
-    params: [data, layout, pattern, path_column, label_column, group_column, multi_label, exclude]
+    params: [data, layout, pattern, path_column, label_column, group_column, multi_label, exclude, sample_range]
     deps: [artifacts/fingerprints/index.json, artifacts/fingerprints/photos.json, "${data}"]
-    outs: [artifacts/images.parquet, artifacts/skipped.parquet]
+    outs: [artifacts/images.parquet, artifacts/skipped.parquet, artifacts/sample_range.json]
 
   name_classes:
     cmd: python -m stages.name_classes
@@ -77,15 +77,15 @@ stages:
     cmd: python -m stages.extract_support
     params: [data, backbone, crop, device, precision]
     deps: [artifacts/fingerprints/extract_support.json, artifacts/fingerprints/weights.json,
-           artifacts/needs/extra_encoders.json, artifacts/needs/patches.json, artifacts/needs/views.json,
-           artifacts/support.parquet]
+           artifacts/needs/views.json, artifacts/support.parquet, artifacts/needs/inputs.json,
+           artifacts/sample_range.json]
     outs: [artifacts/support_features]
 
   extract_query:
     cmd: python -m stages.extract_query
     params: [data, backbone, crop, device, precision]
-    deps: [artifacts/fingerprints/extract_query.json, artifacts/fingerprints/weights.json,
-           artifacts/needs/extra_encoders.json, artifacts/needs/patches.json, artifacts/queries.parquet]
+    deps: [artifacts/fingerprints/extract_query.json, artifacts/fingerprints/weights.json, artifacts/queries.parquet,
+           artifacts/needs/inputs.json, artifacts/sample_range.json]
     outs: [artifacts/query_features]
 
   extract_unlabelled:
@@ -93,7 +93,7 @@ stages:
     params: [data, unlabelled, pattern, path_column, group_column, exclude, backbone, crop, device, precision]
     deps: [artifacts/fingerprints/extract_unlabelled.json, artifacts/fingerprints/unlabelled.json,
            artifacts/fingerprints/weights.json, artifacts/needs/extra_encoders.json, artifacts/images.parquet,
-           artifacts/queries.parquet]
+           artifacts/queries.parquet, artifacts/sample_range.json]
     outs: [artifacts/unlabelled_features]
 
   # BCT-CLIP
@@ -157,9 +157,9 @@ stages:
              domain, llm, traits, bct, fusion, options, ecer.model, miss_at_most]
     deps: [artifacts/fingerprints/save_model.json, artifacts/fingerprints/weights.json, artifacts/fusion.safetensors,
            artifacts/bct.safetensors, artifacts/baselines, artifacts/own, artifacts/unlabelled_features,
-           artifacts/support.parquet, artifacts/support_features,
-           artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
-           artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
+           artifacts/support.parquet, artifacts/support_features, artifacts/classes.parquet,
+           artifacts/descriptions.parquet, artifacts/text_embeddings.parquet, artifacts/clusters.parquet,
+           artifacts/entities.parquet, prompts/templates, artifacts/sample_range.json]
     outs: [artifacts/model, artifacts/suspects.parquet, artifacts/pool.parquet]
 
   evaluate:
@@ -173,9 +173,9 @@ stages:
 
   report:
     cmd: python -m stages.report
-    params: [data, layout, pattern, path_column, label_column, group_column, multi_label, exclude, dataset, class_names,
-             unlabelled, shots, seed, method, methods, baselines, backbone, extra_encoders, crop, views, device,
-             precision, descriptions, domain, llm, traits, bct, fusion, options, miss_at_most]
+    params: [data, layout, pattern, path_column, label_column, group_column, multi_label, exclude, dataset,
+             class_names, unlabelled, shots, seed, method, methods, baselines, backbone, extra_encoders, crop, views,
+             device, precision, descriptions, domain, llm, traits, bct, fusion, options, miss_at_most, sample_range]
     deps: [artifacts/fingerprints/report.json, artifacts/model, artifacts/metrics.json, artifacts/unlabelled.parquet,
            artifacts/predictions.parquet, artifacts/suspects.parquet, artifacts/skipped.parquet,
            artifacts/queries.parquet, artifacts/support.parquet, artifacts/classes.parquet,
@@ -190,7 +190,7 @@ stages:
     cmd: python -m stages.sweep
     params: [sweep, data, layout, pattern, path_column, label_column, group_column, multi_label, exclude, dataset,
              class_names, unlabelled, method, methods, baselines, backbone, extra_encoders, crop, views, device,
-             precision, descriptions, domain, traits, bct, fusion, options, ecer.model]
+             precision, descriptions, domain, traits, bct, fusion, options, ecer.model, sample_range]
     deps: [artifacts/fingerprints/sweep.json, artifacts/fingerprints/unlabelled.json,
            artifacts/fingerprints/weights.json, artifacts/images.parquet, artifacts/classes.parquet,
            artifacts/descriptions.parquet, prompts/templates]

@@ -27,6 +27,7 @@ sweep:                        # the same methods again, for a table of means and
 backbone: ViT-B-32            # any open_clip, timm or transformers vision model (docs/encoders.md)
 extra_encoders: [ViT-B-16-SigLIP2]  # more such models beside the backbone; [] for none
 crop: whole                   # whole, or centre for the central square that the papers use
+sample_range: auto            # [black, white] of 16-bit photos that declare none; auto measures the training photos
 views: 4                      # views of each support photo: the plain one, then random crops
 device: auto                  # auto, cpu, cuda, cuda:N or mps
 precision: auto               # auto, fp32, bf16 or fp16; auto is the cheapest that the device has, with int8

@@ -57,7 +57,9 @@ def runs(data: Path, images: pd.DataFrame, settings: Settings, seeds: list[int],
             queries = queries.sort_values("digest").head(SAMPLED_QUERIES)
         support = encode_support(photos, read, classes, needed_by(settings, "bct"))
         cache = fit_bct(task_of(support, traits, settings.model_copy(update={"seed": seed})))
-        features = rebatched(Extractor.of(settings).features(queries["path"].tolist(), read, patches=True))
+        features = rebatched(
+            Extractor.of(settings, needed_by(settings, "bct").inputs).features(queries["path"].tolist(), read)
+        )
         actual = pd.Index(classes["label"]).get_indexer(pd.Index(queries["label"]))
         metrics, _ = bct_ablation(cache.untrained, cache.trained, features, actual)
         yield metrics | {"untrained": metrics["untrained"]["accuracy"]}

@@ -21,6 +21,7 @@ from traitshot.config.settings import Settings
 from traitshot.core.features import Features
 from traitshot.data.index import index_data
 from traitshot.data.splits import is_training, query_set, support_set
+from traitshot.encoders.inputs import VECTORS
 from traitshot.methods.fusion.head import kernel
 from traitshot.methods.fusion.hyperparameters import CONSTANTS, CONSTANTS_FILE, Constants, default_hyperparameters
 from traitshot.methods.fusion.method import Fusion
@@ -65,7 +66,7 @@ def draw_episodes(data: Encoded, traits: Path | None, draw: random.Random) -> It
         for _ in range(DRAWS_PER_SUBSET):
             support, queries = _split(subset.shuffled(draw.randrange(2**32)), draw)
             task, features = subset.task(support), subset.take(queries)
-            yield from (_episode(own, features, subset.labels[queries]) for own in (task, task.without("extra")))
+            yield from (_episode(own, features, subset.labels[queries]) for own in (task, task.only(VECTORS)))
 
 
 def loss_of(episode: Episode, constants: Constants) -> Tensor:

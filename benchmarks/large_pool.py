@@ -17,15 +17,14 @@ from PIL import Image
 from benchmarks.encoded import Encoded
 from traitshot.config.settings import Settings
 from traitshot.core.store import store_root, stored_kinds
-from traitshot.core.tensors import under
-from traitshot.data.decoders import DECODER, earliest_decoder
 from traitshot.data.images import digest_of
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.feature_store import FeatureStore
+from traitshot.encoders.inputs import feature_name
 
 
 def make_pile(data: Encoded, folder: Path, photos: range) -> None:
-    recipes, store = Extractor.of(data.settings).recipes(), FeatureStore()
+    passes, store = Extractor.of(data.settings).passes, FeatureStore()
     noise = {name: 0.5 * value.float().std(0) for name, value in data.features.items()}
     for number in photos:
         file = folder / f"{number // 1000}" / f"{number}.bmp"
@@ -33,11 +32,9 @@ def make_pile(data: Encoded, folder: Path, photos: range) -> None:
         Image.new("RGB", (8, 8), tuple(number.to_bytes(3))).save(file)
         row = data.take(torch.tensor(number % len(data.labels)))
         row = {name: (value + noise[name] * torch.randn_like(noise[name])).half() for name, value in row.items()}
-        by_encoder = [{name: value for name, value in row.items() if "." not in name}, under("extra1.", row)]
-        for recipe, own in zip(recipes, by_encoder, strict=True):
-            store.put(
-                recipe.key_of(digest_of(content := file.read_bytes()), earliest_decoder(content, DECODER), 0), own
-            )
+        for own in passes:
+            (key,) = own.keys(content := file.read_bytes(), digest_of(content), 1)
+            store.put(key, {output: row[feature_name(own.name, output)] for output in own.shapes})
 
 
 def timed(*arguments: object) -> str:

@@ -30,7 +30,7 @@ def main(model_folder: Path, data: Path, photos: int = 20) -> None:
             # The same shape at a random place. Scattered cells would be an easier comparison.
             moved = [top.roll(torch.randint(1, len(top), (2,)).tolist(), (0, 1)) for _ in range(RANDOM_MASKS)]
             cells = torch.stack([top & False, top, *moved])
-            features = extractor.encode([hide(view, cells) for view in views], model.manifest.patches)
+            features = extractor.encode([hide(view, cells) for view in views])
             images = [{name: value[[row]] for name, value in features.items()} for row in range(len(cells))]
             head = model.head.deciding(images[0])
             scores = torch.stack([head.trait_shares(own)[text] for own in images]) if text else head.scores(features)

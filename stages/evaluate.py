@@ -1,6 +1,6 @@
 """Judge every method on the query set. No stage before this one reads the queries' labels."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ BATCH_BYTES = 2**24  # larger batches are no faster, and their scores against a 
 
 def evaluate(settings: Settings) -> None:
     model, table = Model.load(ARTIFACTS / "model"), read("queries")[["path", "label"]]
-    batches = map(plain_view, features(patches=model.manifest.patches))
+    batches = map(plain_view, features(needed_by(settings, settings.method).features))
     probabilities = torch.cat([model.predict_proba(batch)[0] for batch in batches]).double()
     predicted, confidence = model.answers(probabilities)
     table = table.assign(predicted=predicted, confidence=confidence.round(4))
@@ -37,8 +37,8 @@ def evaluate(settings: Settings) -> None:
     if "bct" in settings.all_methods:
         parts, scored["bct"] = ablation(labels, actual)
     heads = {name: read_head(head_file(name), name) for name in settings.all_methods if name not in scored}
-    queries = features(patches=needed_by(settings, *heads).patches)
-    answers = predict_with(heads, queries, labels).assign(**scored)[list(settings.all_methods)]
+    queries = features(needed_by(settings, *heads).features)
+    answers = predict_with(heads, queries, labels, settings).assign(**scored)[list(settings.all_methods)]
 
     groups = read("queries").get("group")
     metrics, saved = (
@@ -77,16 +77,16 @@ def evaluate_labels(model: Model, table: pd.DataFrame, probabilities: np.ndarray
     write_plot("confusion", pd.DataFrame())
 
 
-def features(*, patches: bool) -> Iterator[Features]:
+def features(names: Container[str]) -> Iterator[Features]:
     """Without their patches, many more photos fit in a batch, and a head goes through its weights less often."""
-    shards = read_shards(ARTIFACTS / "query_features", patches=patches)
-    return shards if patches else rebatched(shards, BATCH_BYTES)
+    return rebatched(read_shards(ARTIFACTS / "query_features", names), BATCH_BYTES)
 
 
 def ablation(labels: pd.Index, actual: pd.Series) -> tuple[dict[str, Any], pd.Series]:
     heads = (read_head(ARTIFACTS / f"{name}.safetensors", "bct") for name in ("bct_untrained", "bct"))
     untrained, trained = (BCTHead(head.state) for head in heads)
-    metrics, answers = bct_ablation(untrained, trained, features(patches=True), labels.get_indexer(pd.Index(actual)))
+    queries = features(["embedding", "patches"])
+    metrics, answers = bct_ablation(untrained, trained, queries, labels.get_indexer(pd.Index(actual)))
     return metrics, pd.Series(labels[answers])
 
 

@@ -1,15 +1,15 @@
 """Encode the query photos."""
 
-from stages.stage import ARTIFACTS, as_planned, read, read_json, run
+from stages.extracting import planned_extractor
+from stages.stage import ARTIFACTS, read, run
 from traitshot.config.settings import Settings
 from traitshot.data.reader import DataReader
-from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.shards import write_shards
 
 
 def extract_query(settings: Settings) -> None:
-    extractor, paths = Extractor.of(as_planned(settings)), read("queries")["path"].tolist()
-    features = extractor.features(paths, DataReader(settings.data), patches=read_json("needs/patches"))
+    extractor, paths = planned_extractor(settings), read("queries")["path"].tolist()
+    features = extractor.features(paths, DataReader(settings.data))
     write_shards(features, ARTIFACTS / "query_features")
 
 

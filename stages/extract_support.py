@@ -1,17 +1,15 @@
 """Encode every view of the support photos."""
 
-from stages.stage import ARTIFACTS, as_planned, read, read_json, run
+from stages.extracting import planned_extractor
+from stages.stage import ARTIFACTS, read, read_json, run
 from traitshot.config.settings import Settings
 from traitshot.data.reader import DataReader
-from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.shards import write_shards
 
 
 def extract_support(settings: Settings) -> None:
-    extractor, paths = Extractor.of(as_planned(settings)), read("support")["path"].tolist()
-    features = extractor.features(
-        paths, DataReader(settings.data), read_json("needs/views"), read_json("needs/patches")
-    )
+    extractor, paths = planned_extractor(settings), read("support")["path"].tolist()
+    features = extractor.features(paths, DataReader(settings.data), read_json("needs/views"))
     write_shards(features, ARTIFACTS / "support_features")
 
 

@@ -1,6 +1,6 @@
 """List and encode the unlabelled photos. No query photo is among them, nor a relative of one."""
 
-from stages.stage import ARTIFACTS, as_planned, leave_unused, read, run, write
+from stages.stage import ARTIFACTS, as_measured, as_planned, leave_unused, read, run, write
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 
@@ -21,7 +21,8 @@ def extract_unlabelled(settings: Settings) -> None:
     pool = found.beside(images, DataReader(settings.data), pd.concat([read("queries"), images[~is_training(images)]]))
     if pool.photos.empty:
         raise TraitshotError(f"{settings.unlabelled} has no photo beside the queries. Give others as `unlabelled`.")
-    features = Extractor.of(as_planned(settings)).features(pool.photos["path"].tolist(), pool.read, patches=False)
+    extractor = Extractor.of(as_measured(as_planned(settings)))
+    features = extractor.features(pool.photos["path"].tolist(), pool.read)
     write_shards(features, ARTIFACTS / "unlabelled_features")
     return write("unlabelled_features/photos", pool.photos)
 

@@ -1,5 +1,7 @@
 """Earlier stages' tables and tensors, as the objects that the library learns from."""
 
+from collections.abc import Container
+
 from stages.stage import ARTIFACTS, read
 from traitshot.core.features import gathered
 from traitshot.data.support import Support, support_of
@@ -12,9 +14,9 @@ from traitshot.traits.texts import TextEmbeddings
 WORDS = ARTIFACTS / "text_embeddings.parquet"
 
 
-def read_support(*, patches: bool) -> Support:
+def read_support(names: Container[str]) -> Support:
     photos = read("support")
-    features = gathered(read_shards(ARTIFACTS / "support_features", patches=patches), len(photos))
+    features = gathered(read_shards(ARTIFACTS / "support_features", names), len(photos))
     return support_of(features, photos, read("classes")["label"])
 
 

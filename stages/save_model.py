@@ -3,7 +3,7 @@
 import pandas as pd
 
 from stages.lineup import head_file
-from stages.stage import ARTIFACTS, read, run, write
+from stages.stage import ARTIFACTS, as_measured, read, run, write
 from stages.task import read_pool, read_task
 from traitshot.config.settings import Settings
 from traitshot.data.reader import DataReader
@@ -17,7 +17,7 @@ from traitshot.model.pool import pool_table
 def save_model(settings: Settings) -> None:
     method, photos = settings.method, read("support")
     pool, features = read_pool() if settings.unlabelled else (photos[:0], None)
-    task = with_relatives(read_task([method], settings, features), photos, pool)
+    task = with_relatives(read_task([method], as_measured(settings), features), photos, pool)
     head = fit_head(method, task) if settings.unlabelled else read_head(head_file(method), method)
     write("pool", pool_table(head, pool, read("classes")["label"]) if settings.unlabelled else pd.DataFrame())
     finish_model(head, task, photos, pooled=pool["picture"]).save(ARTIFACTS / "model")

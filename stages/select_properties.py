@@ -12,7 +12,7 @@ OUTPUTS = ("properties", "cluster_scores", "confusions", "property_embeddings")
 def select_properties(settings: Settings) -> None:
     if "embedding" not in (traits := read_traits()).embeddings:  # the backbone reads no text
         return leave_unused(*(f"{name}.parquet" for name in OUTPUTS))
-    selection = select(read_support(patches=False).pairs(), traits, backbone_of(settings), settings.traits)
+    selection = select(read_support(["embedding"]).pairs(), traits, backbone_of(settings), settings.traits)
     write("properties", selection.properties)
     assert selection.cluster_scores is not None
     write("cluster_scores", selection.cluster_scores)

@@ -58,6 +58,12 @@ def as_planned(settings: Settings) -> Settings:
     return settings.model_copy(update={"extra_encoders": tuple(read_json("needs/extra_encoders"))})
 
 
+def as_measured(settings: Settings) -> Settings:
+    """With the range that was found for deep photos."""
+    found = read_json("sample_range")
+    return settings if found == "auto" else settings.model_copy(update={"sample_range": tuple(found)})
+
+
 def run(stage: Callable[[Settings], None]) -> None:
     with exit_on_user_error():
         ARTIFACTS.mkdir(exist_ok=True)

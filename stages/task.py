@@ -16,7 +16,7 @@ from traitshot.model.fitting import task_of
 
 
 def read_task(methods: Sequence[str], settings: Settings, unlabelled: Features | None = None) -> Task:
-    support = read_support(patches=needed_by(settings, *methods).patches)
+    support = read_support(needed_by(settings, *methods).features)
     return task_of(support, read_traits(), settings, unlabelled, read("support")["picture"])
 
 

@@ -17,7 +17,7 @@ def train_mpg(settings: Settings) -> None:
     from traitshot.encoders.runtime import choose_device
     from traitshot.methods.bct import contrastive
 
-    support, device = read_support(patches=True), choose_device(settings.device)
+    support, device = read_support(["embedding", "patches"]), choose_device(settings.device)
     mpg, losses = contrastive.train_mpg(support, read_selection(), settings.bct.mpg, settings.seed, device)
     save_file(mpg.state_dict(), ARTIFACTS / "mpg.safetensors")
     return write_losses("mpg_loss", losses)

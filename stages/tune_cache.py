@@ -19,7 +19,10 @@ def tune_cache(settings: Settings) -> None:
     from traitshot.traits.texts import name_vectors
 
     mpg = MultiPropertyGenerator.from_state(load_file(ARTIFACTS / "mpg.safetensors"))
-    support, names = read_support(patches=True), name_vectors(read("classes"), read_words(WORDS)["embedding"])
+    support, names = (
+        read_support(["embedding", "patches"]),
+        name_vectors(read("classes"), read_words(WORDS)["embedding"]),
+    )
     tuned = cache.tune_cache(support, names, mpg, settings.bct.cache, settings.seed, choose_device(settings.device))
     write_head(tuned.untrained, ARTIFACTS / "bct_untrained.safetensors")
     write_head(tuned.trained, ARTIFACTS / "bct.safetensors")

@@ -21,6 +21,8 @@ from traitshot.data.images import find_images
 from traitshot.data.support import Support
 from traitshot.encoders.encoder import encoder_named
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.inputs import BACKBONE, VECTORS
+from traitshot.encoders.passes import Pass
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.text_embedding import embed_texts
 from traitshot.methods.ecer.data.pixels import load_pixels
@@ -60,7 +62,8 @@ def encoder(inputs: Inputs, name: str, device: str) -> Finding:
 
     def outputs(runtime: Runtime) -> dict[str, Tensor]:
         own, paths = encoder_named(inputs.encoders[name], runtime), _photos(inputs, "test")[::4]
-        features = plain_view(gathered(Extractor([own]).features(paths, read), len(paths)))
+        extractor = Extractor([Pass(BACKBONE, own, [*VECTORS, "patches"], own.spec.preprocessing.cropped("centre"))])
+        features = plain_view(gathered(extractor.features(paths, read), len(paths)))
         flat = {key: value.float().flatten(1) for key, value in (features | {"text": embed_texts(own, TEXTS)}).items()}
         return {key: value - value.mean(0) for key, value in flat.items()}
 

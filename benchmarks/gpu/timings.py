@@ -47,10 +47,10 @@ def extraction(inputs: Inputs, name: str, device: str) -> Finding:
     photos = sorted(folder.glob("*/*.jpg")) or write_photos(folder, inputs.scale.timed_photos)
     model, _, preprocess = open_clip.create_model_and_transforms(encoder)
     plain = partial(Plain(model.eval(), model.encode_image, preprocess).features, batch=BATCH, device=device)
-    extractor = Extractor.named(encoder, [], Runtime.choose(device), "centre")
+    extractor = Extractor.of(Settings(backbone=encoder, extra_encoders=(), device=device, crop="centre"))
 
     def ours(paths: list[Path]) -> None:
-        deque(extractor.features(list(map(str, paths)), read, patches=False), maxlen=0)
+        deque(extractor.features(list(map(str, paths)), read), maxlen=0)
 
     rates = []
     for work in (plain, ours):

@@ -12,6 +12,8 @@ from benchmarks.plain.loop import Plain
 from benchmarks.speed.timing import Inputs, Row, empty_store, phone_photos, some_photos, timed
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.inputs import BACKBONE, VECTORS
+from traitshot.encoders.passes import Pass
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.text_embedding import embed_texts
 from traitshot.traits.sources.builtin import bank_rows
@@ -58,12 +60,11 @@ def best_batch(plain: Plain, photos: list[Path]) -> tuple[int, float, Tensor]:
 
 def _extract(name: str, runtime: Runtime, photos: list[Path]) -> tuple[float, Tensor]:
     """Reading, hashing, decoding, encoding and storing are timed. Loading the weights is not, on either side."""
-    extractor = Extractor([Encoder(name, runtime)], "whole" if "SigLIP" in name else "centre")  # as the baseline
+    encoder, crop = Encoder(name, runtime), "whole" if "SigLIP" in name else "centre"  # as the baseline
+    extractor = Extractor([Pass(BACKBONE, encoder, VECTORS, encoder.spec.preprocessing.cropped(crop))])
 
     def extract(files: list[Path], keep: bool) -> Tensor:
-        batches = extractor.batches(
-            list(map(str, files)), lambda path: Path(path).read_bytes(), keep=keep, patches=False
-        )
+        batches = extractor.batches(list(map(str, files)), lambda path: Path(path).read_bytes(), keep=keep)
         return torch.cat([batch.features["embedding"][:, 0] for batch in batches]).float()
 
     extract(photos[:16], keep=False)

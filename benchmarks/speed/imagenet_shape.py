@@ -76,8 +76,9 @@ def _features(artifacts: Path, photos: pd.DataFrame, views: int) -> Iterator[Fea
     def near(centres: Tensor, noise: float) -> Tensor:
         return F.normalize(centres + noise * F.normalize(torch.randn(centres.shape, generator=random), dim=-1), dim=-1)
 
-    shapes = encoder_named("RN50", Runtime.choose()).spec.shapes
-    centres = {name: near(torch.zeros(len(names), *shape), 1) for name, shape in shapes.items() if name != "patches"}
+    spec = encoder_named("RN50", Runtime.choose()).spec
+    shapes = spec.shapes
+    centres = {name: near(torch.zeros(len(names), *shape), 1) for name, shape in shapes.items() if name in spec.vectors}
     centres["embedding"], places = near(names, 0.5), near(torch.zeros(shapes["patches"]), 1)
     random.manual_seed(views)
     for rows in labels.split(64):

@@ -21,7 +21,7 @@ def labelling_round(inputs: Inputs) -> Iterator[Row]:
     paths, extractor = list(truth), Extractor.of(Settings())
 
     def encode(some: list[str]) -> None:
-        list(extractor.features(some, lambda path: read_image_file(Path(path)), patches=False))
+        list(extractor.features(some, lambda path: read_image_file(Path(path))))
 
     encode(paths[-1:])  # loads the encoders
     encoding, _ = timed(lambda: encode(paths))

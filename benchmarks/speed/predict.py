@@ -56,7 +56,7 @@ def _stored_bytes() -> float:
 def _time_predict(folder: Path) -> float:
     model, photos = FewShotClassifier.load(folder / "model"), sorted(folder.glob("*.jpg"))
     extractor = model.model_.extractor(Runtime.choose("cpu"))
-    extractor.encode([pixels[None] for pixels in extractor.render(photos[0].read_bytes())], patches=False)  # loads them
+    extractor.encode([pixels[None] for pixels in extractor.render(photos[0].read_bytes())])  # loads them
     return timed(lambda: model.predict(photos))[0] / len(photos)
 
 

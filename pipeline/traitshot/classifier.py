@@ -24,6 +24,7 @@ from traitshot.data.merging import index_sources, unlabelled_photos
 from traitshot.data.reader import DataReader
 from traitshot.data.sources import Sources
 from traitshot.encoders.extraction import Reader
+from traitshot.encoders.inputs import usual_name
 from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.saved_model import evaluate_model, share_right
 from traitshot.explanation.explaining import explain_one
@@ -195,7 +196,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """A fitted classifier from a folder that `save`, `traitshot fit` or the pipeline wrote."""
         model = Model.load(Path(folder).expanduser())
-        backbone, *extras = (entry.name for entry in model.manifest.encoders)
+        backbone, *extras = (own.name for n, own in enumerate(model.manifest.encoders) if own.input == usual_name(n))
         settings = {
             key: value for key, value in deepcopy(model.manifest.settings).items() if value != NO_FILE.as_posix()
         }

@@ -68,7 +68,7 @@ def test_a_linear_png_is_not_shown_dark(pixels):
     file = png(pixels, gAMA=struct.pack(">I", 100_000))
     assert distance(load_image(file), flat(128, 128, 128)) <= 1
     assert distance(load_image(Image.open(io.BytesIO(file))), flat(128, 128, 128)) <= 1
-    assert distance(load_image(file, decoder=2), flat(55, 55, 55)) == 0
+    assert distance(load_image(file, decoder=1), flat(55, 55, 55)) == 0
 
 
 @pytest.mark.parametrize(
@@ -107,19 +107,19 @@ def test_wide_gamut_and_hdr_code_points_are_heeded(primaries, transfer, stored, 
         assert distance(load_image(file), flat(*expected)) < 4
 
 
-def test_only_files_that_both_decoders_read_alike_share_their_stored_results():
+def test_a_new_decoder_keeps_what_is_stored_of_the_files_that_it_reads_alike():
     usual = [saved(COLOUR, form) for form in ("JPEG", "PNG", "WEBP")]
     others = [png(COLOUR, gAMA=bytes(4)), png(COLOUR, cICP=bytes(4)), png(np.ones((2, 2), "u2")), tiff(COLOUR)]
-    assert [earliest_decoder(file, 3) for file in usual + others] == [2] * 3 + [3] * 4
+    assert [earliest_decoder(file, 4) for file in usual + others] == [2] * 3 + [3] * 4
     assert earliest_decoder(usual[0], 1) == 1
 
 
-def test_a_model_of_the_second_decoder_knows_its_deep_photos(tiny):
+def test_a_model_of_the_first_decoder_knows_its_deep_photos(tiny):
     files = [tiff(deep(np.roll(COLOUR, shift, 1), 14)) for shift in range(3)]
     fitted = FewShotClassifier(backbone=tiny, extra_encoders=[]).fit(files[:2], ["cat", "dog"])
     model = fitted._model
-    model.manifest.encoders[0].preprocessing.decoder = 2
-    for entry, check in zip(model.manifest.classes, check_images([0, 1], files.__getitem__, 2), strict=True):
+    model.manifest.encoders[0].preprocessing.decoder = 1
+    for entry, check in zip(model.manifest.classes, check_images([0, 1], files.__getitem__, 1), strict=True):
         entry.photos = [(check.picture[:16], "photo.tif")]
     images = screen(pd.DataFrame({"path": [0, 1, 2], "label": ["cat", "dog", "cat"]}), read := lambda n: files[int(n)])
     assert evaluate_model(model, images.images, read, fitted._runtime()).metrics["left_out"]["seen_in_fitting"] == 2

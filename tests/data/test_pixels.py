@@ -119,11 +119,6 @@ def test_a_dark_photo_that_was_widened_to_16_bits_stays_dark():
     assert distance(load_image(deep(COLOUR // 5, 16)), COLOUR // 5) == 0
 
 
-def test_the_second_decoder_keeps_its_ranges():
-    samples = np.array([[0, 2**14 - 1]], np.uint16)
-    assert [load_image(samples, decoder=decoder).getpixel((1, 0))[0] for decoder in (2, 3)] == [103, 255]
-
-
 def test_a_hot_pixel_does_not_darken_the_photo():
     samples = deep(GREY, 12)
     samples[0, 0] = 65535

@@ -4,6 +4,7 @@ import pandas as pd
 import torch
 
 from tests.ecer.toys import ALONE, TOY
+from tests.encoders.extractors import extractor_of
 from tests.imports import ROOT
 from traitshot.config.settings import Settings
 from traitshot.core.features import gathered
@@ -11,11 +12,7 @@ from traitshot.data.classes import class_table
 from traitshot.data.episodes import draw_episodes
 from traitshot.data.reader import DataReader
 from traitshot.data.support import Support
-from traitshot.encoders.encoder import Encoder
-from traitshot.encoders.extraction import Extractor
-from traitshot.encoders.graph import kernels
-from traitshot.encoders.runtime import Runtime
-from traitshot.methods.ecer.data.frozen_clip import BlockEncoder, clip_features
+from traitshot.methods.ecer.data.frozen_clip import clip_features
 from traitshot.methods.ecer.data.semantics import clip_of, embed_classes
 from traitshot.methods.ecer.evaluation.episodes import evaluate_episodes
 from traitshot.methods.ecer.presets import PRESETS
@@ -36,26 +33,13 @@ def part(labels, clip):
     return Support(features, torch.arange(len(paths)) // 4), semantics
 
 
-def test_block_maps_are_stored_apart_from_clip_s_usual_features():
+def test_block_maps_come_with_clip_s_usual_features():
     clip, paths, read = clip_of(Settings()), photos(["bag"], 2), DataReader(DATA)
-    usual = gathered(Extractor([clip]).features(paths, read), 2)
+    usual = gathered(extractor_of(clip).features(paths, read), 2)
     blocks = gathered(clip_features(paths, read, clip, 4), 2)
     assert torch.equal(blocks["embedding"], usual["embedding"][:, 0])
     assert [blocks[f"map{number}"].shape[1:] for number in range(1, 5)] == [(16, 768)] * 3 + [(16, 512)]
     assert not torch.equal(blocks["map1"], blocks["map2"])
-
-
-def test_block_maps_survive_a_device_that_runs_out_of_memory(tiny, monkeypatch):
-    clip, pixels = Encoder(tiny, Runtime.choose("cpu", "fp32")), torch.randint(256, (3, 32, 32, 3)).byte()
-    expected = BlockEncoder(clip, 2).encode(pixels)
-
-    def suits(x):
-        if len(x) > 1:
-            raise torch.OutOfMemoryError
-        return False
-
-    monkeypatch.setattr(kernels, "_suits_onednn", suits)
-    torch.testing.assert_close(BlockEncoder(clip, 2).encode(pixels), expected, atol=0.01, rtol=0)
 
 
 def test_pvsa_trains_on_frozen_clip_and_is_compared_with_clip_s_own_methods():

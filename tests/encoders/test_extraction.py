@@ -10,13 +10,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from tests.encoders.extractors import extractor_of
 from traitshot.core.errors import TraitshotError, exit_on_user_error
 from traitshot.core.features import gathered
 from traitshot.core.store import Store, key_of
+from traitshot.data import views as views_module
 from traitshot.data.views import Preprocessing, render_view
-from traitshot.encoders import photo
 from traitshot.encoders.encoder import Encoder
-from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.graph import kernels
 from traitshot.encoders.runtime import Runtime
 
@@ -34,7 +34,7 @@ def read_file(path):
 
 def extract(backbone, paths, views=1, read=read_file):
     """The features, and how many views had to be encoded."""
-    batches = list(Extractor([Encoder(backbone, Runtime.choose("cpu"))]).batches(paths, read, views, patches=False))
+    batches = list(extractor_of(Encoder(backbone, Runtime.choose("cpu"))).batches(paths, read, views))
     return gathered((b.features for b in batches), len(paths))["embedding"], sum(b.encoded for b in batches)
 
 
@@ -47,21 +47,20 @@ def test_only_new_views_are_encoded(tiny, paths):
 
 
 def test_patch_tokens_are_stored_only_when_asked_for(tiny, paths):
-    extractor = Extractor.named(tiny, [], Runtime.choose("cpu"))
-    (vectors,) = extractor.batches(paths[:2], read_file, patches=False)
+    encoder = Encoder(tiny, Runtime.choose("cpu"))
+    (vectors,) = extractor_of(encoder).batches(paths[:2], read_file)
     assert "patches" not in vectors.features
     assert len(list(Store("features").entries())) == 2
-    (both,), (again,) = (extractor.batches(paths[:2], read_file, patches=True) for _ in range(2))
+    (both,), (again,) = (extractor_of(encoder, outputs=["patches"]).batches(paths[:2], read_file) for _ in range(2))
     assert (both.features["patches"].shape, both.encoded, again.encoded) == ((2, 1, 16, 32), 2, 0)
 
 
 def test_only_the_chosen_photos_reach_the_extra_encoders(tiny, make_backbone, paths, monkeypatch):
     names, runtime = [tiny, make_backbone(3)], Runtime.choose("cpu")
-    (full,) = Extractor.named(tiny, names, runtime).batches(paths[:4], read_file, keep=False)
-    assert not [name for name in full.features if name.startswith(("extra2", "extra1.patches"))]
-    decoded = Mock(wraps=photo.load_image)
-    monkeypatch.setattr(photo, "load_image", decoded)
-    extractor = Extractor([Encoder(name, runtime) for name in names])
+    (full,) = extractor_of(*(Encoder(name, runtime) for name in names)).batches(paths[:4], read_file, keep=False)
+    decoded = Mock(wraps=views_module.load_image)
+    monkeypatch.setattr(views_module, "load_image", decoded)
+    extractor = extractor_of(*(Encoder(name, runtime) for name in names))
 
     def gated(*mask):
         (batch,) = extractor.batches(paths[:4], read_file, keep=False, needs_extras=lambda _: torch.tensor(mask).bool())

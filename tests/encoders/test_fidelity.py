@@ -9,12 +9,12 @@ import torch
 import transformers
 from PIL import Image
 
+from tests.encoders.extractors import extractor_of
 from tests.imports import ROOT
 from tests.samples import picture
 from traitshot.core.errors import TraitshotError
 from traitshot.core.features import gathered
 from traitshot.encoders.encoder import Encoder, encoder_named
-from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.libraries.clip import resolve
 from traitshot.encoders.libraries.timm_models import repository_of
 from traitshot.encoders.runtime import Runtime
@@ -32,7 +32,7 @@ def paths(tmp_path):
 
 
 def embeddings(encoder, paths, crop):
-    batches = Extractor([encoder], crop).features(paths, lambda path: Path(path).read_bytes())
+    batches = extractor_of(encoder, crop=crop).features(paths, lambda path: Path(path).read_bytes())
     return gathered(batches, len(paths))["embedding"][:, 0].float()
 
 

@@ -7,10 +7,10 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from tests.encoders.extractors import extractor_of
 from tests.samples import TINY_CONFIG
 from traitshot.config.settings import Settings
 from traitshot.encoders.encoder import Encoder, encoder_named
-from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.graph import int8
 from traitshot.encoders.record import records_of, restored
 from traitshot.encoders.runtime import Runtime
@@ -67,7 +67,7 @@ def test_a_network_that_rounding_spoils_stays_in_floats(wide, empty_store, monke
 
 @pytest.mark.parametrize(("fitted", "here"), [(INT8, INT8), (FLOAT, INT8), (INT8, FLOAT)])
 def test_a_model_runs_in_int8_only_if_it_was_fitted_so(wide, fitted, here):
-    encoder = restored(records_of(Extractor.named(wide, [], fitted)), here).backbone
+    encoder = restored(records_of(extractor_of(Encoder(wide, fitted))), here).backbone
     assert ("int8.linear" in operations(encoder)) == (fitted.int8 and here.int8)
 
 

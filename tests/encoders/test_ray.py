@@ -9,13 +9,14 @@ import pandas as pd
 import pytest
 import torch
 
+from tests.encoders.extractors import extractor_of
 from tests.samples import picture, write_photos
 from tests.shell import run
 from traitshot import FewShotClassifier, TraitshotError
 from traitshot.core.features import gathered
 from traitshot.data.reader import DataReader
 from traitshot.encoders import spreading
-from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.runtime import Runtime
 
 
@@ -46,7 +47,7 @@ def test_a_killed_worker_loses_nothing_and_the_features_equal_one_processs(tiny,
         return read(path)
 
     def extract(executor, read):
-        extractor = Extractor.named(tiny, [], Runtime.choose("cpu", executor=executor))
+        extractor = extractor_of(Encoder(tiny, Runtime.choose("cpu", executor=executor)))
         return gathered(extractor.features(paths, read, views=2), len(paths))
 
     expected = extract("local", read)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 from traitshot.data.views import Preprocessing
 from traitshot.encoders.extraction import Extractor
@@ -13,7 +14,7 @@ RUNTIME = Runtime.choose("cpu")
 
 @pytest.fixture
 def record(tiny):
-    return records_of(Extractor.named(tiny, [], RUNTIME, "whole"))[0].model_dump(mode="json")
+    return records_of(Extractor.of(Settings(backbone=tiny, extra_encoders=())))[0].model_dump(mode="json")
 
 
 def test_a_model_sees_photos_as_it_recorded_and_not_as_today(record):

@@ -108,9 +108,8 @@ def test_a_model_of_format_1_still_gives_the_answers_it_gave_when_saved():
     assert table["confidence"].tolist() == pytest.approx([0.8, 0.62, 0.96], abs=0.06)  # precisions differ
 
 
-@pytest.mark.parametrize("version", [2, 3])
-def test_a_model_of_a_later_format_still_gives_the_answers_it_gave_when_saved(version):
-    folder = Path(__file__).parent / f"saved/v{version}"
+def test_a_model_of_format_3_still_gives_the_answers_it_gave_when_saved():
+    folder = Path(__file__).parent / "saved/v3"
     expected = pd.read_csv(folder / "answers.csv")
     table = FewShotClassifier.load(folder).predict_table([ROOT / path for path in expected["path"]])
     assert table["label"].tolist() == expected["label"].tolist()

@@ -17,7 +17,7 @@ from traitshot.data.images import load_image
 from traitshot.data.index import index_data
 from traitshot.data.splits import query_set
 from traitshot.data.support import Support
-from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.runtime import Runtime
 from traitshot.traits.classes import classes_of
 from traitshot.traits.writing.differences import confused_pairs
@@ -31,7 +31,7 @@ EVERY_COLOUR = Response(json.dumps([f"{colour} blotches" for colour in FOLDERS])
 @pytest.fixture(autouse=True)
 def text_encoder_that_knows_colours(tiny, monkeypatch):
     swatches = torch.tensor([COLOURS[colour] for colour in FOLDERS], dtype=torch.uint8)[:, None, None]
-    seen = Extractor.named(tiny, [], Runtime.choose("cpu")).encode(swatches.repeat(1, 32, 32, 1))["embedding"].float()
+    seen = Encoder(tiny, Runtime.choose("cpu")).encode(swatches.repeat(1, 32, 32, 1))["embedding"].float()
 
     def embed(encoder, texts):
         named = torch.tensor([[float(colour in text.split()) for colour in FOLDERS] for text in texts]).view(-1, 3)

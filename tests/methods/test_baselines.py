@@ -30,7 +30,7 @@ def test_names_that_only_an_extra_encoder_can_read_decide(name):
     support, queries = blobs.support([1, 1, 1]), blobs.support([50] * 3)
     alike = support.features["embedding"].mean(0).lerp(support.features["embedding"].roll(1, 0), 1e-4)
     features = dict.fromkeys(["embedding", "extra1.embedding", "extra2.embedding"], alike)
-    task = blobs.task(replace(support, features=features))
+    task = blobs.task(replace(support, features=features), extra_encoders=["second", "third"])
     clear = task.texts["embedding"]
     texts = {"embedding": clear._replace(names=clear.names[[0, 0, 0]]), "extra2.embedding": clear}
     photos = dict.fromkeys(features, queries.features["embedding"][:, 0])

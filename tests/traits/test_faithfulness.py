@@ -43,9 +43,7 @@ def drawn(tmp_path_factory):
         draw(*KINDS[label], seed, folder / f"{label}{seed}.png")
         for label, seed in zip([*labels, *KINDS], seeds, strict=True)
     ]
-    features = gathered(
-        Extractor.of(settings).features(paths, lambda path: (folder / path).read_bytes(), patches=False), len(paths)
-    )
+    features = gathered(Extractor.of(settings).features(paths, lambda path: (folder / path).read_bytes()), len(paths))
     classes = classes_of(labels, settings)
     support = Support.of({name: own[: len(labels)] for name, own in features.items()}, labels, KINDS)
     task = task_of(support, prepare_traits(classes, descriptions_for(classes, settings), settings), settings)

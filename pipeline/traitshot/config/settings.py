@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import (
+    AfterValidator,
     Field,
     JsonValue,
     NonNegativeInt,
@@ -80,6 +81,12 @@ class SweepSettings(Section):
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=1)] = (1, 2, 3)
 
 
+def _rising(ends: tuple[int, int]) -> tuple[int, int]:
+    if ends[0] >= ends[1]:
+        raise ValueError("black must be less than white")
+    return ends
+
+
 class Settings(ReadingOptions):
     data: Location = Path("examples/fashion-mnist")
     dataset: str = "auto"
@@ -103,6 +110,7 @@ class Settings(ReadingOptions):
     backbone: str = "ViT-B-32"
     extra_encoders: Annotated[tuple[str, ...], OneOrMany] = ("ViT-B-16-SigLIP2",)
     crop: Literal["whole", "centre"] = "whole"
+    sample_range: Literal["auto"] | Annotated[tuple[int, int], AfterValidator(_rising)] = "auto"
     views: Annotated[int, Field(ge=1, le=64)] = 4
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"

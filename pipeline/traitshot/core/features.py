@@ -1,15 +1,17 @@
 """Features: what an encoder makes of images."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+Value = TypeVar("Value")
+
 Features = dict[str, Tensor]
 """Named tensors with the same leading dimensions, such as (images,) or (images, views).
 
-`embedding` (..., dim) is the class token, at unit length. `patches` (..., patches, dim) lie in the same
-space. Every other entry is a vector pooled from an inner layer.
+`embedding` (..., dim) is the backbone's, at unit length. `encoders/inputs.py` names the others.
 """
 
 
@@ -34,3 +36,7 @@ def gathered(batches: Iterable[Features], images: int) -> Features:
 def plain_view(features: Features) -> Features:
     """(images, views, ...) -> (images, ...): what a head scores."""
     return {name: value[:, 0] for name, value in features.items()}
+
+
+def among(named: dict[str, Value], names: Container[str]) -> dict[str, Value]:
+    return {name: value for name, value in named.items() if name in names}

@@ -19,12 +19,14 @@ from traitshot.data.decoders import (
     FORMATS,
     MAX_BYTES,
     MAX_PIXELS,
+    Decoder,
     Header,
     from_pillow,
     from_samples,
     read_header,
     starts_as_image,
 )
+from traitshot.data.depth import Range
 from traitshot.data.memory import MemoryBudget
 
 SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
@@ -47,13 +49,15 @@ class UnreadableImage(TraitshotError):
     """An image that cannot be used. The message is only the reason, because the caller knows which image."""
 
 
-def load_image(source: Source, at_least: int | None = None, *, decoder: int = DECODER) -> Image.Image:
+def load_image(
+    source: Source, at_least: int | None = None, *, decoder: int = DECODER, sample_range: Range | None = None
+) -> Image.Image:
     """The picture in 8-bit sRGB, upright and opaque.
 
     With `at_least`, a large one is reduced to sides that are at least that long. An earlier `decoder` gives the
-    pixels that older models were fitted on.
+    pixels that older models were fitted on. `sample_range` is for deep integer samples that declare none.
     """
-    with decoded(source, at_least, decoder=decoder) as image:
+    with decoded(source, at_least, decoder=decoder, sample_range=sample_range) as image:
         if decoder == 1:
             image.info.pop("icc_profile", None)
             return as_shown(image, WHITE)
@@ -61,23 +65,26 @@ def load_image(source: Source, at_least: int | None = None, *, decoder: int = DE
 
 
 @contextmanager
-def decoded(source: Source, at_least: int | None = None, *, decoder: int = DECODER) -> Iterator[Image.Image]:
+def decoded(
+    source: Source, at_least: int | None = None, *, decoder: int = DECODER, sample_range: Range | None = None
+) -> Iterator[Image.Image]:
     """The upright 8-bit image, still with its transparency and profile. Its memory is reserved within the block."""
+    how = Decoder(decoder, sample_range)
     try:
         source = read_image_file(source) if isinstance(source, Path) else source
         if isinstance(source, np.ndarray):
-            header = Header(0, 0, partial(from_samples, source, decoder))
+            header = Header(0, 0, partial(from_samples, source, how))
         elif isinstance(source, Image.Image):
-            header = Header(0, 0, partial(from_pillow, source.copy(), decoder))
+            header = Header(0, 0, partial(from_pillow, source.copy(), how))
         else:
-            header = read_header(source, at_least, decoder)
+            header = read_header(source, at_least, how)
         if header.memory > MAX_BYTES:
             raise TraitshotError(f"{TOO_MANY_BYTES} once it is decoded")
         with DECODING.reserved(header.memory):
             image = header.decode()
             with suppress(Exception):  # damaged metadata does not spoil the pixels
                 ImageOps.exif_transpose(image, in_place=True)
-            if decoder > 2 and not image.info.get("icc_profile"):
+            if decoder > 1 and not image.info.get("icc_profile"):
                 content = source if isinstance(source, bytes) else b""
                 image.info["icc_profile"] = tagged_profile(image.info, content, opaque_mode(image) == "L")
             yield image

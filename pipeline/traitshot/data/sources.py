@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from traitshot.core.errors import TraitshotError
 from traitshot.data.archives import on_disk
 from traitshot.data.colours import opaque_mode
-from traitshot.data.decoders import DECODER
+from traitshot.data.decoders import DECODER, GUESSED_RANGE
 from traitshot.data.images import decoded, find_images, read_image_file
 
 ONE_IMAGE = str | os.PathLike | bytes | Image.Image
@@ -47,9 +47,27 @@ class Sources:
             return source
         file = io.BytesIO()
         with decoded(source, decoder=self._decoder) as image:
+            if GUESSED_RANGE in image.info:  # the model has a range of its own for these
+                return _deep_tiff(source)
             mode = "RGBA" if image.has_transparency_data else opaque_mode(image)
             image.convert(mode).save(file, "TIFF", compression="raw", icc_profile=image.info.get("icc_profile"))
         return file.getvalue()
+
+
+def _deep_tiff(source: np.ndarray | Image.Image) -> bytes:
+    from tifffile import imwrite
+
+    profile = source.info.get("icc_profile") if isinstance(source, Image.Image) else None
+    samples = np.atleast_3d(np.asarray(ImageOps.exif_transpose(source) if isinstance(source, Image.Image) else source))
+    channels, file = samples.shape[2], io.BytesIO()
+    imwrite(
+        file,
+        samples[..., 0] if channels == 1 else samples,
+        photometric="rgb" if channels > 2 else "minisblack",
+        extrasamples=None if channels % 2 else ["unassalpha"],
+        iccprofile=profile,
+    )
+    return file.getvalue()
 
 
 def _plain(value: Any) -> Any:

@@ -114,9 +114,6 @@ class Support:
         features = {name: value if name == "patches" else value[rows] for name, value in self.features.items()}
         return type(self)(features, self.labels[rows], self.patch_rows[rows], self.classes, self.group_of[rows])
 
-    def without(self, *prefixes: str) -> "Support":
-        return replace(self, features={name: v for name, v in self.features.items() if not name.startswith(prefixes)})
-
     def ranks(self) -> Tensor:
         """Each image's position among those of its class, from 0."""
         order = self.labels.argsort(stable=True)

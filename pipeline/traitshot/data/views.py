@@ -8,6 +8,8 @@ import numpy as np
 from PIL import Image
 
 from traitshot.data.decoders import DECODER
+from traitshot.data.depth import Range
+from traitshot.data.images import Source, load_image
 
 Box = tuple[float, float, float, float]
 
@@ -18,7 +20,7 @@ CROP_RATIO = (3 / 4, 4 / 3)
 class Preprocessing(NamedTuple):
     """How a photo becomes an encoder's square, in open_clip's and timm's terms.
 
-    `shortest` keeps the central square, or the `crop_pct` share of its side. `decoder` is `load_image`'s version.
+    `shortest` keeps the central square, or the `crop_pct` share of its side. The last two fields are `load_image`'s.
     """
 
     size: int
@@ -26,6 +28,10 @@ class Preprocessing(NamedTuple):
     resize_mode: Literal["shortest", "squash"] = "shortest"
     crop_pct: float = 1.0
     decoder: int = DECODER
+    sample_range: Range | None = None
+
+    def load(self, source: Source, at_least: int | None = None) -> Image.Image:
+        return load_image(source, at_least, decoder=self.decoder, sample_range=self.sample_range)
 
     def cropped(self, crop: str) -> "Preprocessing":
         """An encoder's own preprocessing under the `crop` setting."""

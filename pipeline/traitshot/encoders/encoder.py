@@ -1,6 +1,5 @@
 """Encoders by name, whose weights are loaded only once there is something to encode."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -16,7 +15,6 @@ from traitshot.core.features import Features, joined
 from traitshot.core.store import key_of
 from traitshot.encoders.libraries.names import load_named, local_folder
 from traitshot.encoders.loading import LOADING, NOT_FINITE, EncoderSpec, Loader
-from traitshot.encoders.pixels import PIXELS, PixelTower
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.towers import ImageTower, TextTower
 
@@ -37,8 +35,6 @@ class Encoder:
 
     def __init__(self, name: str, runtime: Runtime, size: int | None = None, revision: str | None = None) -> None:
         self.name, self.runtime, self.size, self.revision = name, runtime, size, revision
-        side = re.fullmatch(rf"{PIXELS}:(\d+)", name)
-        self._pixels = PixelTower(int(side[1])) if side else None
         self._towers: dict[str, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -47,8 +43,6 @@ class Encoder:
 
     @cached_property
     def spec(self) -> EncoderSpec:
-        if self._pixels:
-            return EncoderSpec(self.name, None, None, None, None, {PIXELS: [self._pixels.size] * 2 + [3]}, [], False)
         with LOADING:
             return self._loader.spec()
 
@@ -64,18 +58,13 @@ class Encoder:
 
     @property
     def image(self) -> ImageTower:
-        return self._pixels or self._tower("image")
+        return self._tower("image")
 
     @property
     def text(self) -> TextTower:
         if self.spec.logit_scale is None:
             raise TraitshotError(f"The encoder {self.name!r} reads no text. Use one that does, such as ViT-B-32.")
         return self._tower("text")
-
-    def shapes(self, patches: bool) -> dict[str, list[int]]:
-        """The shape of each of one image's features, with any patch tokens only if they are wanted."""
-        wanted = (name for name in self.spec.shapes if name not in self.spec.blocks)
-        return {name: self.spec.shapes[name] for name in wanted if patches or name != "patches"}
 
     def encode(self, pixels: Tensor, outputs: Sequence[str] = ()) -> Features:
         """(images, size, size, 3) bytes -> these outputs, or else its vectors, on the CPU and in half precision."""

@@ -1,6 +1,5 @@
 """One view's features as entries of the store."""
 
-import math
 import zlib
 
 import numpy as np
@@ -12,32 +11,30 @@ from traitshot.core.store import Store, key_of
 
 
 class FeatureStore:
-    """The vectors share a small entry. Patch tokens are large and seldom wanted, so they have their own."""
+    """The vectors share a small entry. Patches are large and seldom wanted, so each output of them has its own."""
 
     def __init__(self) -> None:
         self.store = Store("features")
 
     def put(self, key: str, features: Features) -> None:
-        vectors = torch.cat([features[name].flatten() for name in sorted(features) if name != "patches"])
-        self.store.put(key_of(key, "vectors"), _packed(vectors.numpy()))
-        if "patches" in features:
-            self.store.put(
-                key_of(key, "patches"), safetensors.torch.save({"patches": features["patches"].contiguous()})
-            )
+        if vectors := [features[name] for name in sorted(features) if features[name].ndim == 1]:
+            self.store.put(key_of(key, "vectors"), _packed(torch.cat(vectors).numpy()))
+        for name, value in features.items():
+            if value.ndim > 1:
+                self.store.put(key_of(key, name), safetensors.torch.save({name: value.contiguous()}))
 
     def get(self, key: str, shapes: dict[str, list[int]]) -> Features | None:
-        """The features of these shapes, or None if any is missing."""
-        if (vectors := self.store.get(key_of(key, "vectors"))) is None:
-            return None
-        names = sorted(shapes.keys() - {"patches"})
-        if not np.isfinite(values := _unpacked(vectors)).all():  # as earlier releases kept what overflowed
-            return None
-        parts = torch.from_numpy(values).split([math.prod(shapes[name]) for name in names])
-        features = {name: part.view(shapes[name]) for name, part in zip(names, parts, strict=True)}
-        if "patches" not in shapes:
-            return features
-        patches = self.store.get(key_of(key, "patches"))
-        return None if patches is None else features | safetensors.torch.load(patches)
+        """The features of these shapes, or None if any is missing or, as earlier releases left some, not finite."""
+        features: Features = {}
+        if names := sorted(name for name, shape in shapes.items() if len(shape) == 1):
+            if not (entry := self.store.get(key_of(key, "vectors"))) or not np.isfinite(row := _unpacked(entry)).all():
+                return None
+            features = dict(zip(names, torch.from_numpy(row).split([shapes[name][0] for name in names]), strict=True))
+        for name in shapes.keys() - features.keys():
+            if not (entry := self.store.get(key_of(key, name))):
+                return None
+            features |= safetensors.torch.load(entry)
+        return features
 
 
 def _packed(halves: np.ndarray) -> bytes:

@@ -1,4 +1,4 @@
-"""The encoders as release 0.1.0 ran them, for its models. They all saw the backbone's view, through decoder 1."""
+"""Extra encoders as release 0.1.0 ran them, for its models."""
 
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
@@ -14,14 +14,8 @@ if TYPE_CHECKING:
     from traitshot.encoders.libraries.pretrained import Pretrained
 
 
-def as_in_format_1(backbone: Encoder, extras: list[str]) -> tuple[list[Encoder], Preprocessing]:
-    """All the encoders, and their one view."""
-    view = backbone.spec.preprocessing._replace(decoder=1)
-    return [backbone, *(_former_extra(name, backbone.runtime, view.size) for name in extras)], view
-
-
 class FormerExtra(Encoder):
-    """An extra encoder came from transformers, and token 0 stood for any transformer's image."""
+    """It came from transformers and saw the backbone's `size`, and token 0 stood for any transformer's image."""
 
     def load(self) -> "Pretrained":
         from traitshot.encoders.libraries.hub import hub_model, hub_processor, preprocessing_of
@@ -38,7 +32,7 @@ class FormerExtra(Encoder):
         return [*super()._identity(), "format 1"]
 
 
-_former_extra = lru_cache(maxsize=4)(FormerExtra)
+former_extra = lru_cache(maxsize=4)(FormerExtra)
 
 
 def _read(size: int, model: Any, images: Tensor) -> Features:

@@ -1,6 +1,6 @@
 """Features as a folder of safetensors files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from safetensors import safe_open
@@ -17,11 +17,11 @@ def write_shards(batches: Iterable[Features], folder: Path) -> None:
         save_file(shard, folder / f"{number:05}.safetensors")
 
 
-def read_shards(folder: Path, *, patches: bool = True) -> Iterator[Features]:
-    """The shards in order. The patch tokens are most of their size, and are read only if wanted."""
+def read_shards(folder: Path, names: Container[str] | None = None) -> Iterator[Features]:
+    """The shards in order, with all their features or only these."""
     for path in sorted(folder.glob("*.safetensors")):
         with safe_open(path, "pt") as shard:
-            yield {name: shard.get_tensor(name) for name in shard.keys() if patches or name != "patches"}  # noqa: SIM118
+            yield {name: shard.get_tensor(name) for name in shard.keys() if names is None or name in names}  # noqa: SIM118
 
 
 def rebatched(batches: Iterable[Features], least_bytes: int = SHARD_BYTES) -> Iterator[Features]:

@@ -18,6 +18,7 @@ from traitshot.core.resources import files_digest, source_digest
 from traitshot.core.store import Store, key_of
 from traitshot.data.merging import unlabelled_photos
 from traitshot.data.reader import DataReader
+from traitshot.data.sample_range import with_sample_range
 from traitshot.data.splits import is_training, labels_in_use, query_set, support_set
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.shards import rebatched
@@ -79,8 +80,9 @@ class Trial:
         if (pool_per_class or settings.unlabelled) and not any(method_named(own).reads_unlabelled for own in methods):
             raise TraitshotError(f"None of {some(methods)} can learn from unlabelled photos. Add fusion to them.")
         self.data, self.images, self.descriptions = data, images, descriptions
-        self.read, self.methods, self.needs = DataReader(data), methods, needed_by(settings, *methods)
-        self.settings, self.extractor = self.needs.settings, Extractor.of(self.needs.settings)
+        self.read, self.methods = DataReader(data), methods
+        self.needs = needed_by(with_sample_range(settings, images, self.read), *methods)
+        self.settings, self.extractor = self.needs.settings, Extractor.of(self.needs.settings, self.needs.inputs)
         try:
             support_set(self.images, max(settings.sweep.shots), seed=0)
         except TraitshotError as error:
@@ -108,8 +110,10 @@ class Trial:
             task = task_of(support, self._traits, settings, pixel_hashes=photos["picture"])
             for run in missing:
                 method, pooled = run
-                head = fit_head(method, replace(task, unlabelled=pool.encode(self.extractor) if pooled else None))
-                predictions = predict_with({method: head}, self._query_features, self.classes["label"])
+                head = fit_head(
+                    method, replace(task, unlabelled=pool.encode(Extractor.of(settings)) if pooled else None)
+                )
+                predictions = predict_with({method: head}, self._query_features, self.classes["label"], settings)
                 stored[run] = entry = json.dumps(metrics_of(predictions[method], self.queries["label"])).encode()
                 store.put(keys[run], entry)
         return {run: json.loads(entry) for run, entry in stored.items() if entry}
@@ -133,7 +137,7 @@ class Trial:
     @cached_property
     def _query_features(self) -> list[Features]:
         paths = self.queries["path"].tolist()
-        return list(rebatched(self.extractor.features(paths, self.read, patches=self.needs.patches)))
+        return list(rebatched(self.extractor.features(paths, self.read)))
 
     @cached_property
     def _setup(self) -> str:

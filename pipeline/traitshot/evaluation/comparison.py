@@ -9,21 +9,26 @@ import pandas as pd
 import torch
 from scipy.special import bdtr
 
-from traitshot.core.features import Features, plain_view
+from traitshot.config.settings import Settings
+from traitshot.core.features import Features, among, plain_view
 from traitshot.core.metrics import accuracy_metrics, auroc, calibration_error, percent
 from traitshot.methods.head import Head
+from traitshot.methods.needs import needed_by
 from traitshot.model.model import BETWEEN_LABELS
 
 REFERENCE = "linear_probe"
 SIGNIFICANCE = 0.05
 
 
-def predict_with(heads: Mapping[str, Head], queries: Iterable[Features], labels: Iterable[str]) -> pd.DataFrame:
-    """Each head's label for each query, a column per head, in one pass over the features."""
+def predict_with(
+    heads: Mapping[str, Head], queries: Iterable[Features], labels: Iterable[str], settings: Settings
+) -> pd.DataFrame:
+    """Each method's label for each query, a column per method, in one pass over the features."""
     best, classes = defaultdict(list), pd.Index(list(labels))
+    reads = {name: needed_by(settings, name).features for name in heads}
     for batch in map(plain_view, queries):
         for name, head in heads.items():
-            best[name].append(head.scores(batch).argmax(1))
+            best[name].append(head.scores(among(batch, reads[name])).argmax(1))
     return pd.DataFrame({name: classes[torch.cat(parts).numpy()] for name, parts in best.items()})
 
 

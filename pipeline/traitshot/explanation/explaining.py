@@ -11,7 +11,6 @@ from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import Features
 from traitshot.data.images import UnreadableImage, load_image
 from traitshot.data.sources import Sources
-from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.runtime import Runtime
 from traitshot.explanation.occlusion import falls, hide, windows
 from traitshot.explanation.result import Explanation
@@ -46,13 +45,12 @@ def explain(
     model: Model, content: bytes, runtime: Runtime, reject_unknown: bool = False, label: str | None = None
 ) -> Explanation:
     """A multi-label model explains the class `label`, or else the likeliest, against its absence."""
-    extractor, entries, patches = model.extractor(runtime), model.manifest.classes, model.manifest.patches
+    extractor, entries = model.extractor(runtime), model.manifest.classes
     threshold = unknown_threshold(model) if reject_unknown else model.manifest.calibration.unknown_below
     views = extractor.render(content)
-    whole = extractor.encode([view[None] for view in views], patches)
+    whole = extractor.encode([view[None] for view in views])
     needed = len(views) if model.head.needs_extras(whole)[0] else 1  # a cascade's first head reads the backbone alone
-    asked = Extractor(extractor.encoders[:needed], extractor.preprocessings[:needed])
-    hidden = asked.encode([hide(view, windows()) for view in views[:needed]], patches)
+    hidden = extractor.encode([hide(view, windows()) for view in views[:needed]])
     (probabilities,), (familiarity,) = model.predict_proba(whole)
     head = model.head.deciding(whole)
     best = model.manifest.calibration.ranked(probabilities[None], min(CLASSES_SHOWN, len(entries)))[0][0].tolist()

@@ -12,7 +12,6 @@ from traitshot.core.products import dots
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.shards import rebatched
 from traitshot.labelling.coverage import cover
-from traitshot.methods.needs import LARGE_OUTPUTS
 from traitshot.methods.unlabelled.space import Space
 from traitshot.model.model import Model
 from traitshot.model.pool import Pool
@@ -32,11 +31,10 @@ def with_suggestions(pool: Pool, extractor: Extractor, count: int, model: Model 
     photos, chances = pool.photos, []
 
     def vectors() -> Iterator[Features]:
-        patches = model is not None and model.manifest.patches
-        for batch in rebatched(extractor.features(photos["path"].tolist(), pool.read, patches=patches)):
+        for batch in rebatched(extractor.features(photos["path"].tolist(), pool.read)):
             if model:
                 chances.append(model.predict_proba(plain_view(batch))[0])
-            yield {name: value for name, value in plain_view(batch).items() if name not in LARGE_OUTPUTS}
+            yield {name: value for name, value in plain_view(batch).items() if value.ndim == 2}
 
     features = gathered(vectors(), len(photos))
     if model is None:

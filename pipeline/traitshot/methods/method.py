@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from traitshot.config.settings import Settings
+from traitshot.encoders.inputs import BACKBONE, VECTORS, Input, Inputs, usual_inputs
 from traitshot.methods.head import Head
 from traitshot.methods.task import Task
 
@@ -15,7 +16,7 @@ class Method(ABC):
     """The class of the head that `fit` returns, unless that is one of traitshot's own."""
 
     outputs: ClassVar[tuple[str, ...]] = ()
-    """The large features that it reads beside the vectors: `patches` or `pixels`."""
+    """What it reads of the backbone beside the vectors, such as `patches` or `block6`."""
 
     reads_photos: ClassVar[bool] = True
     reads_views: ClassVar[bool] = True
@@ -41,6 +42,7 @@ class Method(ABC):
         """The fit that calibration repeats on each fold, which a slow method may shorten."""
         return self.fit(task)
 
-    def own_encoders(self, settings: Settings) -> tuple[str, ...]:
-        """Encoders that it needs beside those that the settings name."""
-        return ()
+    def inputs(self, settings: Settings) -> Inputs:
+        """All that it reads of a photo. Add to these for another encoder or view."""
+        usual = usual_inputs(settings) if self.reads_extra_encoders else {}
+        return usual | {BACKBONE: Input(settings.backbone, (*VECTORS, *self.outputs))}

@@ -5,33 +5,39 @@ from typing import NamedTuple
 
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError, some
+from traitshot.encoders.inputs import BACKBONE, Input, Inputs, feature_names
 from traitshot.methods.registry import method_named
 from traitshot.methods.task import Task
 
-LARGE_OUTPUTS = {"patches", "pixels"}
-
 
 class Needs(NamedTuple):
-    """`settings` has only the encoders and the views that the methods read."""
+    """`settings` has only the extra encoders and the views that the methods read."""
 
     settings: Settings
-    patches: bool
+    inputs: Inputs
     bank: bool
+
+    @property
+    def features(self) -> set[str]:
+        return feature_names(self.inputs)
 
 
 def needed_by(settings: Settings, *names: str) -> Needs:
-    methods = [method_named(name) for name in names]
-    if settings.multi_label and (
-        single := [name for name, own in zip(names, methods, strict=True) if not own.multi_label]
-    ):
-        raise TraitshotError(f"The method {some(single)} gives a photo one label. With multi_label, use fusion.")
+    """Every model reads the backbone's embedding, to judge how familiar a photo is."""
+    methods, inputs = [method_named(name) for name in names], {BACKBONE: Input(settings.backbone, ("embedding",))}
+    for method in methods:
+        for name, own in method.inputs(settings).items():
+            known = inputs.get(name, own)
+            if (known.encoder, known.view) != (own.encoder, own.view):
+                raise TraitshotError(
+                    f"{type(method).__name__} calls an input {name!r}, and that name is taken by another encoder or "
+                    "view. Rename it."
+                )
+            inputs[name] = replace(own, outputs=tuple(sorted({*known.outputs, *own.outputs})))
     extras = settings.extra_encoders if any(method.reads_extra_encoders for method in methods) else ()
-    own = (encoder for method in methods for encoder in method.own_encoders(settings))
-    encoders = tuple(name for name in dict.fromkeys([*extras, *own]) if name != settings.backbone)
     views = settings.views if any(method.reads_views for method in methods) else 1
-    patches = any("patches" in method.outputs for method in methods)
     bank = any(method.reads_bank for method in methods)
-    return Needs(settings.model_copy(update={"extra_encoders": encoders, "views": views}), patches, bank)
+    return Needs(settings.model_copy(update={"extra_encoders": extras, "views": views}), inputs, bank)
 
 
 def narrowed(task: Task, name: str) -> Task:
@@ -46,7 +52,5 @@ def narrowed(task: Task, name: str) -> Task:
     backbone, remedy = task.settings.backbone, "Choose another backbone or method."
     if method.needs_text and "embedding" not in task.texts:
         raise TraitshotError(f"{name} needs a backbone that reads text, and {backbone!r} does not. {remedy}")
-    if "patches" in method.outputs and "patches" not in task.support.features:
-        raise TraitshotError(f"{name} needs patch tokens in the text space, and {backbone!r} has none. {remedy}")
     task = task if method.reads_unlabelled else replace(task, unlabelled=None)
-    return task.without(*LARGE_OUTPUTS.difference(method.outputs), *([] if method.reads_extra_encoders else ["extra"]))
+    return task.only(needed_by(task.settings, name).features)

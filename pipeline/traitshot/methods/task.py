@@ -1,6 +1,6 @@
 """What a method learns from."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from traitshot.config.settings import Settings
-from traitshot.core.features import Features
+from traitshot.core.features import Features, among
 from traitshot.data.support import Support
 from traitshot.traits.summary import ClassTexts, Traits
 
@@ -48,8 +48,8 @@ class Task:
         numbers = pd.Index(self.traits.classes["label"]).get_indexer(pd.Index(traits["label"]))
         return list(zip(numbers.tolist(), traits["text"], strict=True))
 
-    def without(self, *prefixes: str) -> "Task":
-        """With none of the features whose names start so."""
-        texts = {name: own for name, own in self.texts.items() if not name.startswith(prefixes)}
-        pool = self.unlabelled and {name: own for name, own in self.unlabelled.items() if not name.startswith(prefixes)}
-        return replace(self, support=self.support.without(*prefixes), texts=texts, unlabelled=pool)
+    def only(self, names: Container[str]) -> "Task":
+        """With only these features, and the words that are compared with them."""
+        support = replace(self.support, features=among(self.support.features, names))
+        pool = self.unlabelled and among(self.unlabelled, names)
+        return replace(self, support=support, texts=among(self.texts, names), unlabelled=pool)

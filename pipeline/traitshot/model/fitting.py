@@ -13,10 +13,12 @@ from traitshot.core.console import logger
 from traitshot.core.features import Features, gathered
 from traitshot.data.checks import checking_meanwhile
 from traitshot.data.lazy_checks import unhashed, with_pixel_hashes
+from traitshot.data.sample_range import with_sample_range
 from traitshot.data.splits import is_training, labels_in_use, support_set
 from traitshot.data.support import Support, support_of
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, thumbnails
 from traitshot.encoders.extraction import Extractor, Reader
+from traitshot.encoders.inputs import feature_names, usual_inputs
 from traitshot.encoders.record import records_of
 from traitshot.methods.head import Head
 from traitshot.methods.needs import Needs, narrowed, needed_by
@@ -54,6 +56,7 @@ def fit_model(
     if unlabelled is not None:
         require_pool_reader(settings)
     photos = images if images.empty else support_set(images, settings.shots, settings.seed, hold_out=False)
+    settings = with_sample_range(settings, images, read)
     needs, method = needed_by(settings, settings.method), method_named(settings.method)
     if settings.multi_label:
         require_label_sets(photos)
@@ -72,18 +75,19 @@ def fit_model(
         features, pooled = encode_pool(pool, needs), pool.photos
     task = with_relatives(task_of(support, traits, settings, features, photos["picture"]), photos, pooled)
     thumbnails(photos, read)  # for explanations
-    pile = None if method.outputs or settings.multi_label else pile_of(photos, needs.settings)
+    reads_more = needs.features - feature_names(usual_inputs(needs.settings))
+    pile = None if reads_more or settings.multi_label else pile_of(photos, needs.settings)
     return finish_model(
         fit_head(settings.method, task), task, photos, pile, () if pooled is None else pooled["picture"]
     )
 
 
 def encode_support(photos: pd.DataFrame, read: Reader, classes: pd.DataFrame, needs: Needs) -> Support:
-    extractor = Extractor.of(needs.settings)
+    extractor = Extractor.of(needs.settings, needs.inputs)
     if photos.empty:
-        features = _no_features(extractor)
+        features = extractor.zeros(0, 1)
     else:
-        batches = extractor.features(photos["path"].tolist(), read, needs.settings.views, patches=needs.patches)
+        batches = extractor.features(photos["path"].tolist(), read, needs.settings.views)
         features = gathered(batches, len(photos))
     return support_of(features, photos, classes["label"])
 
@@ -132,8 +136,7 @@ def finish_model(
     manifest = Manifest(
         method=settings.method,
         head_class=head_name(head),
-        encoders=records_of(Extractor.of(needs.settings)),
-        patches=needs.patches,
+        encoders=records_of(Extractor.of(needs.settings, needs.inputs)),
         calibration=calibrate_labels(fit, task, suggested) if several else calibrate(head, fit, task, pile, suggested),
         words=words,
         unlabelled=len(task.unlabelled["embedding"]) if task.unlabelled else 0,
@@ -157,10 +160,3 @@ def _require_photos_for_rates(photos: pd.DataFrame, labels: list[str], settings:
     counts = support_of({}, photos[~is_suggested(photos)], labels).group_counts
     for number, rate in promised_rates(settings.miss_rates, labels, settings.multi_label).items():
         require_photos(labels[number], rate, int(counts[number]))
-
-
-def _no_features(extractor: Extractor) -> Features:
-    """Features of no photo, which still have the encoders' names and widths."""
-    size = extractor.preprocessing.size
-    blank = extractor.encode(torch.zeros(1, size, size, 3, dtype=torch.uint8))
-    return {name: value[:0, None] for name, value in blank.items()}

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.core.features import Features
+from traitshot.core.features import Features, among
 from traitshot.core.metrics import effective_size
 from traitshot.data.support import ENOUGH_HELD_OUT, Support
 from traitshot.methods.head import Head, joint_embedding
@@ -77,7 +77,7 @@ def fold_task(task: Task, part: Support, rows: Tensor) -> Task:
 def prototypes_of(head: Head, support: Support) -> Tensor:
     """The direction of each class's plain views, or zeros. A cascade's use the backbone, which sees every photo."""
     support = support.pairs()
-    features = (support.without("extra") if head.cascades else support).features
+    features = among(support.features, ["embedding"]) if head.cascades else support.features
     return F.normalize(support.class_means(joint_embedding(features)[:, 0]), dim=-1)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from traitshot.core.tensors import State, to_tensor
+from traitshot.encoders.inputs import VECTORS, usual_name
 
 HEADS_OF_FORMAT_1 = {
     "fusion": "FusionHead",
@@ -27,6 +28,8 @@ def migrated(manifest: dict[str, Any], state: State) -> dict[str, Any]:
         manifest["settings"]["crop"] = "centre"
         for entry in manifest["classes"]:
             entry["traits"] = [{"text": text} for text in entry["traits"]]
+    if "patches" in manifest:
+        _name_inputs(manifest["encoders"], manifest.pop("patches"))
     if manifest["format_version"] < 4:
         manifest["head_class"] = _wrapped(manifest["head_class"], state)
         # No tensor named the classes, but they were always distinct and sorted, unless scikit-learn had coded them.
@@ -34,6 +37,14 @@ def migrated(manifest: dict[str, Any], state: State) -> dict[str, Any]:
         in_words = all(isinstance(label, str) for label in labels)
         state["evidence.labels"] = to_tensor(sorted(labels) if in_words else list(map(str, labels)))
     return manifest
+
+
+def _name_inputs(records: list[dict[str, Any]], patches: bool) -> None:
+    """Before format 4, an encoder's place named its input, and ECER's pixels came from an encoder `pixels:SIZE`."""
+    for place, record in enumerate(records):
+        record |= {"input": usual_name(place), "outputs": [*VECTORS, *(["patches"] if patches and not place else [])]}
+        if record["name"].startswith("pixels:"):
+            record |= {"input": "ecer", "outputs": ["pixels"], "name": ""}
 
 
 def _wrapped(kind: str, state: State, prefix: str = "") -> str:

@@ -42,7 +42,7 @@ class ClassEntry(BaseModel):
 
 
 class Manifest(BaseModel):
-    """`encoders` starts with the backbone, whose `patches` the head may read.
+    """`encoders` has a record for each input, and starts with the backbone's.
 
     `unlabelled` is the pool's size, and `pool` has its photos' pixel hashes, which the earliest models lack.
     `groups` has the hashed names that the data gave to the support photos' groups.
@@ -53,7 +53,6 @@ class Manifest(BaseModel):
     method: str
     head_class: str
     encoders: list[EncoderRecord]
-    patches: bool = True
     calibration: Calibration
     words: WordsVerdict = WordsVerdict()
     unlabelled: int = 0

@@ -59,7 +59,7 @@ class Pool(NamedTuple):
             return None
         if self.encoded:
             return self.encoded(self.photos["path"])
-        batches = extractor.features(self.photos["path"].tolist(), self.read, patches=False)
+        batches = extractor.features(self.photos["path"].tolist(), self.read)
         return gathered(map(plain_view, batches), len(self.photos))
 
 

@@ -46,9 +46,7 @@ def predict(
         np.full((count, top), -1), np.full((count, top), np.nan), np.full(count, np.nan), np.full(count, "", object)
     )
     start, needs_extras = 0, model.head.needs_extras if model.head.cascades else None
-    for batch in model.extractor(runtime).batches(
-        paths, read, keep=keep, patches=model.manifest.patches, needs_extras=needs_extras
-    ):
+    for batch in model.extractor(runtime).batches(paths, read, keep=keep, needs_extras=needs_extras):
         rows = np.arange(start, start := start + len(batch.errors))
         predictions.error[rows] = batch.errors
         if batch.features:

@@ -143,7 +143,9 @@ def _class_rows(model: Model, evaluation: Evaluation, extras: Extras) -> Records
 
 def _shareable(model: Model, settings: Settings | None) -> str:
     """Reports get passed around, so the folders of files and the server's address, which may hold a key, stay out."""
-    values = {"encoders": [encoder.name for encoder in model.manifest.encoders]} | model.manifest.settings
+    values = {
+        "encoders": [encoder.name for encoder in model.manifest.encoders if encoder.name]
+    } | model.manifest.settings
     if settings is not None:
         values = settings.model_dump(mode="json", exclude={"llm": {"api_base"}, "ecer": True})
     names = {key: Path(str(values[key])).name for key in LOCATIONS if values.get(key)}

@@ -10,6 +10,7 @@ import torch
 
 from traitshot.config.settings import Settings
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.inputs import feature_name
 from traitshot.traits.bank import bank_texts, kinds_of_photo
 from traitshot.traits.clusters import cluster_properties
 from traitshot.traits.entities import select_entities
@@ -43,8 +44,9 @@ def embed_words(
     more = bank_texts(descriptions, classes, settings.traits.per_class) if bank else []
     brief = [*names, *own_traits(descriptions, classes)["text"], *general["text"], *(kinds_of_photo() if more else [])]
     embeddings: dict[str, TextEmbeddings] = {}
-    for number, encoder in enumerate(Extractor.of(settings).encoders):
-        feature = f"extra{number}.embedding" if number else "embedding"
+    extractor = Extractor.of(settings)
+    for own, encoder in zip(extractor.passes, extractor.encoders, strict=True):
+        feature = feature_name(own.name, "embedding")
         if encoder.spec.logit_scale and embeddings:
             embeddings[feature] = TextEmbeddings.encode(brief, encoder)
         elif encoder.spec.logit_scale:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from traitshot.core.features import Features
 from traitshot.core.tensors import from_tensor, under
@@ -36,8 +37,11 @@ class ECERHead(Head):
         return nn.ModuleDict(parts).eval().requires_grad_(False)
 
     def scores(self, features: Features) -> Tensor:
-        """`pixels` is (images, size, size, 3), with values from 0 to 255."""
-        queries = self.network["space"](self.network["backbone"](features["pixels"])["embedding"])
+        pixels, size = features["ecer.pixels"], self.architecture.size
+        if pixels.shape[1] != size:  # before format 4, a model got the backbone's square
+            planes = F.interpolate(pixels.float().permute(0, 3, 1, 2), size, mode="bicubic", antialias=True)
+            pixels = planes.permute(0, 2, 3, 1).clamp(0, 255)
+        queries = self.network["space"](self.network["backbone"](pixels)["embedding"])
         return SCALE * cosine_scores(queries, self.state["prototypes"])
 
     def traits_used(self, task: "Task") -> Iterable[tuple[int, str]]:

@@ -13,7 +13,7 @@ from traitshot.core.errors import TraitshotError
 from traitshot.core.tensors import snapshot, to_tensor
 from traitshot.data.support import Support
 from traitshot.encoders.encoder import backbone_of
-from traitshot.encoders.pixels import PIXELS
+from traitshot.encoders.inputs import Input, Inputs, View
 from traitshot.encoders.runtime import Runtime
 from traitshot.methods.ecer.data.semantics import entity_vectors, stack_semantics
 from traitshot.methods.ecer.head import ECERHead
@@ -28,11 +28,11 @@ PHOTOS_AT_ONCE = 32
 
 
 class ECERMethod(Method):
-    outputs = (PIXELS,)
     reads_extra_encoders = False
 
-    def own_encoders(self, settings: Settings) -> tuple[str, ...]:
-        return (f"{PIXELS}:{model_needs(settings.ecer.model).size}",)
+    def inputs(self, settings: Settings) -> Inputs:
+        view = View(model_needs(settings.ecer.model).size, "centre")
+        return super().inputs(settings) | {"ecer": Input(None, ("pixels",), view)}
 
     def fit(self, task: Task) -> Head:
         assert task.traits is not None
@@ -43,29 +43,29 @@ class ECERMethod(Method):
         return ecer_head(folder, task.support, name_vectors(classes, own), entities)
 
 
-class Needs(NamedTuple):
+class ModelNeeds(NamedTuple):
     """The side of the square images that a trained model reads, and the CLIP model that embeds its texts."""
 
     size: int
     clip: str
 
 
-def model_needs(folder: Path) -> Needs:
+def model_needs(folder: Path) -> ModelNeeds:
     """Read from the folder's JSON alone."""
     blueprint = read_blueprint(folder)
     if blueprint.architecture.frozen:
         raise TraitshotError(
             f"{folder} was trained on frozen CLIP, which `fit` does not take. Use method=fusion, or another ecer.model."
         )
-    return Needs(blueprint.architecture.size, blueprint.clip)
+    return ModelNeeds(blueprint.architecture.size, blueprint.clip)
 
 
 def ecer_head(folder: Path, support: Support, names: Tensor, entities: Sequence[Tensor]) -> ECERHead:
     """Calibrate each class's prototype from every view of its photos.
 
-    support: `pixels` (images, views, size, size, 3). names: (classes, dim). entities: (any number, dim) a class.
+    support: `ecer.pixels` (images, views, size, size, 3). names: (classes, dim). entities: (any number, dim) a class.
     """
-    size, pixels = model_needs(folder).size, support.features["pixels"]
+    size, pixels = model_needs(folder).size, support.features["ecer.pixels"]
     if pixels.shape[2:] != (size, size, 3):
         raise TraitshotError(f"{folder} reads images of {size} × {size} pixels, and got {tuple(pixels.shape[2:])}.")
     network, runtime = read_network(folder), Runtime.choose("cpu", "fp32")

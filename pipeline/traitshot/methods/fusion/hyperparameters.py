@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from traitshot.encoders.inputs import BACKBONE, feature_name, origin_of
 from traitshot.methods.task import Task
 
 Constants = dict[str, Tensor]
@@ -57,9 +58,9 @@ def covariates(task: Task) -> Tensor:
 
 def _terms_of(layer: str, task: Task) -> list[str]:
     """A layer counts by its kind. An extra encoder has more say, or only its embedding has if it reads no text."""
-    encoder, _, kind = layer.rpartition(".")
-    if not encoder:
+    source, kind = origin_of(layer)
+    if source == BACKBONE:
         return [kind]
-    if f"{encoder}.embedding" in task.texts:
+    if feature_name(source, "embedding") in task.texts:
         return [kind, "extra"]
     return [kind, "image_only"] if kind == "embedding" else [kind]

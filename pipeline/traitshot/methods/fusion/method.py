@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from traitshot.encoders.inputs import VECTORS
 from traitshot.methods.cascade import CascadeHead
 from traitshot.methods.fusion.fit import fit_fusion
 from traitshot.methods.fusion.hyperparameters import CONSTANTS, Constants
@@ -26,7 +27,7 @@ class Fusion(Method):
         if task.support.multi_label:
             return fit_fusion(task, self.constants)
         labelled = replace(task, unlabelled=None)
-        full, backbone_only = learn_from_pool(fit_fusion(labelled, self.constants), task), labelled.without("extra")
+        full, backbone_only = learn_from_pool(fit_fusion(labelled, self.constants), task), labelled.only(VECTORS)
         if not task.settings.fusion.cascade or len(backbone_only.support.features) == len(task.support.features):
             return full
         if not (backbone_only.texts or task.support.counts.all()):  # a class in words needs the extra encoders

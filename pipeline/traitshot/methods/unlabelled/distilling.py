@@ -2,7 +2,9 @@
 
 import torch
 
+from traitshot.core.features import among
 from traitshot.core.products import dots
+from traitshot.encoders.inputs import VECTORS
 from traitshot.methods.head import Head
 from traitshot.methods.layers import embedded
 from traitshot.methods.task import Task
@@ -25,7 +27,7 @@ def distilled(student: Head, teacher: Head, task: Task) -> PooledHead:
     pooled, labelled = _sample(len(task.unlabelled["embedding"])), task.support.plain(_sample(len(task.support)))
     photos = {name: torch.cat([value[pooled], labelled[name]]) for name, value in task.unlabelled.items()}
     gaps = teacher.scores(photos) - student.scores(photos)
-    pool = scaling_of({name: value for name, value in photos.items() if not name.startswith("extra")})
+    pool = scaling_of(among(photos, VECTORS))
     points = embedded(photos, pool)
     gram = dots(points, points) + OFFSET**2 + RIDGE * torch.eye(len(points))
     coefficients = torch.cholesky_solve(gaps - gaps.mean(1, keepdim=True), torch.linalg.cholesky(gram))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from traitshot.core.errors import TraitshotError
 from traitshot.core.files import write_file
 from traitshot.data.views import Preprocessing
-from traitshot.encoders.extraction import Extractor, merge
+from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.runtime import Runtime
 from traitshot.model.export.compression import BYTES_PER_WEIGHT, compress
 from traitshot.model.export.preprocessing import prepend_preprocessing
@@ -28,16 +28,16 @@ class Network(nn.Module):
 
     def __init__(self, model: Model, extractor: Extractor) -> None:
         super().__init__()
-        self.model, self.towers = model, [encoder.image for encoder in extractor.encoders]
-        self.recipes = extractor.recipes(model.manifest.patches)
-        self.views = list(dict.fromkeys(extractor.preprocessings))
+        self.model, self.passes = model, extractor.passes
+        self.towers = [own.encoder and own.encoder.image for own in self.passes]
+        self.views = list(dict.fromkeys(own.preprocessing for own in self.passes))
 
     def forward(self, views: list[Tensor]) -> tuple[Tensor, Tensor]:
-        features = [
-            tower(views[self.views.index(recipe.preprocessing)], list(recipe.shapes))
-            for tower, recipe in zip(self.towers, self.recipes, strict=True)
-        ]
-        return self.model.predict_proba(merge(features))
+        features = {}
+        for own, tower in zip(self.passes, self.towers, strict=True):
+            pixels = views[self.views.index(own.preprocessing)]
+            features |= own.named(tower(pixels, list(own.shapes)) if tower else {"pixels": pixels})
+        return self.model.predict_proba(features)
 
     def count_weights(self) -> int:
         graphs = (getattr(getattr(tower, "network", None), "weights", {}) for tower in self.towers)
@@ -53,7 +53,7 @@ def export_onnx(model: Model, path: Path, precision: str = "fp32") -> None:
     exported = _traced(network)
     compress(exported.graph, precision)
     prepend_preprocessing(exported.graph, network.views)
-    metadata = _metadata(model, extractor.preprocessings)
+    metadata = _metadata(model, [own.preprocessing for own in extractor.passes])
     onnx.helper.set_model_props(exported, {name: json.dumps(value) for name, value in metadata.items()})
     write_file(path, exported.SerializeToString())
 

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from traitshot.core.console import progress
-from traitshot.data.images import load_image
 from traitshot.data.thumbnails import stored_thumbnail
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
@@ -40,12 +39,12 @@ def agreement(model: Model, file: Path, paths: Sequence[str], read: Reader, limi
     onnxruntime.set_default_logger_severity(3)
     session, runtime = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"]), Runtime.choose()
     paths = [paths[place] for place in np.linspace(0, len(paths) - 1, min(limit, len(paths)), dtype=int)]
-    expected, recipe = predict(model, paths, read, runtime, len(model.labels)), model.extractor(runtime).recipes()[0]
+    expected, first = predict(model, paths, read, runtime, len(model.labels)), model.extractor(runtime).passes[0]
     same, gaps = 0, []
     with progress("Checking the file", len(paths), "image") as bar:
         for path, error, probabilities in zip(paths, expected.error, expected.by_class(), strict=True):
             if not error:
-                pixels = np.asarray(load_image(read(path), recipe.detail, decoder=recipe.preprocessing.decoder))
+                pixels = np.asarray(first.preprocessing.load(read(path), first.detail))
                 both = torch.tensor(
                     np.stack([probabilities, session.run(["probabilities"], {"pixels": pixels[None]})[0][0]])
                 )

@@ -28,7 +28,7 @@ class Examples:
 
     @classmethod
     def encode(cls, photos: pd.DataFrame, read: Reader, classes: pd.DataFrame, settings: Settings) -> "Examples":
-        batches = Extractor.of(settings).features(photos["path"].tolist(), read, patches=False)
+        batches = Extractor.of(settings).features(photos["path"].tolist(), read)
         support = Support.of(gathered(batches, len(photos)), photos["label"], classes["label"], photos.get("group"))
         return cls(photos, classes, support, settings)
 
