@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from traitshot.cli.options import Assignments, Backbone, Device, Exclude, Executor, Force, settings_from
+from traitshot.cli.options import Assignments, Backbone, Device, Exclude, Executor, Force, PathColumn, settings_from
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 
@@ -20,6 +20,7 @@ def suggest(
     output: Annotated[
         Path | None, Option("-o", "--output", help="A .csv, .tsv, .parquet or .jsonl file. Default: CSV to stdout.")
     ] = None,
+    path_column: PathColumn = None,
     exclude: Exclude = None,
     force: Force = False,
     backbone: Backbone = None,
@@ -28,11 +29,12 @@ def suggest(
     assignments: Assignments = None,
 ) -> None:
     """Choose the photos that are most worth labelling, as a table whose empty labels you fill in for `fit`."""
-    settings = settings_from({"backbone": backbone, "device": device, "executor": executor}, assignments)
+    options = {"backbone": backbone, "device": device, "executor": executor, "path_column": path_column}
+    settings = settings_from(options, assignments)
+    settings = settings.model_copy(update={"exclude": (*settings.exclude, *(exclude or ()))})
     if model and (taken := settings.model_fields_set & {"backbone", "extra_encoders", "crop"}):
         raise TraitshotError(f"A model has its own encoders, so {some(sorted(taken))} cannot be set with --model.")
 
-    from traitshot.config.data import ReadingOptions
     from traitshot.core.outputs import require_output
     from traitshot.data.merging import unlabelled_photos
     from traitshot.data.tables import SUFFIXES, print_table, write_table
@@ -47,7 +49,7 @@ def suggest(
     from traitshot.model.pool import Pool
 
     loaded = Model.load(model) if model else None
-    pool = Pool(*unlabelled_photos(paths, ReadingOptions(exclude=(*settings.exclude, *(exclude or ()))))).without()
+    pool = Pool(*unlabelled_photos(paths, settings)).without()
     if pool.photos.empty:
         raise TraitshotError(f"There is no readable photo outside a test split in {some(paths)}.")
     if loaded and loaded.has_seen(pool.photos).all():

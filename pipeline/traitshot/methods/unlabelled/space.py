@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from traitshot.core.features import Features
 from traitshot.core.products import dots
 from traitshot.core.tensors import State
+from traitshot.encoders.inputs import origin_of
 from traitshot.methods.layers import embedded, standardisers
 
 SAMPLE = 2500
@@ -87,7 +88,7 @@ def parts_of(features: Features, rows: int = 512) -> Iterator[Features]:
 def scaling_of(sample: Features) -> State:
     layers = sorted(sample)
     shares = torch.tensor(
-        [LAYER_WEIGHTS.get(name.split(".")[-1], 1) * EXTRA_WEIGHT ** ("." in name) for name in layers]
+        [LAYER_WEIGHTS.get(kind, 1) * EXTRA_WEIGHT ** bool(encoder) for encoder, kind in map(origin_of, layers)]
     )
     return standardisers(sample, torch.ones(len(sample["embedding"]))) | {"shares": shares / shares.sum()}
 
