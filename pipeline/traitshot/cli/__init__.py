@@ -11,6 +11,7 @@ from traitshot.core.startup import calm_garbage_collector
 
 # Each is a module here, with a function of the same name and an EXAMPLE.
 COMMANDS = (
+    "teach",
     "check",
     "describe",
     "fit",

@@ -6,8 +6,6 @@ let selected = [];
 let cursor;
 /** Whether the page made the selection. The user's clicks then start a new one, and never add to it. */
 let offered = false;
-/** The back end may set this, to hear that the selection has moved. */
-let onMove = () => {};
 
 function select(card, all = [card]) {
   for (const former of selected) former.classList.remove("selected");
@@ -15,7 +13,6 @@ function select(card, all = [card]) {
   for (const own of selected) own.classList.add("selected");
   write(find("#chosen"), selected.length ? `, ${selected.length} selected` : "");
   drawLarge();
-  onMove();
 }
 
 function deselect() {
@@ -24,6 +21,7 @@ function deselect() {
 }
 
 function pick(card, { shiftKey, ctrlKey, metaKey } = {}) {
+  notify("");
   const own = offered ? [] : selected;
   if (shiftKey && own.length) {
     const [from, to] = [cards.indexOf(own[0]), cards.indexOf(card)];
@@ -152,7 +150,7 @@ const ACTIONS = new Map([
 addEventListener("keydown", (event) => {
   const { key, target } = event;
   const forTheBrowser = (event.ctrlKey || event.metaKey || event.altKey) && key !== "z";
-  const forTheControl = target.matches("input") ? key !== "Escape" : target.matches("button, a") && [" ", "Enter"].includes(key);
+  const forTheControl = target.matches("input") ? key !== "Escape" : target.matches("button") && [" ", "Enter"].includes(key);
   if (event.repeat && forTheControl && target.matches("button")) event.preventDefault();
   if (forTheBrowser || forTheControl || find(".no-photos, dialog[open]") || !(MOVES.has(key) || ACTIONS.has(key))) return;
   event.preventDefault();
@@ -189,4 +187,5 @@ find("#reset").onclick = () => {
   const labelled = [...photos.values()].filter((photo) => labels.of(photo).length);
   if (confirm(`Remove your labels from ${counted(labelled.length, "photo")}?`)) labels.set(labelled, () => []);
 };
+find("#notice").onclick = () => notify("");
 history.scrollRestoration = "manual";

@@ -1,0 +1,1 @@
+"""`traitshot teach`: the review page on a server that learns while the user labels."""

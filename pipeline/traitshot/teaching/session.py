@@ -1,0 +1,34 @@
+"""From a pile's paths and a project's folder to a learner at work."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from traitshot.core.console import logger
+from traitshot.core.errors import TraitshotError, some
+from traitshot.data.merging import listed_photos
+from traitshot.model.folder import require_replaceable
+from traitshot.model.pool import require_pool_reader
+from traitshot.teaching.learner import Learner
+from traitshot.teaching.pile import Pile
+from traitshot.teaching.project import Project
+
+
+@contextmanager
+def teaching(paths: Sequence[Path], folder: Path, given: Mapping[str, Any]) -> Iterator[Learner]:
+    """Nothing is written before the photos and the settings are known to do."""
+    project = Project(folder, given)
+    require_pool_reader(project.given.model_copy(update={"multi_label": False}))
+    require_replaceable(project.model)
+    listed, read = listed_photos([path.resolve() for path in paths], project.given)
+    if listed.empty:
+        raise TraitshotError(f"There are no images in {some(paths)}.")
+    pile = Pile(listed, project.labelled_paths, read)
+    logger.setLevel(logging.WARNING)  # every fit would say the same again
+    try:
+        with project.opened(), Learner(project, pile) as learner:
+            yield learner
+    finally:
+        logger.setLevel(logging.INFO)

@@ -1,0 +1,82 @@
+"""What the page is told. It says which version of each part it has, and gets only the parts that are newer."""
+
+from typing import Any
+
+from traitshot.model.model import Model
+from traitshot.teaching.learner import NEEDS_CLASSES, Guesses, Learner
+from traitshot.teaching.pile import Pile
+from traitshot.teaching.project import BOX, Tables
+
+Json = dict[str, Any]
+
+
+def state(learner: Learner, photos: int, labels: str, guesses: int) -> Json:
+    pile, tables, latest = learner.pile, learner.project.tables(), learner.guesses
+    known = pile.photos[:]
+    labels_now = (
+        f"{tables.revision} {sum(pile.rows.get(path, len(known)) < len(known) for path in tables.labels['path'])}"
+    )
+    is_saved = pile.is_done and learner.fitted == learner.version()
+    return {
+        "photos": [{"id": photo.id, "path": photo.path} for photo in known[photos:]],
+        "labels": None if labels == labels_now else _labels(tables, pile) | {"version": labels_now},
+        "guesses": None if guesses == latest.number else _guesses(latest),
+        "suggested": learner.suggested,
+        "suspects": {pile.photos[pile.rows[path]].id: label for path, label in learner.suspects.items()},
+        "scores": _scores(learner.model),
+        "activity": _activity(pile, is_saved),
+        "estimate": next(iter(learner.problems.values()), None) or _estimate(learner.model, latest),
+        "settled": is_saved,
+    }
+
+
+def _labels(tables: Tables, pile: Pile) -> Json:
+    rows: dict[str, list[Json]] = {}
+    for row in tables.labels.to_dict("records"):
+        if row["label"] and (path := row["path"]) in pile.rows:
+            box = (
+                [float(row[side]) / size for side, size in zip(BOX, 2 * pile.size(path), strict=True)]
+                if row["x0"]
+                else None
+            )
+            own = rows.setdefault(pile.photos[pile.rows[path]].id, [])
+            own.append({"label": row["label"], "box": box, "suggested": bool(row["pile"])})
+    traits = tables.traits[["label", "text"]].to_numpy().tolist()
+    return {"classes": tables.class_labels, "rows": list(rows.items()), "traits": traits}
+
+
+def _guesses(guesses: Guesses) -> Json:
+    """`photos` has each one's guessed labels and the confidence in them, in percent."""
+    photos: list[tuple[list[str], int]] = []
+    if guesses.probabilities is not None:
+        chances, chosen = guesses.probabilities, guesses.calibration.chosen(guesses.probabilities)
+        sure = chances.where(chosen, 1 - chances if guesses.calibration.offsets else 1).prod(1)
+        photos = [([], percent) for percent in (100 * sure).round().int().tolist()]
+        for row, column in chosen.nonzero().tolist():
+            photos[row][0].append(guesses.labels[column])
+    return {"version": guesses.number, "revision": guesses.version[0], "photos": photos}
+
+
+def _scores(model: Model | None) -> list[tuple[str, str, float | None, float | None]]:
+    entries = model.manifest.classes if model else []
+    return [(str(entry.label), trait.text, trait.score, trait.share) for entry in entries for trait in entry.traits]
+
+
+def _activity(pile: Pile, is_saved: bool) -> str:
+    skipped = f" Skipped {pile.unreadable:,} that cannot be read." if pile.unreadable else ""
+    if not pile.is_done:
+        return (
+            f"Encoded {pile.encoded:,} of {pile.total:,} photos…{skipped}" if pile.encoded else "Loading the encoders…"
+        )
+    return f"All is saved.{skipped}" if is_saved else "Fitting…"
+
+
+def _estimate(model: Model | None, guesses: Guesses) -> str:
+    if not (estimate := model and model.manifest.calibration.estimate):
+        return "Go on labelling: there are too few labels to estimate accuracy." if guesses.labels else NEEDS_CLASSES
+    doubt = "" if estimate.beats_chance else "This may be no better than guessing. "
+    low, high = max(0, estimate.accuracy - estimate.ci95), min(100, estimate.accuracy + estimate.ci95)
+    advice = estimate.advice if estimate.pile else "Label suggested photos to learn whether more labels would help."
+    if estimate.multi_label:
+        return f"{doubt}Estimated mean AUROC: {estimate.accuracy:.0f} ({low:.0f} to {high:.0f}), where 50 is chance."
+    return f"{doubt}Estimated accuracy: {estimate.accuracy:.0f}% ({low:.0f} to {high:.0f}). {advice}"
