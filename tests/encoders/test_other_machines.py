@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from traitshot.core import adam, products
 from traitshot.core.errors import TraitshotError
 from traitshot.encoders.encoder import Encoder
 from traitshot.encoders.graph import kernels
@@ -55,3 +56,11 @@ def test_attention_over_a_large_tile_equals_torchs_own():
         found = kernels.attention(query, key, value)
     expected = torch.nn.functional.scaled_dot_product_attention(query, key, value)
     assert torch.cosine_similarity(found.float().flatten(), expected.flatten(), 0) > 0.999
+
+
+def test_a_torch_with_other_internals_gets_its_public_operations(monkeypatch):
+    monkeypatch.setattr(adam, "unwrap", lambda method: fail)
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    assert adam._plain_adam() is torch.optim.Adam
+    assert not products.has_bf16()
+    assert products.dots(torch.ones(2, 3).bfloat16(), torch.ones(4, 3).bfloat16()).tolist() == [[3] * 4] * 2

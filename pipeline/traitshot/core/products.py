@@ -14,14 +14,19 @@ def has_onednn(x: Tensor) -> bool:
     """Whether oneDNN's x86 kernels can take this tensor. On AMD they are twice as fast as the default ones."""
     if not x.is_cpu or torch.compiler.is_exporting() or not torch.backends.mkldnn.is_available():
         return False
-    fits = x.dtype == torch.float32 or (x.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    fits = x.dtype == torch.float32 or (x.dtype == torch.bfloat16 and _onednn_takes_bf16())
     return fits and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 def has_bf16() -> bool:
     """Whether the processor multiplies in bf16, and oneDNN may use that."""
     in_hardware = any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_bf16", "amx_bf16"))
-    return in_hardware and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return in_hardware and _onednn_takes_bf16()
+
+
+def _onednn_takes_bf16() -> bool:
+    """The operator is private to torch, so a later version may lack it."""
+    return getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: False)()
 
 
 def dots(queries: Tensor, keys: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ class Extractor:
     def __init__(self, passes: Sequence[Pass]) -> None:
         usual = [own for own in passes[1:] if own.encoder and not own.encoder.size]
         shared = max(own.preprocessing.detail for own in [passes[0], *usual])
-        self.passes = [own._replace(detail=own.detail or max(shared, own.preprocessing.detail)) for own in passes]
+        self.passes = [own._replace(detail=max(shared, own.preprocessing.detail)) for own in passes]
         self.encoders = [own.encoder for own in passes if own.encoder]
         self.backbone, self.preprocessing = self.encoders[0], passes[0].preprocessing
 
