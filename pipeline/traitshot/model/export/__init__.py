@@ -29,11 +29,11 @@ class Network(nn.Module):
     def __init__(self, model: Model, extractor: Extractor) -> None:
         super().__init__()
         self.model, self.passes = model, extractor.passes
-        self.towers = [own.encoder and own.encoder.image for own in self.passes]
+        self.towers = [own.encoder.image if own.encoder else None for own in self.passes]
         self.views = list(dict.fromkeys(own.preprocessing for own in self.passes))
 
     def forward(self, views: list[Tensor]) -> tuple[Tensor, Tensor]:
-        features = {}
+        features: dict[str, Tensor] = {}
         for own, tower in zip(self.passes, self.towers, strict=True):
             pixels = views[self.views.index(own.preprocessing)]
             features |= own.named(tower(pixels, list(own.shapes)) if tower else {"pixels": pixels})
