@@ -42,15 +42,15 @@ def with_suggestions(pool: Pool, extractor: Extractor, count: int, model: Model 
     else:
         probabilities, offered = torch.cat(chances), torch.tensor(~model.has_seen(photos).to_numpy())
         guesses, confidence = model.answers(probabilities)
-        rows = choose(features, offered, count, rival_chances(model, probabilities), model.evidence.photos)
+        rows = choose(features, offered, count, rival_chances(probabilities, model.multi_label), model.evidence.photos)
         photos = photos.assign(guess=guesses, confidence=confidence)
     chosen = photos.iloc[rows.tolist()]
     return photos.assign(rank=pd.Series(range(len(chosen)), chosen.index, float))
 
 
-def rival_chances(model: Model, probabilities: Tensor) -> Tensor:
+def rival_chances(probabilities: Tensor, multi_label: bool) -> Tensor:
     """Probabilities that sum to 1, for `choose`. With several labels, the two sides of a photo's least sure class."""
-    if not model.multi_label:
+    if not multi_label:
         return probabilities
     doubt = probabilities.minimum(1 - probabilities).amax(1)
     return torch.stack([1 - doubt, doubt], 1)

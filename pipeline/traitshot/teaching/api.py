@@ -70,7 +70,7 @@ class Renaming(BaseModel):
 def api_of(learner: Learner) -> FastAPI:
     app, project, pile = FastAPI(openapi_url=None, telemetry=NO_TELEMETRY), learner.project, learner.pile
     settings, one_at_a_time = project.settings(project.tables()), threading.Lock()
-    runtime = Runtime.of(settings)
+    runtime, sample_range = Runtime.of(settings), None if settings.sample_range == "auto" else settings.sample_range
 
     @app.exception_handler(RequestValidationError)
     def refuse(_: Request, error: RequestValidationError) -> JSONResponse:
@@ -100,7 +100,7 @@ def api_of(learner: Learner) -> FastAPI:
     def picture(id: str, large: bool = False) -> Response:
         try:
             photo = photo_of(id)
-            jpeg = pile.large(photo) if large else thumbnails(pd.DataFrame([photo]), pile.read)[0]
+            jpeg = pile.large(photo, sample_range) if large else thumbnails(pd.DataFrame([photo]), pile.read)[0]
         except OSError:
             raise HTTPException(404, "This photo's file is gone.") from None
         return Response(jpeg, media_type="image/jpeg", headers=PHOTO_HEADERS)

@@ -22,7 +22,7 @@ from traitshot.data.merging import index_sources
 from traitshot.data.support import Support
 from traitshot.encoders.extraction import Extractor
 from traitshot.evaluation.suspects import suspects
-from traitshot.labelling.suggestions import choose
+from traitshot.labelling.suggestions import choose, rival_chances
 from traitshot.methods.head import Head
 from traitshot.methods.unlabelled.space import parts_of
 from traitshot.model.calibration import Calibration
@@ -174,8 +174,9 @@ class Learner:
     def _suggest(self, snapshot: Snapshot, photos: pd.DataFrame, features: Features) -> None:
         offered, probabilities = torch.ones(len(self.pile.photos), dtype=torch.bool), self.guesses.probabilities
         offered[[self.pile.rows[path] for path in photos["path"]]] = False
-        if probabilities is not None and len(probabilities) != snapshot.count:
-            probabilities = None
+        if probabilities is not None:
+            is_current, several = len(probabilities) == snapshot.count, self.project.given.multi_label
+            probabilities = rival_chances(probabilities, several) if is_current else None
         known, offered = features["embedding"], offered[: snapshot.count]
         self.suggested = choose(snapshot.features, offered, SUGGESTIONS, probabilities, known, snapshot.space).tolist()
 

@@ -13,6 +13,7 @@ import torch
 from traitshot.core.errors import TraitshotError
 from traitshot.core.features import Features, plain_view
 from traitshot.data.checks import check_images
+from traitshot.data.depth import Range
 from traitshot.data.images import decoded, load_image
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS
 from traitshot.encoders.extraction import Extractor, Reader
@@ -86,9 +87,7 @@ class Pile:
         del self._waiting[:AT_A_TIME]
 
     def encode_checked(self, extractor: Extractor) -> None:
-        for batch in extractor.features(
-            [photo.path for photo in self.photos[self.encoded :]], self.read, patches=False
-        ):
+        for batch in extractor.features([photo.path for photo in self.photos[self.encoded :]], self.read):
             for name, value in plain_view(batch).items():
                 if name not in self._features:
                     self._features[name] = value.new_empty(self.total, *value.shape[1:])
@@ -110,9 +109,9 @@ class Pile:
         photos = pd.DataFrame(self.photos[: snapshot.count], dtype=str)
         return Pool(photos[photos["path"].isin(self._groups)], self.read, self.features_of)
 
-    def large(self, photo: Photo) -> bytes:
+    def large(self, photo: Photo, sample_range: Range | None) -> bytes:
         """A JPEG of the photo as the model sees it, whatever its format."""
-        image, file = load_image(self.read(photo.path), LARGE_SIDE // 2), io.BytesIO()
+        image, file = load_image(self.read(photo.path), LARGE_SIDE // 2, sample_range=sample_range), io.BytesIO()
         image.thumbnail((LARGE_SIDE, LARGE_SIDE))
         image.save(file, "JPEG", quality=90)
         return file.getvalue()

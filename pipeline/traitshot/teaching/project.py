@@ -53,7 +53,6 @@ class Project:
         if named := [name for name in TABLES if name in given]:
             raise TraitshotError(f"A project has its own {named[0]}, in {folder / TABLES[named[0]]}. Put yours there.")
         self.given = make_settings({"shots": "all"}, project_settings(folder), given).anchored()
-        self._settings = self.given.model_dump(mode="json", exclude_unset=True, exclude={"llm", *TABLES})
         self._stamps: object = None
         self._tables = Tables(0, *(self._read(name) for name in FILES))
         self.labelled_paths = self._tables.labels["path"].tolist()
@@ -72,7 +71,9 @@ class Project:
 
     def settings(self, tables: Tables) -> Settings:
         """What `fit` is given for these tables."""
-        return make_settings(self._settings, {name: self.folder / file for name, file in self._used(tables).items()})
+        return make_settings(
+            self._kept_settings(), {name: self.folder / file for name, file in self._used(tables).items()}
+        )
 
     def tables(self) -> Tables:
         """As they are on disk, where the user may have edited them."""
@@ -158,8 +159,11 @@ class Project:
         return os.path.relpath(path, self.folder).replace(os.sep, "/") if same_drive else path
 
     def _write_settings(self) -> None:
-        text = yaml.safe_dump(self._used(self._tables) | self._settings, sort_keys=False, allow_unicode=True)
+        text = yaml.safe_dump(self._used(self._tables) | self._kept_settings(), sort_keys=False, allow_unicode=True)
         write_file(self.folder / SETTINGS_FILE, text)
+
+    def _kept_settings(self) -> dict[str, Any]:
+        return self.given.model_dump(mode="json", exclude_unset=True, exclude={"llm", *TABLES})
 
     def _used(self, tables: Tables) -> dict[str, str]:
         """`fit` refuses a table without traits, and a pool where photos have several labels."""

@@ -9,6 +9,7 @@ from typing import Any
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.merging import listed_photos
+from traitshot.data.sample_range import with_sample_range
 from traitshot.model.folder import require_replaceable
 from traitshot.model.pool import require_pool_reader
 from traitshot.teaching.learner import Learner
@@ -25,6 +26,7 @@ def teaching(paths: Sequence[Path], folder: Path, given: Mapping[str, Any]) -> I
     listed, read = listed_photos([path.resolve() for path in paths], project.given)
     if listed.empty:
         raise TraitshotError(f"There are no images in {some(paths)}.")
+    project.given = with_sample_range(project.given, listed.assign(split="train"), read)  # it is needed to encode
     pile = Pile(listed, project.labelled_paths, read)
     logger.setLevel(logging.WARNING)  # every fit would say the same again
     try:
