@@ -1,4 +1,4 @@
 """Finding near-copies from pixels alone: `signatures`, then `candidates`, then `alignment`, which decides."""
 
-VERSION = 3
+VERSION = 4
 """Raise it when the same signatures would give other matches, since those are stored."""

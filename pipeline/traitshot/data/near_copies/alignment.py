@@ -17,6 +17,7 @@ MOST_DIFFERENCE, LOOK_ALIKE = 0.12, 0.3  # 1 - correlation
 ENOUGH_FEATURES = 24
 MOST_LOCAL_DIFFERENCE = 1.0  # a squared difference, where detail has a variance of 1
 STILL, LEAST_STILL = 0.01, 0.6  # a place's error beside its energy, and the share of the energy in such places
+CAMERA_SHAKE = 0.06
 MOST_ZOOM = 1.6
 BATCH = 512
 GRID = np.stack([np.tile(AXIS, SIDE), AXIS.repeat(SIDE), np.ones(SIDE**2, np.float32)])
@@ -28,7 +29,7 @@ MATCH = np.dtype(
 def matches(signatures: np.ndarray) -> np.ndarray:
     """The pairs of rows that look alike, and how much they differ.
 
-    Those of the `same_scene` may agree `everywhere`, or `mostly`: outside a part where something moved or was covered.
+    Those of the `same_scene` may agree `everywhere`, or `mostly`: but for what moved before a still camera.
     """
     found = [np.zeros(0, MATCH)]
     for pairs, maps in candidates(signatures):
@@ -86,7 +87,7 @@ def _judged(signatures: np.ndarray, pairs: np.ndarray, maps: np.ndarray) -> np.n
     found["pair"], found["difference"] = pairs, difference
     found["everywhere"] = (difference < limit) & (errors.max((1, 2)) < MOST_LOCAL_DIFFERENCE)
     still = (energy * (errors < STILL * energy)).sum((1, 2)) > LEAST_STILL * energy.sum((1, 2))
-    found["mostly"] = still & (limit > MOST_DIFFERENCE / 2)
+    found["mostly"] = still & (limit > MOST_DIFFERENCE / 2) & (abs(maps - np.eye(3)).max((1, 2)) < CAMERA_SHAKE)
     found["same_scene"] = (difference < limit) | found["mostly"]
     return found[((difference < LOOK_ALIKE) | found["mostly"]) & (most < MOST_ZOOM) & (least > 1 / MOST_ZOOM)]
 
