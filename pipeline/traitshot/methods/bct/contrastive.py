@@ -42,7 +42,7 @@ class PropertyPool:
 
     @classmethod
     def of(cls, selection: Selection) -> "PropertyPool":
-        properties, confusions, captions = selection  # the rows follow the order of the classes
+        properties, confusions, captions, *_ = selection  # the rows follow the order of the classes
         labels = pd.Index(properties["label"].unique())
         sizes = torch.tensor(properties.groupby(["label", "rank"], sort=False).size().to_numpy())
         starts, counts = (sizes.cumsum(0) - sizes).view(len(labels), -1), sizes.view(len(labels), -1)
