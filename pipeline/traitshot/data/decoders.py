@@ -137,10 +137,10 @@ def from_samples(
         return image
     is_integer = samples.dtype.kind in "iu"
     known = (0, white) if white else decoder.sample_range if is_integer else None
-    ends = known or range_of(samples, no_data)
-    image = Image.fromarray(to_eight_bits(samples, *ends, no_data=no_data))
+    black, white = known or range_of(samples, no_data)
+    image = Image.fromarray(to_eight_bits(samples, black, white, no_data))
     if is_integer and not known:
-        image.info[GUESSED_RANGE] = ends
+        image.info[GUESSED_RANGE] = black, white
     return image
 
 
