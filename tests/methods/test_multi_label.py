@@ -100,3 +100,4 @@ def test_a_class_that_always_stands_alone_yields_to_the_others():
     probabilities = calibration.probabilities(torch.tensor([[0.1, 0.8, 0.9], [0.3, 0.1, 0.9], [0.1, 0.1, 0.6]]).logit())
     assert probabilities[:, 2].tolist() == pytest.approx([0.2, 0.7, 0.6])
     assert calibration.chosen(probabilities).int().tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 1]]
+    assert calibration.ranked(probabilities)[0].tolist() == [[1], [2], [2]]

@@ -66,9 +66,10 @@ def _titled(row: SubFigure, title: str, note: str = "", panels: int = COLUMNS) -
 
 def _decision(cells: list[Axes], explanation: Explanation, runner_up: str) -> None:
     photo, where, classes, parts = cells
+    subject = explanation.classes["name"][0] if explanation.several else "the answer"
     photo.imshow(explanation.pixels, aspect=explanation.aspect)
     photo.set_title("the photo", fontsize=9)
-    _heat(where, explanation, explanation.decision_map, "what the answer rests on")
+    _heat(where, explanation, explanation.decision_map, f"what {subject} rests on")
     _bars(classes, "confidence", list(explanation.classes[["name", "confidence"]].itertuples(index=False)), "{:.1%}", 1)
     longest = max(map(abs, explanation.parts.values()))
     _bars(parts, f"log-odds over {runner_up}", explanation.shown_parts, "{:+.2f}", longest)

@@ -88,9 +88,9 @@ class Calibration(BaseModel):
         return chosen & ~(yielding & (chosen & ~self._is_exclusive()).any(1, keepdim=True))
 
     def ranked(self, probabilities: Tensor, top: int = 1) -> tuple[Tensor, Tensor]:
-        """The `top` classes and their probabilities, best first. One that reaches its threshold leads."""
+        """The `top` classes and their probabilities, best first. Of rivals, one that reaches its threshold leads."""
         merits = probabilities.clone()
-        for point in self.operating_points:
+        for point in [] if self.offsets else self.operating_points:
             merits[:, point.number] += merits[:, point.number] >= point.threshold
         classes = merits.topk(top).indices
         return classes, probabilities.gather(1, classes)

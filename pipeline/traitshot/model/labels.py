@@ -1,6 +1,6 @@
 """Labels as a Python caller gives them, which may be numbers, or codes that scikit-learn put in place of names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from itertools import compress
 from pathlib import PurePath
 from typing import Any
@@ -29,7 +29,7 @@ def labelled(paths: list[str], y: Any, groups: Any = None) -> tuple[pd.DataFrame
 
 
 def label_sets(
-    paths: list[str], y: Any, groups: Any = None, classes: Sequence[Any] = ()
+    paths: list[str], y: Any, groups: Any = None, classes: Collection[Any] = ()
 ) -> tuple[pd.DataFrame, dict[str, Any], bool]:
     """`labelled` where an image has any number of `labels`, and whether `y` is an indicator matrix.
 
