@@ -96,6 +96,7 @@ def _metadata(model: Model, preprocessings: list[Preprocessing]) -> dict[str, ob
         "names": [entry.name for entry in model.manifest.classes],
         "thresholds": [thresholds.get(number) for number in range(len(model.labels))],
         "multi_label": model.multi_label,
+        "exclusive": [number in model.manifest.calibration.exclusive for number in range(len(model.labels))],
         "unknown_below": model.manifest.calibration.unknown_below,
         "preprocessing": {
             "input": "uint8 RGB or RGBA of shape (images, height, width, 3 or 4), upright, at any size",
