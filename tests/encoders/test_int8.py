@@ -81,4 +81,5 @@ def test_the_default_encoders_blocks_all_multiply_in_int8(name):
     assert runtime.int8 or torch.cpu.get_capabilities().get("amx_bf16")
     graph = encoder_named(name, replace(runtime, int8=True)).image.network
     used = Counter(step.operation for step, _ in graph.plan(["block12"]))
-    assert (used["int8.linear"], used["kernels.linear"]) == (12 * 4, 0)
+    assert used["int8.linear"] >= 12 * 4  # more where the query, key and value are apart
+    assert not used["kernels.linear"] + used["aten.linear.default"]
