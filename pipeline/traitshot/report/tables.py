@@ -119,7 +119,9 @@ def errors(read: Read) -> pd.DataFrame:
 
 def suspects(read: Read) -> pd.DataFrame:
     """The training photos that look mislabelled, the clearest first."""
-    return read("suspects")
+    if (table := read("suspects")).columns.empty:
+        raise TraitshotError("Wrong labels are looked for only where each photo has one. See `inspect errors`.")
+    return table
 
 
 def skipped(read: Read) -> pd.DataFrame:
