@@ -232,11 +232,13 @@ def test_edits_made_by_hand_and_rows_of_missing_photos_are_kept(served):
     with served() as client:
         ids = settled(client)
         Path("project/labels.csv").write_text(
-            "Path;Label;note\n../pile é/red1.png;red;mine\n../gone.png;red;\n", "utf-8"
+            "Path;Label;note\n../pile é/red1.png;red;mine\n../gone.png;blue;\n", "utf-8"
         )
         give(client, ids, red1="ruby", blue2="blue")
+        settled(client)
+        assert client.post("/predict", content=Path("pile é/red4.png").read_bytes()).json()["label"] == "ruby"
     rows = on_disk()[["path", "label", "note"]].to_numpy().tolist()
-    assert rows == [["gone", "red", ""], ["red1", "ruby", "mine"], ["blue2", "blue", ""]]
+    assert rows == [["gone", "blue", ""], ["red1", "ruby", "mine"], ["blue2", "blue", ""]]
 
 
 def test_only_the_piles_photos_are_served_and_only_with_the_token(served, pile):
@@ -267,6 +269,16 @@ def test_a_folder_with_other_files_or_a_pile_without_photos_is_refused(cli, pile
     with pytest.raises(SystemExit, match="empty"):
         cli("teach", "empty", "-o", "project")
     assert not Path("project").exists()
+
+
+def test_a_pile_of_two_photos_is_taught_and_exported(served, pile):
+    for file in set(pile.iterdir()) - {pile / "red1.png", pile / "blue2.png"}:
+        file.unlink()
+    with served() as client:
+        give(client, settled(client), red1="red", blue2="blue")
+        assert "answer for 2 of 2" in client.post("/export", json={"precision": "fp32"}).json()["text"]
+        assert client.get("/state").json()["estimate"].startswith("Go on labelling")
+    assert Path("project/model.onnx").is_file()
 
 
 def test_a_kill_loses_no_label_and_the_next_start_makes_the_model(served, pile, tiny):

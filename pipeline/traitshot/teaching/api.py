@@ -111,7 +111,7 @@ def api_of(learner: Learner) -> FastAPI:
         rows = []
         for id, own in changes.items():
             photo = photo_of(id)
-            if not settings.multi_label and len({row.label for row in own}) > 1 and not all(row.box for row in own):
+            if not settings.multi_label and len({row.label for row in own}) > 1:
                 raise TraitshotError("A photo has one label here. For several, start teach with --multi-label.")
             for row in own:
                 cells = {"path": photo.path, "label": row.label, "pile": str(project.pile) if row.suggested else ""}

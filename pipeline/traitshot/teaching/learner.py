@@ -37,6 +37,7 @@ from traitshot.traits.summary import Traits
 
 SUGGESTIONS = 60
 PAUSE_SECONDS = 1.5  # after a label, before the model that is saved is begun
+HEAD_START_SECONDS = 20  # for the encoding, so that a pile which the store has is whole before it is fitted on
 NEEDS_CLASSES = "Label photos of two classes, and the guesses begin."
 
 Version = tuple[int, int]
@@ -64,13 +65,12 @@ class Learner:
         """Why a kind of work failed when it was last tried."""
         self._answered: Version = (0, 0)
         self._words: tuple[object, Traits] | None = None
-        self._changed_at = self._fit_not_before = 0.0
+        self._changed_at, self._fit_not_before = 0.0, time.monotonic() + HEAD_START_SECONDS
         self._stopping, self._wake, self._publishing = threading.Event(), threading.Event(), threading.Lock()
         self._cores = torch.get_num_threads()
         self._threads = [threading.Thread(target=work, daemon=True) for work in (self._answer_labels, self._catch_up)]
 
     def __enter__(self) -> "Learner":
-        self.pile.check_some()
         for thread in self._threads:
             thread.start()
         return self
@@ -130,8 +130,10 @@ class Learner:
         self.problems = {name: message for name, message in self.problems.items() if name != work}
 
     def _encode(self) -> None:
-        self.pile.encode_checked(Extractor.of(self.project.settings(self.project.tables())))
+        self.pile.encode_checked(extractor := Extractor.of(self.project.given))
         self.pile.check_some()
+        for encoder in extractor.encoders:  # or the first class's name would wait for them
+            _ = encoder.spec.logit_scale and encoder.text
 
     def _answer(self) -> None:
         tables, snapshot = self.project.tables(), self.pile.snapshot
@@ -183,6 +185,8 @@ class Learner:
     def _fit(self) -> None:
         tables, snapshot, start = self.project.tables(), self.pile.snapshot, time.monotonic()
         if not snapshot or (version := (tables.revision, snapshot.count)) == self.fitted:
+            return
+        if tables.revision == self.fitted[0] and not (self.pile.is_done or self._stopping.is_set()):
             return
         try:
             settings, pool = self.project.settings(tables), self.pile.pool(snapshot)

@@ -70,6 +70,8 @@ class Pile:
         self._features: Features = {}
         self._snapshot_at = 0.0
         self.size = cache(self._size)
+        while self._waiting and not self.photos:
+            self.check_some()
 
     @property
     def is_done(self) -> bool:

@@ -117,8 +117,8 @@ class Project:
                 return tables._replace(classes=_joined(tables.classes, [{"label": new}]))
             if new is None and (tables.labels["label"] == old).any():
                 raise TraitshotError(f"The class {old!r} still has photos. Give them another class first.")
-            renamed = (table.replace({"label": {old: new}}).dropna(subset="label") for table in tables[1:])  # type: ignore[attr-defined]
-            return Tables(tables.revision, *(table.drop_duplicates() for table in renamed))
+            renamed = (table.assign(label=table["label"].mask(table["label"] == old, new)) for table in tables[1:])
+            return Tables(tables.revision, *(table.dropna().drop_duplicates() for table in renamed))
 
         self._change(changed)
 

@@ -24,10 +24,10 @@ def teaching(paths: Sequence[Path], folder: Path, given: Mapping[str, Any]) -> I
     require_pool_reader(project.given.model_copy(update={"multi_label": False}))
     require_replaceable(project.model)
     listed, read = listed_photos([path.resolve() for path in paths], project.given)
-    if listed.empty:
-        raise TraitshotError(f"There are no images in {some(paths)}.")
     project.given = with_sample_range(project.given, listed.assign(split="train"), read)  # it is needed to encode
     pile = Pile(listed, project.labelled_paths, read)
+    if not pile.photos:
+        raise TraitshotError(f"There is no readable photo in {some(paths)}. `traitshot check` gives the reasons.")
     logger.setLevel(logging.WARNING)  # every fit would say the same again
     try:
         with project.opened(), Learner(project, pile) as learner:

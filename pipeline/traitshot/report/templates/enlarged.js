@@ -28,11 +28,11 @@ function drawLarge() {
   find("#accept").disabled = !canAccept(photo);
 }
 
-/** The photo keeps the label of its last mark. */
+/** The photo keeps the mark's label. */
 function unmark(photo, mark) {
   labels.set([photo], () => {
     const rest = labels.of(photo).filter((row) => JSON.stringify(row) !== JSON.stringify(mark));
-    return rest.length ? rest : [{ ...mark, box: null }];
+    return labelsIn(rest).includes(mark.label) ? rest : [...rest, { ...mark, box: null }];
   });
   refocus();
 }

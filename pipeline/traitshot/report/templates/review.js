@@ -82,17 +82,15 @@ function relabel(some, rowsFor) {
 function give(label) {
   if (!seesSelection()) return false;
   const [box, some] = [pendingMark, selected];
-  const kept = (photo) => labels.of(photo).filter((row) => (content.multiLabel ? row.label !== label : false));
   const has = (photo) => labels.of(photo).some((row) => row.label === label);
-  if (box) {
-    relabel(some, (photo) => [...labels.of(photo).filter((row) => row.box), ...kept(photo).filter((row) => !row.box), { label, box }]);
-    select(cursor);
-  } else if (content.multiLabel) {
-    relabel(some, (photo) => (some.every((card) => has(card.photo)) ? kept(photo) : has(photo) ? labels.of(photo) : [...kept(photo), { label }]));
-  } else {
-    relabel(some, (photo) => (labels.of(photo).length ? labels.of(photo).map(({ box }) => ({ label, box })) : [{ label }]));
-    advance();
-  }
+  relabel(some, (photo) => {
+    const rows = labels.of(photo).map((row) => (content.multiLabel ? row : { ...row, label }));
+    if (box) return [...rows.filter((row) => row.box || row.label !== label), { label, box }];
+    if (content.multiLabel && some.every((card) => has(card.photo))) return rows.filter((row) => row.label !== label);
+    return rows.some((row) => row.label === label) ? rows : [...rows, { label }];
+  });
+  if (box) select(cursor);
+  else if (!content.multiLabel) advance();
   refocus();
   return true;
 }

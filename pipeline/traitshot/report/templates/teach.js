@@ -34,14 +34,15 @@ labels.keep = async (changes) => {
 
 // Following the server.
 
-async function follow() {
+async function follow(fault) {
   try {
     take(await ask("state", undefined, { photos: inOrder.length, labels: known.labels, guesses: known.guesses }));
+    if (find("#notice").textContent === fault) notify("");
+    setTimeout(follow, POLL_EVERY);
   } catch (error) {
-    write(find("#activity"), error.message);
-    if (error.message === STOPPED) return notify(STOPPED);
+    notify(error.message);
+    setTimeout(follow, 20 * POLL_EVERY, error.message);
   }
-  setTimeout(follow, POLL_EVERY);
 }
 
 function take(state) {
