@@ -18,6 +18,7 @@ from traitshot.config.settings import Settings
 STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_bytes())["stages"]
 DECIDE_NO_RESULT = {"executor", "llm.max_tokens", "llm.concurrency", "llm.timeout", "llm.retries"}
 IN_FINGERPRINTS_OR_PLAN = {"method", "methods", "baselines", "unlabelled", "backbone", "extra_encoders", "views"}
+MEASURED_BY_INDEX = {"sample_range"}
 
 
 @pytest.fixture(scope="module")
@@ -103,4 +104,5 @@ def test_a_stage_makes_the_same_bytes_from_its_declared_inputs_alone(pooled, tmp
         run_stage(tmp_path, stage["cmd"])
     assert outputs(tmp_path, name) == outputs(folder, name)
     declared = tuple(f"{key}." for key in stage.get("params", []))
-    assert {key for key in read if not f"{key}.".startswith(declared)} <= DECIDE_NO_RESULT | IN_FINGERPRINTS_OR_PLAN
+    undeclared = {key for key in read if not f"{key}.".startswith(declared)}
+    assert undeclared <= DECIDE_NO_RESULT | IN_FINGERPRINTS_OR_PLAN | MEASURED_BY_INDEX
