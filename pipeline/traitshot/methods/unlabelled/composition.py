@@ -77,14 +77,9 @@ class Hyperparameters:
         logits = self._inlier_logits(pool, scores, naming)
         self.inlier = (logits + self("part") * split * sides * (sides * logits).mean()).sigmoid().clamp_min(1e-4)
         votes = (len(counts) * (self.inlier @ scores.softmax(1)) / self.inlier.sum() + 0.05).log()
-        self.covariates["even"] = self.even = self(
-            "even",
-            typicality=5 * pool.typicality,
-            votes=(spread := 3 * votes.std(correction=0) - 1.5),
-            sure_votes=spread * (4 * scores.softmax(1).amax(1).mean() - 2),
-            naming=(naming.std(correction=0) - 1.5).clamp_max(1),
-            split=split,
-        ).sigmoid()
+        uneven_votes = (3 * votes.std(correction=0) - 1.5) * (4 * scores.softmax(1).amax(1).mean() - 2)  # if sure
+        self.even = self("even", typicality=5 * pool.typicality, sure_votes=uneven_votes, split=split).sigmoid()
+        self.covariates["even"] = self.even
         self.log_sizes = ((1 - self.even) * self("sizes") * votes).log_softmax(0) + math.log(len(counts))
 
     def __call__(self, name: str, **more: Tensor) -> Tensor:
