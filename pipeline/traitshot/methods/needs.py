@@ -25,6 +25,8 @@ class Needs(NamedTuple):
 def needed_by(settings: Settings, *names: str) -> Needs:
     """Every model reads the backbone's embedding, to judge how familiar a photo is."""
     methods, inputs = [method_named(name) for name in names], {BACKBONE: Input(settings.backbone, ("embedding",))}
+    if settings.multi_label and (single := [name for name in names if not method_named(name).multi_label]):
+        raise TraitshotError(f"The method {some(single)} gives a photo one label. With multi_label, use fusion.")
     for method in methods:
         for name, own in method.inputs(settings).items():
             known = inputs.get(name, own)
