@@ -134,6 +134,7 @@ def loss_of(episode: Episode, terms: Terms) -> Tensor:
 
 
 def fitted(drawn: list[Episode], start: Terms) -> Terms:
+    """Half way from `start` to where the descent ends, since its gradients are noisy."""
     values = torch.stack(list(start.values())).requires_grad_()
     optimiser, chance = torch.optim.Adam([values], betas=(0.9, 0.98)), random.Random(0)
     for step in range(STEPS):
@@ -143,7 +144,7 @@ def fitted(drawn: list[Episode], start: Terms) -> Terms:
             values.grad += gradient / (gradient.norm() / 2).clamp_min(1) / BATCH
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 - 2 * step / STEPS)
         optimiser.step()
-    return dict(zip(start, values.detach(), strict=True))
+    return {term: (start[term] + value) / 2 for term, value in zip(start, values.detach(), strict=True)}
 
 
 def surviving(drawn: list[Episode], start: Terms) -> Terms:

@@ -15,7 +15,7 @@ from traitshot.methods.unlabelled.space import Space
 
 OFFSET = 0.2  # a constant feature, which lets the regression shift a whole class
 MOST_COMPONENTS = 1024
-SETTLED = (0.7, 0.8)
+SETTLED = (0.62, 0.72)
 """The soft labels' mean confidence, from 0 at chance to 1, between which a pool goes from no say to its full say."""
 
 
