@@ -12,7 +12,7 @@ from traitshot.model.calibration import ood_scores
 from traitshot.model.held_out import prototypes_of
 
 
-def test_the_temperature_matches_confidence_to_accuracy():
+def test_tuning_judges_scores_at_their_best_temperature():
     labels = torch.arange(4000) % 2
     chosen = labels.where(torch.arange(4000) >= 800, 1 - labels)  # right four times in five
     factor, _ = fit_temperature(torch.eye(2)[chosen], labels)
@@ -45,6 +45,17 @@ def calibrated(blobs, counts, method="fusion"):
 def confidences(blobs, counts, method):
     head, calibration, _ = calibrated(blobs, counts, method)
     return calibration.probabilities(head.scores(blobs.support([100] * len(counts)).plain(slice(None)))).amax(1)
+
+
+@pytest.mark.parametrize("method", ["fusion", "prototype", "linear_probe", "gda", "tip_adapter", "zero_shot"])
+def test_the_confidence_that_a_fit_gives_is_the_accuracy_on_new_photos(method):
+    head, calibration, _ = calibrated(blobs := Blobs(8, noise=3.5), [50] * 8, method)
+    queries = blobs.support([400] * 8)
+    confidence, answers = calibration.probabilities(head.scores(queries.plain(slice(None)))).max(1)
+    right = (answers == queries.labels).float()
+    assert 0.3 < right.mean() < 0.9
+    for half in confidence.argsort().chunk(2):  # 400 held-out photos fix an accuracy to 5 points, at 95%
+        assert float(confidence[half].mean()) == pytest.approx(float(right[half].mean()), abs=0.05)
 
 
 @pytest.mark.parametrize("method", ["fusion", "prototype", "gda", "tip_adapter", "zero_shot"])

@@ -11,6 +11,7 @@ from PIL import Image
 
 from tests.imports import ROOT
 from tests.shell import blocks, fresh_clone, run, stages_run, views_encoded
+from traitshot.config.settings import Settings
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 DEMO = ROOT / "examples/fashion-mnist"
@@ -47,6 +48,11 @@ def test_the_demo_gives_the_figures_on_the_first_screen_and_then_the_experiments
     assert len(shown) >= 3
     assert {method: metrics[method]["accuracy"] for method in shown} == pytest.approx(shown, abs=6)
     assert metrics["fusion"]["accuracy"] > metrics["bct"]["accuracy"]
+    assert metrics.keys() == set(Settings().all_methods)
+    for method, own in metrics.items():  # 160 labelled photos must add to what the names alone tell
+        assert own["accuracy"] > (55 if method.startswith("zero_shot") else metrics["zero_shot"]["accuracy"]), method
+    confidence = 100 * pd.read_parquet(clone / "artifacts/predictions.parquet")["confidence"].mean()
+    assert confidence == pytest.approx(metrics["fusion"]["accuracy"], abs=metrics["fusion"]["ci95"])
     assert {"class_cache", "property_cache"} < metrics["bct"].keys() & metrics["bct"]["untrained"].keys()
 
     again, _, fewer, traits = run_block(clone, experiments).values()
