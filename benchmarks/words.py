@@ -1,4 +1,4 @@
-"""What the words are worth, beside their controls: python -m benchmarks.words DATA[=TRAITS]... [--tuning]
+"""What the words are worth, beside their controls: python -m benchmarks.words DATA[=TRAITS]... [--tuning] [--llm MODEL]
 
 With --tuning, the training photos outside the support set stand in for the queries.
 """
@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from benchmarks.encoded import Encoded
-from traitshot.config.settings import Settings
+from traitshot.config.settings import LLMSettings, Settings, TraitSettings
 from traitshot.data.support import Support
 from traitshot.methods.task import Task
 from traitshot.model.fitting import fit_head, task_of
@@ -49,14 +49,17 @@ CONTROLS: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
 }
 
 
-def conditions(data: Encoded) -> dict[tuple[str, str], Traits]:
+def conditions(data: Encoded, llm: str | None) -> dict[tuple[str, str], Traits]:
     """The words under each kind of name and each control."""
     given = descriptions_for(data.classes, data.settings)
     codes = data.classes.assign(name=[f"C{number:02d}" for number in range(data.ways)], dataset="")
+    tables = {control: changed(given) for control, changed in CONTROLS.items()}
+    if llm:
+        tables["the LLM's traits"] = descriptions_for(data.classes, Settings(llm=LLMSettings(model=llm)))
     return {
-        (names, control): prepare_traits(classes, changed(given), data.settings)
+        (names, control): prepare_traits(classes, table, data.settings)
         for names, classes in {"names": data.classes, "codes": codes}.items()
-        for control, changed in CONTROLS.items()
+        for control, table in tables.items()
     }
 
 
@@ -106,11 +109,12 @@ def _share(hits: Tensor) -> float:
     return 100 * float(hits.float().mean())
 
 
-def main(sets: list[str], tuning: bool = False, shots: list[int] = SHOTS) -> None:  # type: ignore[assignment]
+def main(sets: list[str], tuning: bool = False, llm: str | None = None, shots: list[int] = SHOTS) -> None:  # type: ignore[assignment]
     rows = []
     for path, _, file in (entry.partition("=") for entry in sets):
-        data = Encoded.of(Path(path), Settings(descriptions=Path(file) if file else None))
-        words = conditions(data)
+        settings = Settings(descriptions=Path(file) if file else None, traits=TraitSettings(clusters="paper"))
+        data = Encoded.of(Path(path), settings)
+        words = conditions(data, llm)
         for count in shots:
             for seed in SEEDS:
                 rows += [(count, *figure, data.name) for figure in figures(data, words, count, seed, tuning)]

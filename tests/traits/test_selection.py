@@ -64,13 +64,13 @@ def test_a_cluster_is_named_by_the_words_that_recur_in_it_and_not_in_the_others(
 
 def test_a_class_takes_different_clusters_of_its_own_phrases_in_the_order_of_their_scores(classes):
     phrases = pd.DataFrame({"text": list("abcdef"), "source": "file", "cluster": [0, 0, 1, 1, 2, 3]})
-    own = torch.tensor([[1, 1, 1, 1, 0, 1], [0, 0, 0, 0, 1, 0]]).bool()
-    scores = torch.tensor([[0.9, 0.3, 0.7, -0.5, 0.95, 0.1], [0.1, 0.3, 0, 0, 0.5, 0]])
+    own = torch.tensor([[1, 1, 1, 0, 0, 1], [0, 0, 0, 0, 1, 0]]).bool()
+    scores = torch.tensor([[0.9, 0.1, 0.7, 0.5, 0.95, 0.1], [0.1, 0.3, 0, 0, 0.5, 0]])
     offered = Offer(phrases[["text", "source"]], own.float(), own, torch.zeros_like(own))
     chosen, by_cluster = choose_by_score(phrases, offered, scores, classes("cat", "van"), top_m=2, phrases=5)
     rows = chosen.query("label == 'cat'")[["rank", "cluster", "cluster_score", "text"]].values.tolist()
-    assert rows == [[1, 1, 0.7, "c"], [2, 0, 0.6, "a"], [2, 0, 0.6, "b"]]
-    assert by_cluster["score"].tolist() == [0.6, 0.7, 0.95, 0.1, 0.2, 0, 0.5, 0]
+    assert rows == [[1, 1, 0.6, "c"], [2, 0, 0.5, "a"], [2, 0, 0.5, "b"]]
+    assert by_cluster["score"].tolist() == [0.5, 0.6, 0.95, 0.1, 0.2, 0, 0.5, 0]
 
 
 def test_clusters_follow_meaning_not_class(clusters):

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from traitshot.report.drawing import ACCENT, styled, wrapped
 
 LABELS_ON_MAP = 30
-LABEL_INCHES = np.array([1.7, 0.25])
+LABEL_INCHES = np.array([1.3, 0.2])
 
 
 def cluster_map(points: pd.DataFrame, inches: tuple[float, float]) -> bytes:

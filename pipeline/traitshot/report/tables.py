@@ -79,7 +79,7 @@ class ClusterMatrix(NamedTuple):
         values = scores.pivot(index="label", columns="cluster", values=measure)
         values = values.iloc[:, values.to_numpy().argmax(0).argsort(kind="stable")]
         ranks = properties.pivot_table("rank", "label", "cluster", "min").reindex_like(values).fillna(0).astype(int)
-        low, high = (0, 1) if measure == "score" else (scores[measure].min(), scores[measure].max())
+        low, high = 0 if measure == "score" else scores[measure].min(), scores[measure].max()
         heat = ((values - low) / max(high - low, 1e-9)).clip(0, 1)
         return cls(measure, dict(zip(clusters["cluster"], clusters["name"], strict=True)), values, heat, ranks)
 

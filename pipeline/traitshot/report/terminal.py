@@ -60,7 +60,10 @@ def _grid() -> Table:
 
 
 def _print(grid: Table | str, console: Console, wrap: bool) -> None:
-    (console if wrap else Console(width=UNLIMITED)).print(grid)
+    console = console if wrap else Console(width=UNLIMITED)
+    with console.capture() as output:
+        console.print(grid)
+    print(*(line.rstrip() for line in output.get().splitlines()), sep="\n")
 
 
 def _heated(value: float, heat: float, rank: int) -> Text:

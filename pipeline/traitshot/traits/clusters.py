@@ -74,7 +74,7 @@ def cluster_names(clusters: Sequence[Sequence[str]]) -> list[str]:
     spread, names = Counter(stem for own in counts for stem in own), list[str]()
     for phrases, own in zip(clusters, counts, strict=True):
         spelt = {stem: word for phrase in reversed(phrases) for stem, word in words(phrase).items()}
-        weights = {stem: count * log(1 + len(clusters) / spread[stem]) for stem, count in own.items() if count > 1}
+        weights = {stem: count * log((1 + len(clusters)) / spread[stem]) for stem, count in own.items() if count > 1}
         best = sorted(weights, key=lambda stem: -weights[stem])[:WORDS_IN_NAME]
         name = ", ".join(spelt[stem] for stem in best if 2 * weights[stem] >= weights[best[0]])
         names.append(name if name and name not in names else shorten(phrases[0], LONGEST_NAME, placeholder="…"))

@@ -68,8 +68,8 @@ def choose_by_score(
 ) -> Choice:
     """The top-M of the clusters that hold phrases on offer to a class, and from each the best of those phrases.
 
-    scores: (classes, phrases). A cluster scores the mean of the phrases that the class would keep from it or, if it
-    offers the class none, of all its phrases. The user's weights and pins overrule the scores.
+    scores: (classes, phrases). A cluster scores the mean of all its phrases. One in which the photos bear out none of
+    the class's own is a last resort, and the user's weights and pins overrule the scores.
     """
     pool = offered.phrases.merge(clusters.drop_duplicates("text")[["text", "cluster"]], "left")
     cluster_of, _ = pd.factorize(pool["cluster"], sort=True, use_na_sentinel=False)
@@ -84,8 +84,10 @@ def choose_by_score(
                 group.append(row)
         if not groups:
             raise TraitshotError(f"Every trait that class {label!r} could have is banned. Give it one of its own.")
-        by_cluster[number, list(groups)] = torch.stack([scores[number, rows].mean() for rows in groups.values()])
-        kept.append(sorted(groups.values(), key=lambda rows: -own[rows].mean()))
+        first = np.array([rows[0] for rows in groups.values()])
+        standing = by_cluster[number, list(groups)].numpy() + (own[first] - scores[number].numpy()[first])
+        best = np.lexsort((-standing, own[first] <= 0))[:top_m]
+        kept.append([groups[cluster_of[first[at]]] for at in sorted(best, key=lambda at: -standing[at])])
     return _choice(pool, classes, kept, top_m, "score", scores, by_cluster)
 
 
