@@ -19,7 +19,7 @@ stages:
     cmd: python -m stages.index
     params: [data, layout, pattern, path_column, label_column, group_column, multi_label, exclude, sample_range]
     deps: [artifacts/fingerprints/index.json, artifacts/fingerprints/photos.json, "${data}"]
-    outs: [artifacts/images.parquet, artifacts/skipped.parquet, artifacts/sample_range.json]
+    outs: [artifacts/images.parquet, artifacts/marks.parquet, artifacts/skipped.parquet, artifacts/sample_range.json]
 
   name_classes:
     cmd: python -m stages.name_classes
@@ -36,8 +36,8 @@ stages:
   draw_shots:
     cmd: python -m stages.draw_shots
     params: [shots, seed]
-    deps: [artifacts/fingerprints/draw_shots.json, artifacts/images.parquet]
-    outs: [artifacts/support.parquet]
+    deps: [artifacts/fingerprints/draw_shots.json, artifacts/images.parquet, artifacts/marks.parquet]
+    outs: [artifacts/support.parquet, artifacts/support_marks.parquet]
 
   # The classes in words
 
@@ -149,25 +149,43 @@ stages:
            artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
     outs: [artifacts/own]
 
+  # Small details
+
+  fit_patches:
+    cmd: python -m stages.fit_patches
+    params: [data, dataset, shots, seed, method, multi_label, backbone, extra_encoders, crop, views, device, precision,
+             domain, llm, traits, bct, fusion, patches, options, ecer.model, miss_at_most]
+    deps: [artifacts/fingerprints/fit_patches.json, artifacts/fingerprints/weights.json, artifacts/fusion.safetensors,
+           artifacts/support.parquet, artifacts/support_marks.parquet, artifacts/support_features,
+           artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
+           artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates, artifacts/sample_range.json]
+    outs: [artifacts/patches.safetensors]
+
   # The results
 
   save_model:
     cmd: python -m stages.save_model
     params: [data, dataset, shots, seed, method, multi_label, backbone, extra_encoders, crop, views, device, precision,
-             domain, llm, traits, bct, fusion, options, ecer.model, miss_at_most]
+             domain, llm, traits, bct, fusion, patches, options, ecer.model, miss_at_most]
     deps: [artifacts/fingerprints/save_model.json, artifacts/fingerprints/weights.json, artifacts/fusion.safetensors,
            artifacts/bct.safetensors, artifacts/baselines, artifacts/own, artifacts/unlabelled_features,
            artifacts/support.parquet, artifacts/support_features, artifacts/classes.parquet,
            artifacts/descriptions.parquet, artifacts/text_embeddings.parquet, artifacts/clusters.parquet,
-           artifacts/entities.parquet, prompts/templates, artifacts/sample_range.json]
+           artifacts/entities.parquet, prompts/templates, artifacts/sample_range.json, artifacts/patches.safetensors]
     outs: [artifacts/model, artifacts/suspects.parquet, artifacts/pool.parquet]
+
+  locate:
+    cmd: python -m stages.locate
+    params: [data, device, precision]
+    deps: [artifacts/fingerprints/locate.json, artifacts/queries.parquet, artifacts/model]
+    outs: [artifacts/query_patches.safetensors, artifacts/finds.parquet]
 
   evaluate:
     cmd: python -m stages.evaluate
     params: [method, methods, baselines, unlabelled]
     deps: [artifacts/fingerprints/evaluate.json, artifacts/queries.parquet, artifacts/query_features, artifacts/model,
            artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/bct_untrained.safetensors,
-           artifacts/baselines, artifacts/own]
+           artifacts/baselines, artifacts/own, artifacts/query_patches.safetensors]
     outs: [artifacts/metrics.json, artifacts/unlabelled.parquet, artifacts/predictions.parquet, artifacts/confusion.json]
     metrics: [artifacts/summary.json]
 
@@ -175,7 +193,8 @@ stages:
     cmd: python -m stages.report
     params: [data, layout, pattern, path_column, label_column, group_column, multi_label, exclude, dataset,
              class_names, unlabelled, shots, seed, method, methods, baselines, backbone, extra_encoders, crop, views,
-             device, precision, descriptions, domain, llm, traits, bct, fusion, options, miss_at_most, sample_range]
+             device, precision, descriptions, domain, llm, traits, bct, fusion, patches, options, miss_at_most,
+             sample_range]
     deps: [artifacts/fingerprints/report.json, artifacts/model, artifacts/metrics.json, artifacts/unlabelled.parquet,
            artifacts/predictions.parquet, artifacts/suspects.parquet, artifacts/skipped.parquet,
            artifacts/queries.parquet, artifacts/support.parquet, artifacts/classes.parquet,

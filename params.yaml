@@ -81,6 +81,10 @@ fusion:
   max_photos: 16000           # past this the largest classes are cut; memory grows with its square
   cascade: true               # the extra encoders see only the photos that the backbone is unsure of
 
+patches:                      # small details, which fusion learns from marks (docs/details.md)
+  encoder: facebook/dinov2-small  # a vision transformer that reads the tiles; null looks for no details
+  zoom: auto                  # how much photos are enlarged before they are cut; auto follows the marks
+
 options: {}                   # any settings of your own methods
 
 ecer:                         # the second pipeline: add it with `traitshot init . --ecer` (docs/ecer.md)

@@ -6,7 +6,9 @@ from traitshot.data.splits import support_set
 
 
 def draw_shots(settings: Settings) -> None:
-    write("support", support_set(read("images"), settings.shots, settings.seed))
+    photos, marks = support_set(read("images"), settings.shots, settings.seed), read("marks")
+    write("support", photos)
+    write("support_marks", marks[marks["path"].isin(photos["path"])])
 
 
 if __name__ == "__main__":

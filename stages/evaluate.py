@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import safetensors.torch
 import torch
 
 from stages.lineup import head_file
 from stages.stage import ARTIFACTS, read, run, write, write_json, write_plot
 from traitshot.config.settings import Settings
-from traitshot.core.features import Features, plain_view
+from traitshot.core.features import Features
 from traitshot.encoders.shards import read_shards, rebatched
 from traitshot.evaluation.comparison import compare, metrics_of, predict_with
 from traitshot.evaluation.saved_model import Evaluation, with_known_labels
@@ -18,6 +19,7 @@ from traitshot.methods.bct.ablation import bct_ablation
 from traitshot.methods.bct.head import BCTHead
 from traitshot.methods.head_files import read_head
 from traitshot.methods.needs import needed_by
+from traitshot.model.locating import joined_with
 from traitshot.model.model import Model
 from traitshot.model.prediction import probability_columns
 
@@ -26,7 +28,8 @@ BATCH_BYTES = 2**24  # larger batches are no faster, and their scores against a 
 
 def evaluate(settings: Settings) -> None:
     model, table = Model.load(ARTIFACTS / "model"), read("queries")[["path", "label"]]
-    batches = map(plain_view, features(needed_by(settings, settings.method).features))
+    details = safetensors.torch.load_file(ARTIFACTS / "query_patches.safetensors") if model.locates else {}
+    batches = joined_with(features(needed_by(settings, settings.method).features), details)
     probabilities = torch.cat([model.predict_proba(batch)[0] for batch in batches]).double()
     predicted, confidence = model.answers(probabilities)
     table = table.assign(predicted=predicted, confidence=confidence.round(4))
@@ -54,7 +57,7 @@ def evaluate(settings: Settings) -> None:
         summary["pool"] = {"accuracy": saved["accuracy"], "size": model.manifest.unlabelled}
     else:
         write("unlabelled", pd.DataFrame())
-        metrics[settings.method] |= saved
+        metrics[settings.method] |= saved | ({"marks": note} if (note := model.manifest.patches_note) else {})
     write_json("metrics", metrics)
     write_json("summary", summary)
     write("predictions", pd.concat([table, answers], axis=1))
@@ -65,9 +68,11 @@ def evaluate_labels(model: Model, table: pd.DataFrame, probabilities: np.ndarray
     """Where photos have several labels. No other method runs, and no class is taken for another."""
     queries, method = with_known_labels(model, read("queries")), model.manifest.method
     table = table.assign(label=queries["label"], **probability_columns(model, probabilities))
-    metrics = Evaluation.of(
-        queries.assign(**table), probabilities=pd.DataFrame(probabilities, columns=model.labels)
-    ).metrics
+    metrics = (
+        Evaluation.of(queries.assign(**table), probabilities=pd.DataFrame(probabilities, columns=model.labels))
+        .noting_marks(model)
+        .metrics
+    )
     write_json("metrics", {method: {name: own for name, own in metrics.items() if name not in ("wrong", "left_out")}})
     write_json(
         "summary", {method: {name: metrics[name] for name in ("mean_average_precision", "mean_auroc", "accuracy")}}

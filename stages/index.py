@@ -10,6 +10,7 @@ from traitshot.data.sample_range import with_sample_range
 def index(settings: Settings) -> None:
     found = index_data(settings.data, settings)
     write("images", found.images)
+    write("marks", found.marks)
     write("skipped", found.skipped)
     write_json("sample_range", with_sample_range(settings, found.images, DataReader(settings.data)).sample_range)
 

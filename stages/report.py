@@ -35,6 +35,8 @@ def report(settings: Settings) -> None:
     logger.info(f"Wrote {ARTIFACTS / 'report.html'}. Accuracy on {len(predictions)} test photos:")
     for method, own in metrics.items():
         logger.info(f"{own['accuracy']:6.1f}% ± {own['ci95']:.1f}  {method}")
+    if note := model.manifest.patches_note:
+        logger.info(f"{note} Only {settings.method} read them.")
     for row in pooled.to_dict("records"):
         logger.info(f"\nWith {row['pool']} unlabelled photos too:")
         logger.info(f"{row['accuracy']:6.1f}% ± {row['ci95']:.1f}  {row['method']}")

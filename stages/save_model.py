@@ -10,8 +10,10 @@ from traitshot.data.reader import DataReader
 from traitshot.data.thumbnails import thumbnails
 from traitshot.evaluation.suspects import suspects
 from traitshot.methods.head_files import read_head
+from traitshot.model.details import with_details
 from traitshot.model.fitting import finish_model, fit_head, with_relatives
 from traitshot.model.pool import pool_table
+from traitshot.patches.learning import read_learned
 
 
 def save_model(settings: Settings) -> None:
@@ -20,7 +22,8 @@ def save_model(settings: Settings) -> None:
     task = with_relatives(read_task([method], as_measured(settings), features), photos, pool)
     head = fit_head(method, task) if settings.unlabelled else read_head(head_file(method), method)
     write("pool", pool_table(head, pool, read("classes")["label"]) if settings.unlabelled else pd.DataFrame())
-    finish_model(head, task, photos, pooled=pool["picture"]).save(ARTIFACTS / "model")
+    model = finish_model(head, task, photos, pooled=pool["picture"])
+    with_details(model, task, photos, read_learned(ARTIFACTS / "patches.safetensors")).save(ARTIFACTS / "model")
     write("suspects", pd.DataFrame() if settings.multi_label else suspects(task.support, photos))
     thumbnails(photos, DataReader(settings.data))  # for explanations
 

@@ -14,7 +14,7 @@ from traitshot.methods.registry import require_methods
 def watch(settings: Settings) -> None:
     require_upgraded(Path())
     require_methods(*settings.all_methods)
-    weights = weight_files(settings.backbone, *settings.extra_encoders)
+    weights = weight_files(settings.backbone, *settings.extra_encoders, *filter(None, [settings.patches.encoder]))
     files = {
         "photos": photo_files(settings.data, settings),
         "unlabelled": photo_files(settings.unlabelled, settings),

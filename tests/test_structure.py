@@ -12,7 +12,7 @@ LAYERS = [
     "data",
     "encoders",
     "llm",
-    "traits training",
+    "traits training patches",
     "methods",
     "model",
     "labelling",

@@ -31,6 +31,7 @@ from traitshot.explanation.explaining import explain_one
 from traitshot.explanation.result import Explanation
 from traitshot.model.fitting import fit_model
 from traitshot.model.labels import decoded, for_labels, label_array, label_order, label_sets, labelled
+from traitshot.model.locating import COLUMNS, locate
 from traitshot.model.model import Model
 from traitshot.model.pool import Pool
 from traitshot.model.prediction import NOTHING_TO_REJECT, predict, prediction_table, unknown_threshold
@@ -117,7 +118,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             settings = for_labels(settings, typed, is_matrix)
             index, read = screen(table, sources.read, lazily=True), sources.read
         pool, columns = None if unlabelled is None else _pool(unlabelled, settings), list(typed) if is_matrix else []
-        model = fit_model(index.images, read, settings, pool, labels=columns)
+        model = fit_model(index.images, read, settings, pool, labels=columns, marks=index.marks)
         model.manifest.order = list(map(model.labels.index, columns))
         for entry in model.manifest.classes:
             entry.label = typed.get(str(entry.label), entry.label)
@@ -148,6 +149,11 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """The table that `traitshot predict` writes."""
         sources = self._sources(X)
         return prediction_table(self._model, sources.paths, sources.read, self._runtime(), top, self.reject_unknown)
+
+    def locate(self, X: Any) -> pd.DataFrame:
+        """The table that `traitshot locate` writes: a row for each detail that is found."""
+        sources = self._sources(X)
+        return locate(self._model, sources.paths, sources.read, self._runtime())[COLUMNS]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of right predictions, from 0 to 1, on images with labels or on the data set at the path `X`.

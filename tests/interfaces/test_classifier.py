@@ -82,9 +82,9 @@ def test_photos_seen_in_fitting_never_raise_a_score(fitted, photos):
         fitted.score(photos)
 
 
-def test_one_class_is_refused(classifier, tmp_path):
+def test_one_class_is_refused_if_it_has_too_few_photos_to_tell_what_is_unusual(classifier, tmp_path):
     with pytest.raises(TraitshotError, match="two or more"):
-        classifier().fit(write_photos(tmp_path, {"red": 3}))
+        classifier().fit(write_photos(tmp_path, {"red": 2}))
 
 
 def test_missing_labels_are_no_class_and_equal_numbers_are_one_label(classifier):

@@ -62,7 +62,8 @@ def test_the_tutorial(workspace, photos, new_photos, tiny, cli, monkeypatch):
     assert cli(*predict).out.count(".png,green,") == 3
 
     (workspace / "methods/blend.py").write_text(FILES["methods/blend.py"].replace("+ means", "- means"))
-    assert stages_run(dvc(workspace, "repro", "evaluate")) <= {"plan", "fit_own", "save_model", "evaluate"}
+    reruns = {"plan", "fit_own", "fit_patches", "save_model", "locate", "evaluate"}
+    assert stages_run(dvc(workspace, "repro", "evaluate")) <= reruns
     assert json.loads((workspace / "artifacts/metrics.json").read_bytes())["blend"]["accuracy"] < 50
 
 

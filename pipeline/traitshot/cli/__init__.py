@@ -16,6 +16,7 @@ COMMANDS = (
     "describe",
     "fit",
     "predict",
+    "locate",
     "suggest",
     "review",
     "evaluate",

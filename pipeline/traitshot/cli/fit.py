@@ -61,7 +61,8 @@ def fit(
     from traitshot.cli.summaries import fit_summary, former_manifest
     from traitshot.model.fitting import fit_model
 
-    model = fit_model(index.images, read, settings, pool, None if force else partial(require_classes_kept, output))
+    check_labels = None if force else partial(require_classes_kept, output)
+    model = fit_model(index.images, read, settings, pool, check_labels, marks=index.marks)
     former = former_manifest(output)
     model.save(output)
     if not index.skipped.empty:

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 Data = Annotated[Path, Argument(help="A folder per class, split folders, a table of path and label, or Parquet.")]
 ModelFolder = Annotated[Path, Argument(help="A folder that `fit` wrote, or a pipeline's artifacts/model.")]
+Photos = Annotated[list[Path], Argument(help="Images, or folders to search for images.")]
+TableOutput = Annotated[
+    Path | None, Option("-o", "--output", help="A .csv, .tsv, .parquet or .jsonl file. Default: CSV to stdout.")
+]
 Backbone = Annotated[str | None, Option(help="ViT-B-32 (default), or any open_clip, timm or transformers model.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 Executor = Annotated[str, Option(help="local, or ray to encode the photos on Ray Data.")]

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from traitshot.cli.options import Device, Executor, Force, ModelFolder, runtime_from
+from traitshot.cli.options import Device, Executor, Force, ModelFolder, Photos, TableOutput, runtime_from
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError, some
 
@@ -14,10 +14,8 @@ EXAMPLE = "traitshot predict model new/ extra.jpg --top 3 -o answers.csv"
 
 def predict(
     model: ModelFolder,
-    paths: Annotated[list[Path], Argument(help="Images, or folders to search for images.")],
-    output: Annotated[
-        Path | None, Option("-o", "--output", help="A .csv, .tsv, .parquet or .jsonl file. Default: CSV to stdout.")
-    ] = None,
+    paths: Photos,
+    output: TableOutput = None,
     top: Annotated[int, Option(min=1, help="How many classes to list for each image.")] = 1,
     reject_unknown: Annotated[
         bool, Option("--reject-unknown", help='Answer "none of these" for a photo of no known class.')
@@ -41,9 +39,7 @@ def predict(
 
     if output:
         require_output(output, SUFFIXES, lambda file: is_untouched(file, Model.load(model)), inputs=paths, force=force)
-    if missing := [path for path in paths if not path.exists()]:
-        raise TraitshotError(f"There is no file or folder {some(missing)}.")
-    photos = (sources := Sources(paths)).paths
+    photos = (sources := Sources.found_in(paths)).paths
     if sort_into:
         require_destination(sort_into, paths)
         photos = without_copies(photos, sort_into, paths)

@@ -23,7 +23,8 @@ def fit_summary(model: Model, folder: Path, index: Index, former: Manifest | Non
     pool = f" and {manifest.unlabelled} unlabelled ones" if manifest.unlabelled else ""
     lines = [NO_BETTER] if (estimate := manifest.calibration.estimate) and not estimate.beats_chance else []
     lines += [f"Saved {folder}: {manifest.method}, {len(manifest.classes)} classes, {photos} photos{pool}."]
-    lines += [*_estimate(manifest), *_several_labels(model), *_operating_points(model), *_words(manifest)]
+    lines += [] if model.knows_only_good else _estimate(manifest)
+    lines += [*_details(model), *_several_labels(model), *_operating_points(model), *_words(manifest)]
     if former and (lost := list(_lost(former, manifest))):
         lines.append(f"It lacks what the model that it replaced had: {'; '.join(lost)}. To keep them, give them again.")
     if len(index.skipped):
@@ -55,6 +56,15 @@ def _estimate(manifest: Manifest) -> Iterator[str]:
         yield estimate.advice
 
 
+def _details(model: Model) -> Iterator[str]:
+    if model.knows_only_good:
+        yield f"All the photos were {model.labels[0]!r}, so it answers {model.labels[1]!r} for one with anything new."
+    elif model.locates:
+        yield model.manifest.patches_note or "It learned a small detail from the labels. Marks would teach it more."
+    if model.locates:
+        yield "`traitshot locate` shows where in a photo it finds something."
+
+
 def _several_labels(model: Model) -> Iterator[str]:
     calibration = model.manifest.calibration
     if (estimate := calibration.estimate) and estimate.beats_chance and estimate.guessed:
@@ -84,6 +94,8 @@ def _lost(former: Manifest, new: Manifest) -> Iterator[str]:
     described = {entry.name for entry in new.classes if entry.traits}
     if bare := [entry.name for entry in former.classes if entry.traits and entry.name not in described]:
         yield f"the traits of {some(bare, 3)}"
+    if former.patches_note and not new.patches_note:
+        yield "marks"
     if former.unlabelled and not new.unlabelled:
         yield f"a pool of {former.unlabelled} unlabelled photos"
     if former.calibration.operating_points and not new.calibration.operating_points:

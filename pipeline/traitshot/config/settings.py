@@ -17,7 +17,7 @@ from traitshot.config.ecer import ECERSettings
 from traitshot.config.fields import Location, MissRates, OneOrMany, OptionalFile, Section, Share, miss_rate
 
 RECORDED = {"shots", "seed", "dataset", "class_names", "descriptions", "domain", "crop", "views"}
-RECORDED |= {"traits", "bct", "fusion", "options", "miss_at_most", "multi_label"}
+RECORDED |= {"traits", "bct", "fusion", "patches", "options", "miss_at_most", "multi_label"}
 NOT_RECORDED = "not recorded"
 
 
@@ -76,6 +76,11 @@ class FusionSettings(Section):
     cascade: bool = True
 
 
+class PatchSettings(Section):
+    encoder: str | None = "facebook/dinov2-small"
+    zoom: Annotated[float, Field(gt=0, le=8)] | Literal["auto"] = "auto"
+
+
 class SweepSettings(Section):
     shots: tuple[PositiveInt, ...] = ()
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=1)] = (1, 2, 3)
@@ -121,6 +126,7 @@ class Settings(ReadingOptions):
     traits: TraitSettings = TraitSettings()
     bct: BCTSettings = BCTSettings()
     fusion: FusionSettings = FusionSettings()
+    patches: PatchSettings = PatchSettings()
     ecer: ECERSettings = ECERSettings()
     options: dict[str, JsonValue] = Field(default_factory=dict)
 

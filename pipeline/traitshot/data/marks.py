@@ -23,7 +23,7 @@ ROUNDING = 0.01  # of a side: how far an export's box may reach past the edge
 
 def placed(marks: pd.DataFrame, read: Callable[[str], bytes]) -> pd.DataFrame:
     """From `path, label, box` to `path, label, x0, y0, x1, y1`."""
-    shapes = {path: _shape(read(path)) for path in marks["path"].unique()}
+    shapes = {path: upright_shape(read(path)) for path in marks["path"].unique()}
     corners = [_upright(box, path, *shapes[path]) for path, box in zip(marks["path"], marks["box"], strict=True)]
     table = marks[["path", "label"]].astype(str).reset_index(drop=True)
     table[CORNERS] = np.array(corners, float).reshape(-1, 4).round(2)
@@ -50,7 +50,7 @@ def boxes_of(masks: Sequence[Path]) -> list[Box]:
     return boxes
 
 
-def _shape(content: bytes) -> tuple[int, int, int]:
+def upright_shape(content: bytes) -> tuple[int, int, int]:
     """The upright photo's width and height, and its EXIF orientation."""
     try:
         with Image.open(io.BytesIO(content), formats=list(FORMATS)) as image:

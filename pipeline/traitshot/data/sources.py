@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from traitshot.core.errors import TraitshotError
+from traitshot.core.errors import TraitshotError, some
 from traitshot.data.archives import on_disk
 from traitshot.data.colours import opaque_mode
 from traitshot.data.decoders import DECODER, GUESSED_RANGE
@@ -38,6 +38,15 @@ class Sources:
                 self.paths += (str(given / file.relative_to(folder)) for file in find_images(folder))
             else:
                 self.paths.append(os.path.expanduser(image))  # noqa: PTH111 (Path would also tidy the spelling)
+
+    @classmethod
+    def found_in(cls, paths: list[Path]) -> "Sources":
+        """The files and folders of a command line, which must exist and hold an image."""
+        if missing := [path for path in paths if not path.exists()]:
+            raise TraitshotError(f"There is no file or folder {some(missing)}.")
+        if not (sources := cls(paths)).paths:
+            raise TraitshotError(f"There are no images in {some(paths)}.")
+        return sources
 
     def read(self, path: str) -> bytes:
         source = self._in_memory.get(path)

@@ -20,7 +20,7 @@ from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.comparison import class_metrics, label_metrics, metrics_of
 from traitshot.evaluation.mistakes import confusion_counts, mistakes
-from traitshot.model.model import BETWEEN_LABELS, Model, recorded_group
+from traitshot.model.model import BETWEEN_LABELS, UNUSUAL, Model, recorded_group
 from traitshot.model.prediction import Predictions, predict
 
 
@@ -62,6 +62,11 @@ class Evaluation(NamedTuple):
         del metrics["balanced_accuracy"]
         return cls(metrics | ({} if probabilities is None else label_metrics(predictions, probabilities)), predictions)
 
+    def noting_marks(self, model: Model) -> "Evaluation":
+        """Marks are more than labels, so the figures of a model that had them say so."""
+        note = model.manifest.patches_note
+        return self._replace(metrics=self.metrics | {"marks": note}) if note else self
+
 
 def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Runtime) -> Evaluation:
     """Metrics on an index's test split or, without one, on all of it.
@@ -97,9 +102,8 @@ def evaluate_model(model: Model, images: pd.DataFrame, read: Reader, runtime: Ru
     fresh = _outside_pool(model, unseen := tests[known & ~seen])
     found = predict(model, fresh["path"].tolist(), read, runtime, len(model.labels), keep=True)
     left_out = int(seen[known].sum()), int((~known).sum()), len(unseen) - len(fresh)
-    return Evaluation.of(
-        _answered(model, fresh, found), *left_out, pd.DataFrame(found.by_class(), columns=model.labels)
-    )
+    probabilities = pd.DataFrame(found.by_class(), columns=model.labels)
+    return Evaluation.of(_answered(model, fresh, found), *left_out, probabilities).noting_marks(model)
 
 
 def share_right(model: Model, images: pd.DataFrame, read: Reader, runtime: Runtime) -> float:
@@ -184,4 +188,7 @@ def _spelled_as(model: Model, images: pd.DataFrame) -> pd.DataFrame:
     spelling = {label_of(label): label for label in model.labels} | {label: label for label in model.labels}
     if model.multi_label:
         return images.assign(labels=images["labels"].map(lambda own: tuple(sorted(spelling.get(x, x) for x in own))))
-    return images.assign(label=images["label"].map(spelling).fillna(images["label"]))
+    labels = images["label"].map(spelling)
+    if model.knows_only_good and labels.notna().any():  # any other class is what it calls unusual
+        labels = labels.fillna(UNUSUAL)
+    return images.assign(label=labels.fillna(images["label"]))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 import torch
+from PIL import ImageOps
 from torch import Tensor
 
 from traitshot.core.errors import TraitshotError, some
@@ -15,11 +16,14 @@ from traitshot.encoders.runtime import Runtime
 from traitshot.explanation.occlusion import falls, hide, windows
 from traitshot.explanation.result import Explanation
 from traitshot.methods.head import Head
+from traitshot.methods.patch_head import PATCH_SCORES
+from traitshot.model.locating import COLUMNS, finds_table, scans
 from traitshot.model.model import BETWEEN_LABELS, Model
 from traitshot.model.prediction import UNKNOWN, names_of, unknown_threshold
 
 CLASSES_SHOWN = 5
 TRAITS_MAPPED = 4
+DRAWN_SIDE = 640
 
 Lead = Callable[[Tensor], Tensor]
 """From scores of (..., classes) to the winner's log-odds over the runner-up, or over its own absence."""
@@ -51,6 +55,11 @@ def explain(
     whole = extractor.encode([view[None] for view in views])
     needed = len(views) if model.head.needs_extras(whole)[0] else 1  # a cascade's first head reads the backbone alone
     hidden = extractor.encode([hide(view, windows()) for view in views[:needed]])
+    finds = None
+    if model.locates:
+        (scan,) = scans(model, [""], lambda _: content, runtime)
+        whole[PATCH_SCORES], hidden[PATCH_SCORES] = scan.scores[None], scan.scores.expand(len(windows()), -1)
+        finds = finds_table(model, [""], [scan])
     (probabilities,), (familiarity,) = model.predict_proba(whole)
     head = model.head.deciding(whole)
     best = model.manifest.calibration.ranked(probabilities[None], min(CLASSES_SHOWN, len(entries)))[0][0].tolist()
@@ -93,7 +102,16 @@ def explain(
         trait_maps={text: falls(torch.stack([own[text][best[0]] for own in under_windows])) for text in mapped},
         token_maps=_token_maps(head, whole),
         several=(answer, *names_of(model, [answer])) if several else None,
+        finds=None if finds is None else finds[COLUMNS[1:]],
+        drawn=None if finds is None else _drawn(model, content, finds),
     )
+
+
+def _drawn(model: Model, content: bytes, finds: pd.DataFrame) -> np.ndarray:
+    from traitshot.report.finds import with_finds
+
+    image = ImageOps.contain(model.preprocessing.load(content, DRAWN_SIDE), (DRAWN_SIDE, DRAWN_SIDE))
+    return np.asarray(with_finds(model, image, finds))
 
 
 def _traits(model: Model, shares: dict[str, Tensor], lead: Lead, rivals: Sequence[int]) -> pd.DataFrame:

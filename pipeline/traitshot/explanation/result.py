@@ -12,7 +12,7 @@ import pandas as pd
 from traitshot.core.text import printable
 from traitshot.model.prediction import UNKNOWN
 
-MOST_FOR, MOST_AGAINST = 4, 2
+MOST_FOR, MOST_AGAINST, MOST_FINDS = 4, 2, 10
 NEGLIGIBLE = 0.005  # in log-odds
 
 
@@ -32,6 +32,7 @@ class Explanation:
     token_maps: for BCT-CLIP, each property token's attention over the patches.
     several: a multi-label model's whole answer, in labels and in names. The first of `classes` is then the one that
         is explained, and its absence takes the runner-up's place.
+    finds: if the model locates details, each one's `label`, `confidence` and box. `drawn` is the photo with them.
     """
 
     pixels: np.ndarray
@@ -47,6 +48,8 @@ class Explanation:
     trait_maps: dict[str, np.ndarray]
     token_maps: list[np.ndarray]
     several: tuple[str, str] | None = None
+    finds: pd.DataFrame | None = None
+    drawn: np.ndarray | None = None
 
     @property
     def unfamiliar(self) -> bool:
@@ -87,6 +90,14 @@ class Explanation:
         lines += [self.doubt] if self.unfamiliar else []
         lines += ["", f"Log-odds of {winner!r} over {rival}: {sum(self.parts.values()):+.2f}"]
         lines += [f"  {share:+6.2f}  {part}" for part, share in self.shown_parts]
+        if self.finds is not None:
+            lines += [
+                "",
+                "Details found, in pixels of the upright photo" if len(self.finds) else "No detail was found.",
+            ]
+            for row in self.finds.head(MOST_FINDS).itertuples():
+                lines.append(f"  {row.confidence:6.1%}  {row.label} from ({row.x0}, {row.y0}) to ({row.x1}, {row.y1})")
+            lines += [f"  and {len(self.finds) - MOST_FINDS} more"] * (len(self.finds) > MOST_FINDS)
         if "share" in self.traits and len(self.traits):
             lines += ["", "Each trait's share", *_largest(self.traits, self._finding, "traits")]
         elif len(likely := self.traits.head(MOST_FOR)):
@@ -117,6 +128,7 @@ class Explanation:
             "parts": self.parts,
             "traits": self.traits.to_dict("records"),
             "photos": self.neighbours.to_dict("records"),
+            "finds": [] if self.finds is None else self.finds.to_dict("records"),
             "decision_map": self.decision_map.astype(float).round(3).tolist(),
         }
 

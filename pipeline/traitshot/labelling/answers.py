@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from traitshot.data.tables import read_table
+from traitshot.model.locating import COLUMNS
 from traitshot.model.model import Model
 from traitshot.model.prediction import UNKNOWN, names_of
 
@@ -17,6 +18,11 @@ FIRST_ROW: dict[str, Callable[[Path], pd.DataFrame]] = {
     ".jsonl": lambda path: pd.read_json(path, nrows=1, lines=True),
     ".parquet": pd.read_parquet,
 }
+
+
+def lists_finds(path: Path) -> bool:
+    """Whether the file has exactly `locate`'s columns."""
+    return list(FIRST_ROW[path.suffix.lower()](path).columns) == COLUMNS
 
 
 def is_untouched(path: Path, model: Model) -> bool:

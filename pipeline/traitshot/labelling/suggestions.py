@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.core.features import Features, gathered, plain_view
+from traitshot.core.features import Features, gathered
 from traitshot.core.products import dots
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.shards import rebatched
 from traitshot.labelling.coverage import cover
 from traitshot.methods.unlabelled.space import Space
+from traitshot.model.locating import joined_with, patch_scores
 from traitshot.model.model import Model
 from traitshot.model.pool import Pool
 
@@ -31,10 +32,12 @@ def with_suggestions(pool: Pool, extractor: Extractor, count: int, model: Model 
     photos, chances = pool.photos, []
 
     def vectors() -> Iterator[Features]:
-        for batch in rebatched(extractor.features(photos["path"].tolist(), pool.read)):
+        paths = photos["path"].tolist()
+        details = patch_scores(model, paths, pool.read, extractor.backbone.runtime) if model else {}
+        for batch in joined_with(rebatched(extractor.features(paths, pool.read)), details):
             if model:
-                chances.append(model.predict_proba(plain_view(batch))[0])
-            yield {name: value for name, value in plain_view(batch).items() if value.ndim == 2}
+                chances.append(model.predict_proba(batch)[0])
+            yield {name: value for name, value in batch.items() if value.ndim == 2 and name not in details}
 
     features = gathered(vectors(), len(photos))
     if model is None:

@@ -30,6 +30,8 @@ METHODS = {
 HEADS = {
     "FusionHead": "fusion.head",
     "CascadeHead": "cascade",
+    "PatchHead": "patch_head",
+    "UnusualHead": "patch_head",
     "PooledHead": "unlabelled.head",
     "TraitsHead": "traits.head",
     "BCTHead": "bct.head",

@@ -25,13 +25,15 @@ from traitshot.methods.needs import Needs, narrowed, needed_by
 from traitshot.methods.registry import head_name, method_named
 from traitshot.methods.task import Task
 from traitshot.model.calibrating import calibrate
+from traitshot.model.details import NO_MARKS, learn_details, with_details
 from traitshot.model.evidence import Evidence
 from traitshot.model.held_out import prototypes_of
-from traitshot.model.model import ClassEntry, Manifest, Model, recorded_group
+from traitshot.model.model import UNUSUAL, ClassEntry, Manifest, Model, recorded_group
 from traitshot.model.multi_label import calibrate_labels, require_label_sets
 from traitshot.model.operating_point import promised_rates, require_photos
 from traitshot.model.piles import Pile, is_suggested, pile_of
 from traitshot.model.pool import Pool, require_pool_reader
+from traitshot.model.unusual import fit_unusual, has_only_good
 from traitshot.model.wording import judge_words
 from traitshot.traits.classes import classes_of
 from traitshot.traits.preparing import prepare_traits
@@ -47,16 +49,21 @@ def fit_model(
     unlabelled: tuple[pd.DataFrame, Reader] | None = None,
     check_labels: Callable[[list[str]], None] | None = None,
     labels: Iterable[str] = (),
+    marks: pd.DataFrame = NO_MARKS,
 ) -> Model:
     """Fit `settings.method` on the training photos of an index, which may have none, and on a `Pool` of others.
 
     A test split is never touched, and no relative of a photo in it joins the pool. `check_labels` may refuse the
-    classes before anything is encoded. `labels` are classes even if no photo has them.
+    classes before anything is encoded. `labels` are classes even if no photo has them. `marks` are the index's.
     """
     if unlabelled is not None:
         require_pool_reader(settings)
     photos = images if images.empty else support_set(images, settings.shots, settings.seed, hold_out=False)
     settings = with_sample_range(settings, images, read)
+    if unlabelled is None and has_only_good(photos, settings):
+        if check_labels:
+            check_labels([photos["label"].iloc[0], UNUSUAL])
+        return fit_unusual(photos, read, settings)
     needs, method = needed_by(settings, settings.method), method_named(settings.method)
     if settings.multi_label:
         require_label_sets(photos)
@@ -77,9 +84,11 @@ def fit_model(
     thumbnails(photos, read)  # for explanations
     reads_more = needs.features - feature_names(usual_inputs(needs.settings))
     pile = None if reads_more or settings.multi_label else pile_of(photos, needs.settings)
-    return finish_model(
+    model = finish_model(
         fit_head(settings.method, task), task, photos, pile, () if pooled is None else pooled["picture"]
     )
+    learned = learn_details(task, photos, read, marks, lambda: model.manifest.calibration.estimate)
+    return with_details(model, task, photos, learned)
 
 
 def encode_support(photos: pd.DataFrame, read: Reader, classes: pd.DataFrame, needs: Needs) -> Support:

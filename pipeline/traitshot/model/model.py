@@ -14,10 +14,11 @@ from torch import Tensor
 from traitshot.core.features import Features
 from traitshot.core.manifests import damaged
 from traitshot.core.store import key_of
-from traitshot.core.tensors import from_tensor, to_tensor
+from traitshot.core.tensors import from_tensor, snapshot, to_tensor, under
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS
+from traitshot.data.views import Preprocessing
 from traitshot.encoders.extraction import Extractor
-from traitshot.encoders.record import EncoderRecord, restored
+from traitshot.encoders.record import EncoderRecord, restored, restored_encoder
 from traitshot.encoders.runtime import Runtime
 from traitshot.methods.head import Head
 from traitshot.methods.head_files import restored_head
@@ -25,11 +26,17 @@ from traitshot.model.calibration import Calibration, ood_scores
 from traitshot.model.evidence import Evidence, Trait, WordsVerdict
 from traitshot.model.folder import MANIFEST, read_folder, write_folder
 from traitshot.model.migrations import migrated
+from traitshot.patches.detector import Detector, DetectorRecord
+from traitshot.patches.tiles import Tiler
 
 LABELS = "evidence.labels"
 """The classes in the order of the head's scores, against which the manifest is checked."""
 
 BETWEEN_LABELS = "; "
+DETECTOR = "detector."
+
+UNUSUAL = "unusual"
+"""The second class of a model that saw only good photos."""
 
 
 class ClassEntry(BaseModel):
@@ -62,6 +69,15 @@ class Manifest(BaseModel):
     groups: list[str] = []
     support: list[tuple[str, str]] = []
     order: list[int] = []
+    detector: DetectorRecord | None = None
+
+    @property
+    def patches_note(self) -> str:
+        """What to say beside a figure of this model, since marks are more than labels."""
+        if not (own := self.detector) or not own.marks:
+            return ""
+        marks, photos = f"{own.marks} mark{'s' * (own.marks > 1)}", f"{own.marked} photo{'s' * (own.marked > 1)}"
+        return f"Beside the labels, the model learned from {marks} on {photos}."
 
     @property
     def photos(self) -> list[tuple[str, str]]:
@@ -78,6 +94,15 @@ class Model:
     manifest: Manifest
     head: Head
     evidence: Evidence
+    detector: Detector | None = None
+
+    @property
+    def locates(self) -> bool:
+        return self.detector is not None
+
+    @property
+    def knows_only_good(self) -> bool:
+        return self.detector is not None and self.detector.record.learned_from == "good"
 
     @property
     def labels(self) -> list[str]:
@@ -107,9 +132,22 @@ class Model:
     def extractor(self, runtime: Runtime) -> Extractor:
         return restored(self.manifest.encoders, runtime)
 
+    @property
+    def preprocessing(self) -> Preprocessing:
+        """The backbone's, which every model with a detector records."""
+        recorded = self.manifest.encoders[0].preprocessing
+        assert recorded
+        return Preprocessing(**dict(recorded))
+
+    def tiler(self, runtime: Runtime) -> Tiler:
+        record = self.manifest.detector
+        assert record
+        return Tiler(restored_encoder(record.encoder, runtime), record.scale, self.preprocessing)
+
     def save(self, folder: Path) -> None:
         evidence = {f"evidence.{name}": value for name, value in self.evidence._asdict().items()}
         evidence[LABELS] = to_tensor(self.labels)
+        evidence |= snapshot(self.detector.state if self.detector else {}, DETECTOR)
         write_folder(folder, self.manifest.model_dump(mode="json"), bytes(Head(self.head.state | evidence)))
 
     @classmethod
@@ -122,8 +160,10 @@ class Model:
             labels = from_tensor(state.pop(LABELS))
         except (ValueError, KeyError, TypeError, AttributeError):
             raise damaged(folder / MANIFEST) from None
-        calibration = manifest.calibration
+        calibration, record = manifest.calibration, manifest.detector
+        learned = {name: state.pop(DETECTOR + name) for name in under(DETECTOR, state)}
         numbers = [point.number for point in calibration.operating_points] + calibration.exclusive
+        numbers += record.classes if record else []
         if (
             [str(entry.label) for entry in manifest.classes] != labels
             or (len(labels), len(manifest.photos)) != (len(evidence.prototypes), len(evidence.photos))
@@ -132,7 +172,9 @@ class Model:
                 for number in numbers + (calibration.estimate.guessed if calibration.estimate else [])
             )
             or len(calibration.offsets) != len(labels) * bool(manifest.support)
+            or (len(record.classes) if record else 0) != len(learned.get("centres", ()))
             or sorted(manifest.order) not in ([], list(range(len(labels))))
         ):
             raise damaged(folder / MANIFEST)
-        return cls(manifest, restored_head(manifest.head_class, state, manifest.method, folder), evidence)
+        head = restored_head(manifest.head_class, state, manifest.method, folder)
+        return cls(manifest, head, evidence, Detector(record, learned) if record else None)

@@ -1,6 +1,5 @@
 """What a saved model says of new photos."""
 
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +12,8 @@ from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import plain_view
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
-from traitshot.model.model import BETWEEN_LABELS, Model
+from traitshot.model.locating import patch_scores, shown
+from traitshot.model.model import BETWEEN_LABELS, UNUSUAL, Model
 
 UNKNOWN = "none of these"
 NOTHING_TO_REJECT = (
@@ -46,12 +46,14 @@ def predict(
         np.full((count, top), -1), np.full((count, top), np.nan), np.full(count, np.nan), np.full(count, "", object)
     )
     start, needs_extras = 0, model.head.needs_extras if model.head.cascades else None
+    details = patch_scores(model, paths, read, runtime, keep)
     for batch in model.extractor(runtime).batches(paths, read, keep=keep, needs_extras=needs_extras):
         rows = np.arange(start, start := start + len(batch.errors))
         predictions.error[rows] = batch.errors
         if batch.features:
             rows = rows[predictions.error[rows] == ""]
-            probabilities, familiarity = model.predict_proba(plain_view(batch.features))
+            features = plain_view(batch.features) | {name: own[rows] for name, own in details.items()}
+            probabilities, familiarity = model.predict_proba(features)
             classes, chances = model.manifest.calibration.ranked(probabilities, top)
             predictions.classes[rows], predictions.probabilities[rows] = classes.numpy(), chances.numpy()
             predictions.familiarity[rows] = familiarity.numpy()
@@ -63,6 +65,8 @@ def predict(
 def unknown_threshold(model: Model) -> float:
     if model.multi_label:
         raise TraitshotError(NOTHING_TO_REJECT)
+    if model.knows_only_good:
+        raise TraitshotError(f"This model answers {UNUSUAL!r} for what it does not know. Leave reject_unknown out.")
     if (threshold := model.manifest.calibration.unknown_below) is None:
         raise TraitshotError(
             f'"{UNKNOWN}" needs held-out photos, and this model had under two unrelated ones per class. Add more.'
@@ -80,7 +84,7 @@ def prediction_table(
     """
     threshold = unknown_threshold(model) if reject_unknown else -np.inf
     predictions = predict(model, paths, read, runtime, len(model.labels) if model.multi_label else top)
-    columns: dict[str, Any] = {"path": [os.fsencode(path).decode(errors="backslashreplace") for path in paths]}
+    columns: dict[str, Any] = {"path": [shown(path) for path in paths]}
     if model.multi_label:
         return pd.DataFrame(columns | _several_labels(model, predictions) | {"error": predictions.error})
     labels = np.array([*(entry.label for entry in model.manifest.classes), None], object)  # -1 is None
@@ -91,6 +95,9 @@ def prediction_table(
         suffix = f"_{place + 1}" if place else ""
         columns[f"label{suffix}"] = labels[predictions.classes[:, place]]
         columns[f"confidence{suffix}"] = predictions.probabilities[:, place].round(4)
+    if model.knows_only_good:
+        chance = predictions.probabilities[:, 0]
+        columns[f"p({UNUSUAL})"] = np.where(predictions.classes[:, 0] == 1, chance, 1 - chance).round(6)
     columns["name"] = np.where(unknown, np.array(UNKNOWN, object), names[predictions.classes[:, 0]])
     if reject_unknown:
         columns["unknown"] = unknown

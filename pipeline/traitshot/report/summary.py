@@ -21,6 +21,7 @@ def evaluation_summary(evaluation: Evaluation, wrong: bool = True) -> str:
     else:
         headline = [f"Accuracy: {accuracy}", f"Mean over classes: {metrics['balanced_accuracy']:.1f}%"]
     headline.append(f"Calibration error: {metrics['ece']:.1f}%")
+    headline += [metrics["marks"]] if "marks" in metrics else []
     parts = [headline, _classes(evaluation)]
     parts += [] if evaluation.multi_label else [_matrix(evaluation)]
     parts += [_wrong_photos(evaluation)] if wrong else []

@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+from functools import partial
 from pathlib import Path
 
 import onnx
@@ -15,28 +16,40 @@ from traitshot.core.files import write_file
 from traitshot.data.views import Preprocessing
 from traitshot.encoders.extraction import Extractor
 from traitshot.encoders.runtime import Runtime
+from traitshot.methods.patch_head import PATCH_SCORES
 from traitshot.model.export.compression import BYTES_PER_WEIGHT, compress
 from traitshot.model.export.preprocessing import prepend_preprocessing
+from traitshot.model.export.tiles import add_tiles
 from traitshot.model.model import Model
+from traitshot.patches.tiles import patch_features
 
 OPSET = 18  # the first whose Resize smooths as Pillow does
 MAX_BYTES = 2**31 - 2**24  # one protobuf message, less room for the graph
 
 
 class Network(nn.Module):
-    """The towers and the head that `predict` runs, joined. It takes one batch for each of `views`."""
+    """The towers and the head that `predict` runs, joined. It takes one batch for each of `views`.
+
+    A model that locates details also takes each image's tiles, and the `grid` of their patches.
+    """
 
     def __init__(self, model: Model, extractor: Extractor) -> None:
         super().__init__()
         self.model, self.passes = model, extractor.passes
         self.towers = [own.encoder.image if own.encoder else None for own in self.passes]
         self.views = list(dict.fromkeys(own.preprocessing for own in self.passes))
+        self.tiler = model.tiler(extractor.backbone.runtime) if model.locates else None
+        self.towers += [self.tiler.encoder.image] if self.tiler else []
 
     def forward(self, views: list[Tensor]) -> tuple[Tensor, Tensor]:
         features: dict[str, Tensor] = {}
-        for own, tower in zip(self.passes, self.towers, strict=True):
+        for own, tower in zip(self.passes, self.towers, strict=False):
             pixels = views[self.views.index(own.preprocessing)]
             features |= own.named(tower(pixels, list(own.shapes)) if tower else {"pixels": pixels})
+        if self.tiler and (detector := self.model.detector) and (tower := self.towers[-1]):
+            (tiles, grid), blocks = views[-2:], self.tiler.blocks
+            maps = detector.maps(patch_features(tower(tiles.flatten(0, 1), blocks), blocks))
+            features[PATCH_SCORES] = detector.scores(maps.reshape(tiles.shape[0], -1, maps.shape[-1])[:, grid])
         return self.model.predict_proba(features)
 
     def count_weights(self) -> int:
@@ -52,7 +65,7 @@ def export_onnx(model: Model, path: Path, precision: str = "fp32") -> None:
         raise TraitshotError("This model is past the 2 GB of one ONNX file. Use --precision int8 or smaller encoders.")
     exported = _traced(network)
     compress(exported.graph, precision)
-    prepend_preprocessing(exported.graph, network.views)
+    prepend_preprocessing(exported.graph, network.views, network.tiler and partial(add_tiles, network.tiler))
     metadata = _metadata(model, [own.preprocessing for own in extractor.passes])
     onnx.helper.set_model_props(exported, {name: json.dumps(value) for name, value in metadata.items()})
     write_file(path, exported.SerializeToString())
@@ -68,6 +81,10 @@ def is_export(path: Path) -> bool:
 @torch.no_grad()
 def _traced(network: Network) -> onnx.ModelProto:
     example = [torch.zeros(2, view.size, view.size, 3) for view in network.views]
+    shapes = [{0: "images"} for _ in example]
+    if network.tiler:
+        example += [torch.zeros(2, 3, network.tiler.size, network.tiler.size, 3), torch.arange(7)]
+        shapes += [{0: "images", 1: "tiles"}, {0: "patches"}]
     network(example)  # a head builds its parts on first use, which must not happen inside the trace
     for library in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
@@ -77,7 +94,7 @@ def _traced(network: Network) -> onnx.ModelProto:
             (example,),
             input_names=[f"view{number}" for number in range(len(example))],
             output_names=["probabilities", "familiarity"],
-            dynamic_shapes=([{0: "images"} for _ in example],),
+            dynamic_shapes=(shapes,),
             opset_version=OPSET,
             verbose=False,
         )

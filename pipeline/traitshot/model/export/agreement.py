@@ -44,7 +44,7 @@ def agreement(model: Model, file: Path, paths: Sequence[str], read: Reader, limi
     with progress("Checking the file", len(paths), "image") as bar:
         for path, error, probabilities in zip(paths, expected.error, expected.by_class(), strict=True):
             if not error:
-                pixels = np.asarray(first.preprocessing.load(read(path), first.detail))
+                pixels = np.asarray(first.preprocessing.load(read(path), None if model.locates else first.detail))
                 both = torch.tensor(
                     np.stack([probabilities, session.run(["probabilities"], {"pixels": pixels[None]})[0][0]])
                 )

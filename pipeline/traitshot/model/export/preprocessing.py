@@ -1,6 +1,7 @@
 """What `load_image` and `render_view` do to a photo's pixels, as ONNX nodes, so that callers pass them as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,21 +34,29 @@ class Nodes:
             self.graph.node.insert(place, step)
 
 
-def prepend_preprocessing(graph: GraphProto, views: Sequence[Preprocessing]) -> None:
-    """Replace the graph's inputs, one for each view, by the one input `pixels`, in RGB or RGBA."""
+def prepend_preprocessing(
+    graph: GraphProto, views: Sequence[Preprocessing], add_rest: Callable[..., None] | None = None
+) -> None:
+    """Replace the graph's inputs by the one input `pixels`, in RGB or RGBA.
+
+    There is one for each view. `add_rest(nodes, backdrop, *names)` makes any others.
+    """
     node = Nodes(graph)
     backdrop = node("Identity", f32(WHITE)) if views[0].decoder == 1 else _backdrop(node)
-    for target, view in zip(graph.input, views, strict=True):
-        square = _scaled(node, _narrowed(node, view, backdrop), view, axis=2)
+    for target, view in zip(graph.input, views, strict=False):
+        narrow = narrowed(node, [view.size], partial(_scaled, view=view, axis=3), backdrop)
+        square = _scaled(node, narrow, view, axis=2)
         node("Einsum", square, output=target.name, equation="nchw->nhwc")
+    if add_rest:
+        add_rest(node, backdrop, *(target.name for target in graph.input[len(views) :]))
     node.prepend()
     del graph.input[:]
     shape = ["images", "height", "width", "channels"]
     graph.input.append(helper.make_tensor_value_info("pixels", TensorProto.UINT8, shape))
 
 
-def _narrowed(outer: Nodes, view: Preprocessing, backdrop: str) -> str:
-    """The opaque photo at the view's width. A loop takes a strip at a time, so no large photo is held in floats."""
+def narrowed(outer: Nodes, width: Any, scale: Callable[[Nodes, str], str], backdrop: str) -> str:
+    """The opaque photo at the `width` that `scale` gives. A loop takes strips, so no large photo is held in floats."""
     name, value = f"strips{len(outer.nodes)}", helper.make_tensor_value_info
     number, going, done = f"{name}.number", f"{name}.going", f"{name}.done"
     inputs = [value(number, INT64, []), value(going, TensorProto.BOOL, []), value(done, FLOAT, None)]
@@ -55,12 +64,12 @@ def _narrowed(outer: Nodes, view: Preprocessing, backdrop: str) -> str:
     top = node("Mul", number, [STRIP_ROWS])
     colours, alpha = _planes(node, node("Slice", "pixels", top, node("Add", top, [STRIP_ROWS]), [1]))
     opaque = node("Add", node("Mul", node("Sub", colours, backdrop), alpha), backdrop)
-    more = node("Concat", done, _scaled(node, opaque, view, axis=3), axis=2)
+    more = node("Concat", done, scale(node, opaque), axis=2)
     body.output.extend([value(node("Identity", going), TensorProto.BOOL, []), value(more, FLOAT, None)])
     node.prepend()
 
     strips = outer("Div", outer("Add", outer("Gather", outer("Shape", "pixels"), 1), STRIP_ROWS - 1), STRIP_ROWS)
-    nothing = outer("ConstantOfShape", outer("Concat", outer("Shape", "pixels", end=1), [3, 0, view.size], axis=0))
+    nothing = outer("ConstantOfShape", outer("Concat", outer("Shape", "pixels", end=1), [3, 0], width, axis=0))
     return outer("Loop", strips, True, nothing, body=body)
 
 
@@ -93,9 +102,13 @@ def _scaled(node: Nodes, planes: str, view: Preprocessing, axis: int) -> str:
         side, sides = node("Shape", "pixels", start=axis - 1, end=axis), node("Shape", "pixels", start=1, end=3)
         length = node("Div", node("Mul", side, [view.scaled_size]), node("ReduceMin", sides))
     mode = "cubic" if view.interpolation in ("bicubic", "lanczos") else "linear"
-    as_pillow: dict[str, Any] = {"antialias": 1, "cubic_coeff_a": -0.5, "exclude_outside": 1}
-    scaled = node("Resize", planes, "", "", length, axes=[axis], mode=mode, **as_pillow)
     spare = node("Cast", node("Sub", length, [view.size]), to=FLOAT)
     start = node("Cast", node("Round", node("Mul", spare, f32(0.5))), to=INT64)
-    cropped = node("Slice", scaled, start, node("Add", start, [view.size]), [axis])
-    return node("Floor", node("Clip", node("Add", cropped, f32(0.5)), f32(0), f32(255)))
+    return node("Slice", resized(node, planes, length, axis, mode), start, node("Add", start, [view.size]), [axis])
+
+
+def resized(node: Nodes, planes: str, length: Any, axis: int, mode: str) -> str:
+    """Along one axis and in whole bytes, as Pillow does it."""
+    as_pillow: dict[str, Any] = {"antialias": 1, "cubic_coeff_a": -0.5, "exclude_outside": 1}
+    scaled = node("Resize", planes, "", "", length, axes=[axis], mode=mode, **as_pillow)
+    return node("Floor", node("Clip", node("Add", scaled, f32(0.5)), f32(0), f32(255)))
