@@ -200,7 +200,7 @@ stages:
            artifacts/queries.parquet, artifacts/support.parquet, artifacts/classes.parquet,
            artifacts/descriptions.parquet, artifacts/clusters.parquet, artifacts/cluster_map.parquet,
            artifacts/cluster_scores.parquet, artifacts/properties.parquet, artifacts/entities.parquet,
-           artifacts/mpg_loss.json, artifacts/cache_loss.json]
+           artifacts/mpg_loss.json, artifacts/cache_loss.json, artifacts/finds.parquet]
     outs: [artifacts/report.html]
 
   # Every listed method at each of sweep.shots and sweep.seeds

@@ -12,7 +12,7 @@ from traitshot.report.page import Extras, report_page
 from traitshot.report.summary import evaluation_summary
 
 TABLES: tuple[str, ...] = ("support", "suspects", "skipped", "descriptions", "entities", "properties")
-TABLES += ("clusters", "cluster_scores", "cluster_map")
+TABLES += ("clusters", "cluster_scores", "cluster_map", "finds")
 CURVES = {"Multi-Property Generator": "mpg_loss", "Caches": "cache_loss"}
 
 

@@ -52,7 +52,10 @@ def evaluate(
     evaluation = evaluate_model(loaded, images, read, runtime)
     print(json.dumps(evaluation.metrics, indent=2) if as_json else evaluation_summary(evaluation))
     if output:
-        from traitshot.report.page import report_page
+        from traitshot.model.locating import locate
+        from traitshot.report.page import Extras, report_page
 
-        write_page(report_page(loaded, evaluation, read, data.resolve().name), output)
+        paths = evaluation.predictions["path"].tolist()
+        extras = Extras(finds=locate(loaded, paths, read, runtime) if loaded.locates else None)
+        write_page(report_page(loaded, evaluation, read, data.resolve().name, extras), output)
         logger.info(f"Wrote {output}.")

@@ -46,7 +46,7 @@ def fit_model(
     images: pd.DataFrame,
     read: Reader,
     settings: Settings,
-    unlabelled: tuple[pd.DataFrame, Reader] | None = None,
+    unlabelled: tuple[pd.DataFrame, Reader] | Pool | None = None,
     check_labels: Callable[[list[str]], None] | None = None,
     labels: Iterable[str] = (),
     marks: pd.DataFrame = NO_MARKS,

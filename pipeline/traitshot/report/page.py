@@ -1,7 +1,9 @@
 """The report on a model: how accurate it is, where it goes wrong, and which traits it uses."""
 
+import io
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from traitshot.evaluation.saved_model import Evaluation
 from traitshot.model.model import Model
 from traitshot.model.prediction import names_of
 from traitshot.report import plots, tables
+from traitshot.report.finds import with_finds
 from traitshot.report.html import data_url, readable_names, render
 
 CLASSES_IN_MATRIX = 24
@@ -23,6 +26,7 @@ CLASSES_IN_HEAT_MAP = 20
 PAIRS_SHOWN = 5
 PHOTOS_OF_A_PAIR = 48
 PHOTOS_OF_A_LIST = 200
+SIDE_WITH_FINDS = 400
 PHOTOS_OF_CLASSES = 1200  # in all, and at most four of each
 LOCATIONS = ("data", "class_names", "descriptions", "unlabelled")
 
@@ -47,6 +51,7 @@ class Extras:
     properties: pd.DataFrame | None = None
     cluster_scores: pd.DataFrame | None = None
     cluster_map: pd.DataFrame | None = None
+    finds: pd.DataFrame | None = None
     curves: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     settings: Settings | None = None
 
@@ -55,10 +60,21 @@ def report_page(
     model: Model, evaluation: Evaluation, read_image: Callable[[str], bytes], title: str, extras: Extras | None = None
 ) -> str:
     def pictured(photos: pd.DataFrame) -> Records:
-        sources = [data_url("jpeg", jpeg) for jpeg in thumbnails(photos, read_image)]
+        jpegs = zip(photos["path"], thumbnails(photos, read_image), strict=True)
+        sources = [data_url("jpeg", drawn(path) if path in finds else jpeg) for path, jpeg in jpegs]
         return photos.assign(source=sources).to_dict("records")
 
+    @cache
+    def drawn(path: str) -> bytes:
+        image, file = model.preprocessing.load(read_image(path), SIDE_WITH_FINDS), io.BytesIO()
+        image.thumbnail((SIDE_WITH_FINDS, SIDE_WITH_FINDS))
+        with_finds(model, image, finds[path], unit=2).save(file, "JPEG", quality=80)
+        return file.getvalue()
+
     extras, predictions = extras or Extras(), evaluation.predictions
+    finds = {} if extras.finds is None else dict(list(extras.finds.groupby("path")))
+    with_boxes = predictions[predictions["path"].isin(finds)]
+    with_boxes = with_boxes.iloc[with_boxes.groupby("label").cumcount().argsort(kind="stable")]  # the classes in turn
     suspects = None
     if extras.support is not None:
         thumbnails(extras.support.groupby("label").head(4), read_image)  # the store may have lost them
@@ -90,6 +106,8 @@ def report_page(
         pairs_in_all=len(confused),
         mistakes=pictured(mistakes(predictions).head(PHOTOS_OF_A_LIST)),
         suspects=suspects,
+        found=pictured(with_boxes.head(PHOTOS_OF_A_PAIR)),
+        found_in_all=len(with_boxes),
         extras=extras,
         clusters=[] if extras.clusters is None else tables.cluster_rows(extras.clusters, extras.properties),
         heat_map=_heat_map(extras),
