@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from traitshot.core.console import logger
+from traitshot.data.marks import CORNERS
 from traitshot.data.sheets import FORMULA
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, thumbnails
 from traitshot.encoders.extraction import Reader
 from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.saved_model import with_predictions
 from traitshot.labelling.suggestions import with_suggestions
+from traitshot.model.locating import SIZE, locate
 from traitshot.model.model import BETWEEN_LABELS, Model
 from traitshot.model.pool import Pool
 from traitshot.report.html import data_url, readable_names, render
@@ -20,7 +23,13 @@ MAX_PHOTOS = 10_000  # about 50 MB of thumbnails
 
 
 def guessed(model: Model, pool: Pool, runtime: Runtime, count: int) -> pd.DataFrame:
-    """The pool's photos with `predicted` and `confidence`, and the `rank` of each that is suggested, or else NaN."""
+    """The pool's photos with `predicted` and `confidence`, and the `rank` of each that is suggested, or else NaN.
+
+    A model that locates adds their `finds`. It comes first, so that the store has the tiles' features for the rest.
+    """
+    if model.locates:
+        boxes = boxes_by_path(locate(model, pool.photos["path"].tolist(), pool.read, runtime, keep=True))
+        pool = pool._replace(photos=pool.photos.assign(finds=[boxes[path] for path in pool.photos["path"]]))
     if count and not model.has_seen(pool.photos).all():
         return with_suggestions(pool, model.extractor(runtime), count, model).rename(columns={"guess": "predicted"})
     return with_predictions(model, pool.photos, pool.read, runtime).assign(rank=float("nan"))
@@ -48,8 +57,9 @@ def review_page(model: Model, photos: pd.DataFrame, read: Reader, title: str, ta
                 "path": row["path"],
                 "original": Path(row["path"]).as_uri(),
                 "thumbnail": data_url("jpeg", jpeg),
-                "guess": _labels_in(row["predicted"], model),
+                "guess": labels_in(row["predicted"], model),
                 "percent": round(100 * row["confidence"]),
+                "finds": row.get("finds", []),
                 "suggested": pd.notna(row["rank"]),
                 "pile": row.get("source", ""),
                 "fittedAs": fitted_as[row["id"]],
@@ -62,5 +72,14 @@ def review_page(model: Model, photos: pd.DataFrame, read: Reader, title: str, ta
     return render("review", title=title, content=content)
 
 
-def _labels_in(answer: str, model: Model) -> list[str]:
+def boxes_by_path(finds: pd.DataFrame) -> dict[str, list[dict[str, Any]]]:
+    """`locate`'s finds as a page takes them, in fractions of their photos."""
+    boxes = defaultdict(list)
+    for find in finds.to_dict("records"):
+        box = [round(find[corner] / find[side], 4) for corner, side in zip(CORNERS, 2 * SIZE, strict=True)]
+        boxes[find["path"]].append({"label": str(find["label"]), "box": box})
+    return boxes
+
+
+def labels_in(answer: str, model: Model) -> list[str]:
     return list(filter(None, answer.split(BETWEEN_LABELS))) if model.multi_label else [answer]

@@ -18,6 +18,7 @@ from pydantic import AfterValidator, BaseModel, StringConstraints
 from traitshot.config.fields import Share
 from traitshot.core.errors import TraitshotError
 from traitshot.data.classes import class_table
+from traitshot.data.marks import CORNERS
 from traitshot.data.names import label_of
 from traitshot.data.sources import Sources
 from traitshot.data.thumbnails import thumbnails
@@ -29,7 +30,6 @@ from traitshot.serving.api import uploaded
 from traitshot.serving.server import NO_TELEMETRY
 from traitshot.teaching.learner import Learner
 from traitshot.teaching.pile import Photo
-from traitshot.teaching.project import BOX
 from traitshot.teaching.state import Json, state
 from traitshot.traits.rows import PROPERTY
 from traitshot.traits.sources.llm_traits import llm_rows
@@ -45,6 +45,7 @@ def _tidied(text: str) -> str:
 
 
 Label = Annotated[str, StringConstraints(max_length=200), AfterValidator(_tidied)]
+Count = Annotated[int, Query(ge=0)]
 Trait = Annotated[str, StringConstraints(max_length=500)]
 
 
@@ -59,7 +60,10 @@ class Row(BaseModel):
 class TraitEdit(BaseModel):
     label: Label
     old: str | None = None
-    new: Trait = ""
+    new: Count = Annotated[int, Query(ge=0)]
+
+
+Trait = ""
 
 
 class Renaming(BaseModel):
@@ -93,8 +97,10 @@ def api_of(learner: Learner) -> FastAPI:
         return HTMLResponse(text.encode(errors="replace"), headers=PAGE_HEADERS)
 
     @app.get("/state")
-    def changes(photos: Annotated[int, Query(ge=0)] = 0, labels: str = "", guesses: int = -1) -> Response:
-        return Response(json.dumps(state(learner, photos, labels, guesses)), media_type="application/json")
+    def changes(photos: Count = 0, labels: str = "", guesses: int = -1, answers: Count = 0, seen: str = "") -> Response:
+        """`seen` has the ids of the photos in view."""
+        learner.finder.in_view = [pile.rows[id] for id in seen.split() if id in pile.rows] or learner.finder.in_view
+        return Response(json.dumps(state(learner, photos, labels, guesses, answers)), media_type="application/json")
 
     @app.get("/photos/{id}")
     def picture(id: str, large: bool = False) -> Response:
@@ -115,7 +121,7 @@ def api_of(learner: Learner) -> FastAPI:
                 raise TraitshotError("A photo has one label here. For several, start teach with --multi-label.")
             for row in own:
                 cells = {"path": photo.path, "label": row.label, "pile": str(project.pile) if row.suggested else ""}
-                sides = zip(BOX, row.box, 2 * pile.size(photo.path), strict=True) if row.box else ()
+                sides = zip(CORNERS, row.box, 2 * pile.size(photo.path), strict=True) if row.box else ()
                 rows.append(cells | {"group": photo.group} | {name: round(at * size) for name, at, size in sides})
         project.label([photo_of(id).path for id in changes], rows)
         return done()

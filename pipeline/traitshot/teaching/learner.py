@@ -21,6 +21,7 @@ from traitshot.core.features import Features
 from traitshot.data.merging import index_sources
 from traitshot.data.support import Support
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.runtime import Runtime
 from traitshot.evaluation.suspects import suspects
 from traitshot.labelling.suggestions import choose, rival_chances
 from traitshot.methods.head import Head
@@ -28,6 +29,7 @@ from traitshot.methods.unlabelled.space import parts_of
 from traitshot.model.calibration import Calibration
 from traitshot.model.fitting import fit_head, fit_model, support_of, task_of
 from traitshot.model.model import Model
+from traitshot.teaching.finder import Finder
 from traitshot.teaching.pile import Pile, Snapshot
 from traitshot.teaching.project import Project, Tables
 from traitshot.traits.classes import classes_of
@@ -59,6 +61,7 @@ class Learner:
     def __init__(self, project: Project, pile: Pile) -> None:
         self.project, self.pile = project, pile
         self.guesses, self.suggested, self.suspects = Guesses(), list[int](), dict[str, str]()
+        self.finder = Finder(pile, Runtime.of(project.given))
         self.model: Model | None = None
         self.fitted: Version = (0, 0)
         self.problems: dict[str, str] = {}
@@ -115,7 +118,9 @@ class Learner:
                 self._attempt(self._encode)
             if time.monotonic() > max(self._changed_at + PAUSE_SECONDS, self._fit_not_before * encoding):
                 self._attempt(self._fit)
-            self._stopping.wait(0 if encoding else 0.1)
+            answered = len(self.finder.answers)
+            self._attempt(self._find)
+            self._stopping.wait(0 if encoding or len(self.finder.answers) > answered else 0.1)
 
     def _attempt(self, work: Callable[[], None]) -> None:
         """A failure is shown on the page, and the labelling goes on."""
@@ -135,24 +140,27 @@ class Learner:
         for encoder in extractor.encoders:  # or the first class's name would wait for them
             _ = encoder.spec.logit_scale and encoder.text
 
+    def _find(self) -> None:
+        if self.model and self.model.locates and self.finder.answer_some(self.model, self.fitted):
+            self._succeeded("_find")
+
     def _answer(self) -> None:
         tables, snapshot = self.project.tables(), self.pile.snapshot
         if not snapshot or (version := (tables.revision, snapshot.count)) == self._answered:
             return
         self._answered, settings = version, self.project.settings(tables)
-        photos = tables.labels[tables.labels["path"].map(self.pile.rows).lt(self.pile.encoded)]
+        photos = tables.labels[tables.labels["path"].map(self.pile.rows.get).astype(float) < self.pile.encoded]
         labels = (photos := photos[photos["label"] != ""]).groupby("path")["label"].unique()
         photos = photos.drop_duplicates("path", ignore_index=True)[["path", "label"]]
         if settings.multi_label:
             photos["labels"] = photos["path"].map(labels).map(tuple)
         features = self.pile.features_of(photos["path"])
-        is_plain = (tables.labels["x0"] == "").all()
         try:
             if _classes_in(tables) < 2:
                 self._publish(Guesses(version))
-            elif is_plain and self.guesses.version != version:
+            elif self.guesses.version != version:
                 self._guess_quickly(tables, snapshot, photos, features)
-            self.suspects = _suspects(photos, features) if is_plain and not settings.multi_label else {}
+            self.suspects = {} if settings.multi_label or tables.labels["x0"].any() else _suspects(photos, features)
         finally:
             self._suggest(snapshot, photos, features)
         self._succeeded("_answer")
@@ -170,7 +178,9 @@ class Learner:
         )
         head = fit_head(settings.method, replace(task, shared=snapshot.shared))
         model, calibration = self.model, Calibration(offsets=[0.0] * len(labels) * settings.multi_label)
-        calibration = model.manifest.calibration if model and model.labels == labels else calibration
+        calibration = (
+            model.manifest.calibration if model and model.labels == labels and not model.locates else calibration
+        )
         self._publish(_guesses(head, calibration, labels, tables, snapshot))
 
     def _suggest(self, snapshot: Snapshot, photos: pd.DataFrame, features: Features) -> None:
@@ -196,10 +206,13 @@ class Learner:
             if _classes_in(tables) >= 2:
                 sources = [settings.data] if len(tables.labels) else []
                 index, read = index_sources(sources, settings, require_labels=False, lazily=True)
-                model = fit_model(index.images, read, settings, pool if settings.unlabelled else None)
+                model = fit_model(
+                    index.images, read, settings, pool if settings.unlabelled else None, marks=index.marks
+                )
                 model.save(self.project.model)
                 self.model = model
-                self._publish(_guesses(model.head, model.manifest.calibration, model.labels, tables, snapshot))
+                if not model.locates:
+                    self._publish(_guesses(model.head, model.manifest.calibration, model.labels, tables, snapshot))
             self._succeeded("_fit")
         finally:
             self.fitted = version

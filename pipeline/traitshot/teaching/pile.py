@@ -3,6 +3,7 @@
 import io
 import random
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -14,7 +15,8 @@ from traitshot.core.errors import TraitshotError
 from traitshot.core.features import Features, plain_view
 from traitshot.data.checks import check_images
 from traitshot.data.depth import Range
-from traitshot.data.images import decoded, load_image
+from traitshot.data.images import load_image
+from traitshot.data.marks import upright_shape
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS
 from traitshot.encoders.extraction import Extractor, Reader
 from traitshot.methods.unlabelled.space import Space
@@ -102,7 +104,7 @@ class Pile:
             sample = {name: value[-SAMPLE:] for name, value in features.items()}
             self.snapshot, self._snapshot_at = Snapshot(count, features, Space(features), sample), time.monotonic()
 
-    def features_of(self, paths: pd.Series) -> Features:
+    def features_of(self, paths: Iterable[str]) -> Features:
         rows = torch.tensor([self.rows[path] for path in paths], dtype=torch.long)
         return {name: value[rows] for name, value in self._features.items()}
 
@@ -120,5 +122,4 @@ class Pile:
 
     def _size(self, path: str) -> tuple[int, int]:
         """The upright photo's width and height."""
-        with decoded(self.read(path)) as image:
-            return image.size
+        return upright_shape(self.read(path))[:2]

@@ -16,14 +16,14 @@ from traitshot.config.reading import make_settings
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 from traitshot.core.files import write_file
+from traitshot.data.marks import CORNERS
 from traitshot.data.names import is_no_label, label_of, refuse_near_twins
 from traitshot.data.sheets import rows_of
 from traitshot.data.tables import matches, read_table, write_table
 
-BOX = ["x0", "y0", "x1", "y1"]
 FILES = {"labels": TABLES["data"], "traits": TABLES["descriptions"], "classes": "classes.csv"}
 COLUMNS = {"labels": ["path", "label"], "traits": ["label", "text"], "classes": ["label"]}
-OPTIONAL = {"labels": ["pile", "group", *BOX], "traits": [], "classes": []}
+OPTIONAL = {"labels": ["pile", "group", *CORNERS], "traits": [], "classes": []}
 
 
 class Tables(NamedTuple):
@@ -89,7 +89,12 @@ class Project:
 
         def changed(tables: Tables) -> Tables:
             former = tables.labels["path"].isin(set(paths))
-            own = tables.labels[former].drop(columns=["label", "pile", *BOX]).drop_duplicates("path").set_index("path")
+            own = (
+                tables.labels[former]
+                .drop(columns=["label", "pile", *CORNERS])
+                .drop_duplicates("path")
+                .set_index("path")
+            )
             new = [row | (own.loc[row["path"]].to_dict() if row["path"] in own.index else {}) for row in rows]
             return tables._replace(labels=_joined(tables.labels[~former], new))
 
@@ -147,6 +152,9 @@ class Project:
         if name == "labels":
             table["path"] = pd.array([os.path.normpath(self.folder / path) for path in table["path"]], dtype=str)
             table["pile"] = table["pile"].where(table["pile"] == "", str(self.pile))
+            marks = table.loc[(table[CORNERS] != "").any(axis=1), CORNERS]
+            if not marks.map(lambda cell: cell.replace(".", "", 1).isdecimal()).all(axis=None):
+                raise TraitshotError(f"{file}: a mark needs a number under each of x0, y0, x1 and y1.")
         return table
 
     def _write(self, table: pd.DataFrame, file: Path, required: list[str]) -> None:

@@ -2,30 +2,32 @@
 
 from typing import Any
 
+from traitshot.data.marks import CORNERS
 from traitshot.model.model import Model
 from traitshot.teaching.learner import NEEDS_CLASSES, Guesses, Learner
 from traitshot.teaching.pile import Pile
-from traitshot.teaching.project import BOX, Tables
+from traitshot.teaching.project import Tables
 
 Json = dict[str, Any]
 
 
-def state(learner: Learner, photos: int, labels: str, guesses: int) -> Json:
+def state(learner: Learner, photos: int, labels: str, guesses: int, answers: int) -> Json:
     pile, tables, latest = learner.pile, learner.project.tables(), learner.guesses
-    known = pile.photos[:]
-    labels_now = (
-        f"{tables.revision} {sum(pile.rows.get(path, len(known)) < len(known) for path in tables.labels['path'])}"
-    )
+    found, model = learner.finder.answers[answers:], learner.model
+    known = pile.photos[:]  # after the answers, so that it has each of their photos
+    labels_now = f"{tables.revision} {tables.labels['path'].map(pile.rows.get).count()}"
     is_saved = pile.is_done and learner.fitted == learner.version()
     return {
         "photos": [{"id": photo.id, "path": photo.path} for photo in known[photos:]],
         "labels": None if labels == labels_now else _labels(tables, pile) | {"version": labels_now},
         "guesses": None if guesses == latest.number else _guesses(latest),
+        "answers": found,
+        "locates": bool(model and model.locates),
         "suggested": learner.suggested,
         "suspects": {pile.photos[pile.rows[path]].id: label for path, label in learner.suspects.items()},
-        "scores": _scores(learner.model),
-        "activity": _activity(pile, is_saved),
-        "estimate": next(iter(learner.problems.values()), None) or _estimate(learner.model, latest),
+        "scores": _scores(model),
+        "activity": _activity(pile, is_saved) + (_looked_at(learner) if model and model.locates else ""),
+        "estimate": next(iter(learner.problems.values()), None) or _estimate(model, latest),
         "settled": is_saved,
     }
 
@@ -34,11 +36,8 @@ def _labels(tables: Tables, pile: Pile) -> Json:
     rows: dict[str, list[Json]] = {}
     for row in tables.labels.to_dict("records"):
         if row["label"] and (path := row["path"]) in pile.rows:
-            box = (
-                [float(row[side]) / size for side, size in zip(BOX, 2 * pile.size(path), strict=True)]
-                if row["x0"]
-                else None
-            )
+            sides = zip(CORNERS, 2 * pile.size(path), strict=True) if row["x0"] else ()
+            box = [float(row[corner]) / size for corner, size in sides] or None
             own = rows.setdefault(pile.photos[pile.rows[path]].id, [])
             own.append({"label": row["label"], "box": box, "suggested": bool(row["pile"])})
     traits = tables.traits[["label", "text"]].to_numpy().tolist()
@@ -64,19 +63,24 @@ def _scores(model: Model | None) -> list[tuple[str, str, float | None, float | N
 
 def _activity(pile: Pile, is_saved: bool) -> str:
     skipped = f" Skipped {pile.unreadable:,} that cannot be read." if pile.unreadable else ""
+    if not pile.encoded:
+        return "Loading the encoders…"
     if not pile.is_done:
-        return (
-            f"Encoded {pile.encoded:,} of {pile.total:,} photos…{skipped}" if pile.encoded else "Loading the encoders…"
-        )
+        return f"Encoded {pile.encoded:,} of {pile.total:,} photos…{skipped}"
     return f"All is saved.{skipped}" if is_saved else "Fitting…"
 
 
+def _looked_at(learner: Learner) -> str:
+    return f" Looked for details in {len(learner.finder.answered_by):,} of {learner.pile.total:,} photos."
+
+
 def _estimate(model: Model | None, guesses: Guesses) -> str:
-    if not (estimate := model and model.manifest.calibration.estimate):
+    if not (model and (estimate := model.manifest.calibration.estimate)):
         return "Go on labelling: there are too few labels to estimate accuracy." if guesses.labels else NEEDS_CLASSES
-    doubt = "" if estimate.beats_chance else "This may be no better than guessing. "
+    doubt = "" if estimate.beats_chance else "This may be no better than guessing. Is there a detail to mark?"
     low, high = max(0, estimate.accuracy - estimate.ci95), min(100, estimate.accuracy + estimate.ci95)
-    advice = estimate.advice if estimate.pile else "Label suggested photos to learn whether more labels would help."
+    advice = estimate.advice if estimate.pile else "Go on labelling while it is too low for you."
+    figure = f"Estimated accuracy: {estimate.accuracy:.0f}% ({low:.0f} to {high:.0f})."
     if estimate.multi_label:
-        return f"{doubt}Estimated mean AUROC: {estimate.accuracy:.0f} ({low:.0f} to {high:.0f}), where 50 is chance."
-    return f"{doubt}Estimated accuracy: {estimate.accuracy:.0f}% ({low:.0f} to {high:.0f}). {advice}"
+        figure = f"Estimated mean AUROC: {estimate.accuracy:.0f} ({low:.0f} to {high:.0f}), where 50 is chance."
+    return " ".join(filter(None, [doubt, figure, model.manifest.patches_note, advice]))

@@ -8,7 +8,7 @@ const STOPPED = "traitshot teach has stopped. Start it again, and open the addre
 const token = new URLSearchParams(location.search).get("token");
 const address = (path, query = {}) => `${path}?${new URLSearchParams({ ...query, token })}`;
 const inOrder = [];
-const known = { labels: "", guesses: -1, revision: 0 };
+const known = { labels: "", guesses: -1, answers: 0, revision: 0 };
 let latest = { suggested: [], scores: [] };
 let traits = [];
 
@@ -36,7 +36,8 @@ labels.keep = async (changes) => {
 
 async function follow(fault) {
   try {
-    take(await ask("state", undefined, { photos: inOrder.length, labels: known.labels, guesses: known.guesses }));
+    const seen = latest.locates ? [cursor, ...cards.filter(isInView)].filter(Boolean).map((card) => card.photo.id) : [];
+    take(await ask("state", undefined, { ...known, photos: inOrder.length, seen: seen.slice(0, 100).join(" ") }));
     if (find("#notice").textContent === fault) notify("");
     setTimeout(follow, POLL_EVERY);
   } catch (error) {
@@ -46,7 +47,8 @@ async function follow(fault) {
 }
 
 function take(state) {
-  const isNew = state.photos.length || state.labels || state.guesses || JSON.stringify(state.suspects) !== JSON.stringify(latest.suspects);
+  const isNew = state.photos.length || state.labels || state.guesses || state.answers.length
+    || JSON.stringify([state.suspects, state.locates]) !== JSON.stringify([latest.suspects, latest.locates]);
   latest = state;
   for (const { id, path } of state.photos) {
     inOrder.push({ id, path, thumbnail: address(`photos/${id}`), original: address(`photos/${id}`, { large: true }) });
@@ -57,9 +59,13 @@ function take(state) {
     [traits, known.labels] = [state.labels.traits, state.labels.version];
   }
   known.guesses = state.guesses?.version ?? known.guesses;
+  known.answers += state.answers.length;
+  for (const answer of state.answers) inOrder[answer.place].closely = answer;
   if (isNew) inOrder.forEach((photo, place) => {
     photo.looksLike = state.suspects[photo.id];
-    if (state.guesses) takeGuess(photo, ...(state.guesses.photos[place] ?? []));
+    const [guess, percent] = state.guesses?.photos[place] ?? [];
+    if (state.guesses) photo.whole = { guess, percent };
+    takeGuess(photo, (state.locates ? photo.closely : photo.whole) ?? {});
   });
   const suspects = Object.keys(state.suspects).length;
   const wrong = suspects ? ` ${counted(suspects, "label looks", "labels look")} wrong: see "My labels".` : "";
@@ -71,7 +77,7 @@ function take(state) {
   drawWords();
 }
 
-function takeGuess(photo, guess, percent, finds) {
+function takeGuess(photo, { guess, percent, finds }) {
   if (photo.guess && guess && !sameLabels(photo.guess, guess)) photo.changedAt = performance.now();
   Object.assign(photo, { guess, percent, finds });
 }
