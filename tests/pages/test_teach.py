@@ -237,6 +237,7 @@ def test_edits_made_by_hand_and_rows_of_missing_photos_are_kept(served):
         give(client, ids, red1="ruby", blue2="blue")
         settled(client)
         assert client.post("/predict", content=Path("pile é/red4.png").read_bytes()).json()["label"] == "ruby"
+        assert "lacks the labelled '../gone.png'" in client.get("/state").json()["activity"]
     rows = on_disk()[["path", "label", "note"]].to_numpy().tolist()
     assert rows == [["gone", "blue", ""], ["red1", "ruby", "mine"], ["blue2", "blue", ""]]
 

@@ -63,6 +63,8 @@ class Learner:
         self.guesses, self.suggested, self.suspects = Guesses(), list[int](), dict[str, str]()
         self.finder = Finder(pile, Runtime.of(project.given))
         self.model: Model | None = None
+        self.left_out: list[str] = []
+        """The labelled photos that the fit could not use."""
         self.fitted: Version = (0, 0)
         self.problems: dict[str, str] = {}
         """Why a kind of work failed when it was last tried."""
@@ -210,7 +212,7 @@ class Learner:
                     index.images, read, settings, pool if settings.unlabelled else None, marks=index.marks
                 )
                 model.save(self.project.model)
-                self.model = model
+                self.model, self.left_out = model, index.skipped["path"].tolist()
                 if not model.locates:
                     self._publish(_guesses(model.head, model.manifest.calibration, model.labels, tables, snapshot))
             self._succeeded("_fit")

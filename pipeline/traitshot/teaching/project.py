@@ -66,7 +66,8 @@ class Project:
         except Timeout:
             raise TraitshotError(f"{self.folder} is open in another `teach`. Use that one, or stop it.") from None
         with held:
-            self.tables()
+            if (labels := self.tables().labels)["pile"].any():  # it is absolute, and the project may have moved
+                self._write(labels, self.folder / FILES["labels"], COLUMNS["labels"])
             yield
 
     def settings(self, tables: Tables) -> Settings:

@@ -1,7 +1,9 @@
 """What the page is told. It says which version of each part it has, and gets only the parts that are newer."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from traitshot.core.errors import some
 from traitshot.data.marks import CORNERS
 from traitshot.model.model import Model
 from traitshot.teaching.learner import NEEDS_CLASSES, Guesses, Learner
@@ -26,7 +28,7 @@ def state(learner: Learner, photos: int, labels: str, guesses: int, answers: int
         "suggested": learner.suggested,
         "suspects": {pile.photos[pile.rows[path]].id: label for path, label in learner.suspects.items()},
         "scores": _scores(model),
-        "activity": _activity(pile, is_saved) + (_looked_at(learner) if model and model.locates else ""),
+        "activity": " ".join(_activity(learner, is_saved)),
         "estimate": next(iter(learner.problems.values()), None) or _estimate(model, latest),
         "settled": is_saved,
     }
@@ -61,17 +63,18 @@ def _scores(model: Model | None) -> list[tuple[str, str, float | None, float | N
     return [(str(entry.label), trait.text, trait.score, trait.share) for entry in entries for trait in entry.traits]
 
 
-def _activity(pile: Pile, is_saved: bool) -> str:
-    skipped = f" Skipped {pile.unreadable:,} that cannot be read." if pile.unreadable else ""
-    if not pile.encoded:
-        return "Loading the encoders…"
-    if not pile.is_done:
-        return f"Encoded {pile.encoded:,} of {pile.total:,} photos…{skipped}"
-    return f"All is saved.{skipped}" if is_saved else "Fitting…"
-
-
-def _looked_at(learner: Learner) -> str:
-    return f" Looked for details in {len(learner.finder.answered_by):,} of {learner.pile.total:,} photos."
+def _activity(learner: Learner, is_saved: bool) -> Iterator[str]:
+    pile, model = learner.pile, learner.model
+    if pile.is_done:
+        yield "All is saved." if is_saved else "Fitting…"
+    else:
+        yield f"Encoded {pile.encoded:,} of {pile.total:,} photos…" if pile.encoded else "Loading the encoders…"
+    if pile.unreadable:
+        yield f"Skipped {pile.unreadable:,} that cannot be read."
+    if learner.left_out:
+        yield f"The model lacks the labelled {some(learner.left_out, 1)}: see `traitshot check`."
+    if model and model.locates:
+        yield f"Looked for details in {len(learner.finder.answered_by):,} of {pile.total:,} photos."
 
 
 def _estimate(model: Model | None, guesses: Guesses) -> str:
