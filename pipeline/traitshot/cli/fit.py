@@ -26,7 +26,7 @@ def fit(
     method: Annotated[str | None, Option(help="fusion (default), traits, bct, ecer, a baseline or your own.")] = None,
     backbone: Backbone = None,
     descriptions: Annotated[Path | None, Option(help="A JSON file or table of each class's traits.")] = None,
-    llm: Annotated[str | None, Option(help="A litellm model to ask for traits, such as openai/gpt-4o.")] = None,
+    llm: Annotated[str | None, Option(help="A litellm model to ask for traits, or local.")] = None,
     class_names: Annotated[Path | None, Option(help="A table of label and readable name.")] = None,
     miss_at_most: Annotated[
         list[str] | None, Option(metavar="LABEL=5%", help="Set this class's threshold so that it is seldom missed.")
