@@ -35,6 +35,13 @@ def test_imports_point_one_way():
         assert [other for other in others if height[other] >= height[own]] == [], file
 
 
+def test_no_two_files_import_each_other():
+    modules = {".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts): file for file in PACKAGE.rglob("*.py")}
+    imports = {name.removesuffix(".__init__"): direct_imports(file) for name, file in modules.items()}
+    pairs = [(one, other) for one, own in imports.items() for other in own if one in imports.get(other, ())]
+    assert [(one, other) for one, other in pairs if one < other] == []
+
+
 def test_predicting_imports_no_training_code(classifier, photos, tmp_path):
     for method in ("fusion", "traits", "bct", "tip_adapter_f"):
         classifier(method, settings={"bct.mpg.epochs": 1}).fit(photos).save(tmp_path / method)

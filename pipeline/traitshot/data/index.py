@@ -1,10 +1,8 @@
-"""The index: every usable photo of a data set, and what became of each of its other files."""
+"""Building the index of a data set: listing its photos, checking them and grouping them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -14,59 +12,17 @@ from traitshot.core.errors import TraitshotError
 from traitshot.data import label_sets
 from traitshot.data.archives import on_disk
 from traitshot.data.groups import with_groups
+from traitshot.data.inventory import Index, Reading
 from traitshot.data.layouts import list_photos
 from traitshot.data.layouts.entry import Entry
 from traitshot.data.layouts.source import Source
-from traitshot.data.marks import boxes_of, placed
+from traitshot.data.marks import placed
 from traitshot.data.names import label_key, refuse_near_twins
 from traitshot.data.reader import DataReader
 from traitshot.data.screening import corrected, require_every_class, unusable, with_verdicts, without_repeats
 from traitshot.data.summary import brief_summary
 
 TEXT = [name for name in Entry._fields if name != "box"]
-
-
-class Reading(NamedTuple):
-    """How one data path was read. `ignored` has the files that play no part, by kind."""
-
-    path: Path
-    layout: str
-    how: str
-    ignored: dict[str, list[str]]
-    start: Path
-    notes: list[str]
-
-
-@dataclass(frozen=True)
-class Index:
-    """Rows are sorted by label and path. `corrected` counts the labels that a later source changed.
-
-    images: `path, label, split, digest, picture, group, given_group, pile`, and with `multi_label` also `labels`.
-    skipped: `path, label, reason`.
-    unlabelled: `path, split, group`.
-    near_copies_in_test: `path`, and the training photo that it is a near-copy `of`.
-    """
-
-    images: pd.DataFrame
-    skipped: pd.DataFrame
-    unlabelled: pd.DataFrame
-    near_copies_in_test: pd.DataFrame
-    boxes: pd.DataFrame
-    read: Callable[[str], bytes]
-    corrected: int = 0
-    readings: list[Reading] = field(default_factory=list)
-    masks: dict[str, list[Path]] = field(default_factory=dict)
-
-    @cached_property
-    def marks(self) -> pd.DataFrame:
-        """`path, label, x0, y0, x1, y1` in pixels of the upright photo: the `boxes`, and the areas in the `masks`."""
-        photos = self.images[self.images["path"].isin(self.masks.keys() - set(self.boxes["path"]))]
-        if "labels" in photos:  # a mask does not say which of several labels it shows
-            photos = photos[photos["labels"].map(len) == 1]
-        pairs = zip(photos["path"], photos["label"], strict=True)
-        rows = [(path, label, box) for path, label in pairs for box in boxes_of(self.masks[path])]
-        masked = placed(pd.DataFrame(rows, columns=["path", "label", "box"]), self.read)
-        return pd.concat([self.boxes, masked]).sort_values("path", kind="stable", ignore_index=True)
 
 
 def index_data(

@@ -1,20 +1,18 @@
 """What an index holds, in words and figures."""
 
 import posixpath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from traitshot.core.errors import some
+from traitshot.data.inventory import Index
 from traitshot.data.splits import is_training
-
-if TYPE_CHECKING:
-    from traitshot.data.index import Index
 
 KINDS_SHOWN = 4
 
 
-def class_counts(index: "Index") -> pd.DataFrame:
+def class_counts(index: Index) -> pd.DataFrame:
     """A row per label, with its number of `train`, `test` and `val` photos."""
     images = index.images
     if "labels" in images:
@@ -24,12 +22,12 @@ def class_counts(index: "Index") -> pd.DataFrame:
     )
 
 
-def totals(index: "Index") -> tuple[int, int]:
+def totals(index: Index) -> tuple[int, int]:
     """The numbers of training and test photos, which with several labels are not the sums of the classes'."""
     return int(is_training(index.images).sum()), int((index.images["split"] == "test").sum())
 
 
-def figures(index: "Index") -> dict[str, Any]:
+def figures(index: Index) -> dict[str, Any]:
     """What `traitshot check --json` prints."""
     counts = class_counts(index)
     return {
@@ -46,7 +44,7 @@ def figures(index: "Index") -> dict[str, Any]:
     }
 
 
-def ignored(index: "Index") -> dict[str, list[str]]:
+def ignored(index: Index) -> dict[str, list[str]]:
     """The files of all the sources that play no part, by kind, the commonest first."""
     kinds: dict[str, list[str]] = {}
     for reading in index.readings:
@@ -55,11 +53,11 @@ def ignored(index: "Index") -> dict[str, list[str]]:
     return dict(sorted(kinds.items(), key=lambda item: -len(item[1])))
 
 
-def unlabelled_folders(index: "Index") -> str:
+def unlabelled_folders(index: Index) -> str:
     return some(dict.fromkeys(f"{posixpath.dirname(path) or '.'}/" for path in index.unlabelled["path"]), 3)
 
 
-def brief_summary(index: "Index") -> list[str]:
+def brief_summary(index: Index) -> list[str]:
     """A few lines. Photos that a caller listed itself get only the notes."""
     lines = [f"Read {reading.path} as {reading.how}." for reading in index.readings]
     if lines:
@@ -86,7 +84,7 @@ def brief_summary(index: "Index") -> list[str]:
     return lines + notes(index)
 
 
-def notes(index: "Index") -> list[str]:
+def notes(index: Index) -> list[str]:
     """What a user might not expect of the photos that are kept."""
     counts, images = class_counts(index), index.images
     lines = [note for reading in index.readings for note in dict.fromkeys(reading.notes)]
@@ -100,7 +98,7 @@ def notes(index: "Index") -> list[str]:
     return lines + _related(index)
 
 
-def _related(index: "Index") -> list[str]:
+def _related(index: Index) -> list[str]:
     images, leaked, lines = index.images, index.near_copies_in_test, []
     if (groups := images["group"].nunique()) < len(images):
         largest = images.loc[images["group"] == images["group"].mode()[0], "path"]

@@ -11,7 +11,7 @@ from PIL import Image
 
 from traitshot.core.files import replacing
 from traitshot.data.thumbnails import stored_thumbnail
-from traitshot.explanation.result import Explanation, strongest
+from traitshot.explanation.terms import Terms, strongest
 from traitshot.model.model import BETWEEN_LABELS
 from traitshot.report.drawing import ACCENT, MUTED, WARNING, styled, wrapped
 
@@ -19,7 +19,7 @@ COLUMNS = 4
 SOFTWARE = "traitshot explain"
 
 
-def save_figure(explanation: Explanation, path: Path) -> None:
+def save_figure(explanation: Terms, path: Path) -> None:
     winner, runner_up = explanation.classes["name"][:2]
     runner_up = f"the absence of {winner}" if explanation.several else runner_up
     table = explanation.traits.set_index("text")
@@ -64,7 +64,7 @@ def _titled(row: SubFigure, title: str, note: str = "", panels: int = COLUMNS) -
     return cells
 
 
-def _decision(cells: list[Axes], explanation: Explanation, runner_up: str) -> None:
+def _decision(cells: list[Axes], explanation: Terms, runner_up: str) -> None:
     photo, where, classes, parts = cells
     subject = explanation.classes["name"][0] if explanation.several else "the answer"
     photo.imshow(explanation.pixels, aspect=explanation.aspect)
@@ -85,7 +85,7 @@ def _bars(axes: Axes, title: str, values: list[tuple[str, float]], form: str, lo
     axes.set_title(wrapped(title, 42, 3), fontsize=9)
 
 
-def _heat(axes: Axes, explanation: Explanation, heat: np.ndarray, title: str) -> None:
+def _heat(axes: Axes, explanation: Terms, heat: np.ndarray, title: str) -> None:
     """The photo, dimmed wherever the map is low."""
     pixels, strength = explanation.pixels, (heat - max(0, heat.min())).clip(0)
     grid = Image.fromarray((strength / (strength.max() or 1)).astype(np.float32))

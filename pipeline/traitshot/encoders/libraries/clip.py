@@ -15,7 +15,6 @@ from torch.nn import functional as F
 from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import Features
 from traitshot.data.views import Preprocessing
-from traitshot.encoders.libraries.names import SCHEMES
 from traitshot.encoders.libraries.pretrained import (
     Pretrained,
     Reading,
@@ -28,6 +27,8 @@ from traitshot.encoders.libraries.pretrained import (
 from traitshot.encoders.libraries.timm_models import read_timm_in_clip, resize_timm
 from traitshot.encoders.tokenizing import portable
 from traitshot.encoders.towers import Colours
+
+SCHEMES = ("hf-hub:", "local-dir:")
 
 
 def architecture_of(name: str) -> str | None:

@@ -9,7 +9,6 @@ from traitshot.core.errors import TraitshotError
 if TYPE_CHECKING:
     from traitshot.encoders.libraries.pretrained import Pretrained
 
-SCHEMES = ("hf-hub:", "local-dir:")
 HUB_ID = re.compile(r"(?!(?i:vit-\w+/\d))[^:]*/[^:]*")  # but not OpenAI's spelling, as in ViT-B/32
 
 
@@ -46,7 +45,7 @@ def _library_of(name: str) -> tuple[str, str]:
 
     if not clip.has_weights(name) and (repository := timm_models.repository_of(name)):  # open_clip lists some without
         return "timm", f"hf-hub:{repository}"
-    if name.startswith(SCHEMES) or clip.architecture_of(name):
+    if name.startswith(clip.SCHEMES) or clip.architecture_of(name):
         return "open_clip", name
     raise TraitshotError(
         f"There is no encoder {name!r} in open_clip or timm, and no such folder. "
