@@ -60,10 +60,7 @@ class Row(BaseModel):
 class TraitEdit(BaseModel):
     label: Label
     old: str | None = None
-    new: Count = Annotated[int, Query(ge=0)]
-
-
-Trait = ""
+    new: Trait = ""
 
 
 class Renaming(BaseModel):
