@@ -276,7 +276,7 @@ def _are_data_sets(values: Sequence[Any]) -> bool:
     return all(isinstance(own, str | os.PathLike) and Path(own).suffix.lower() not in SUFFIXES for own in values)
 
 
-def _pool(photos: Any, settings: Settings) -> tuple[pd.DataFrame, Reader]:
+def _pool(photos: Any, settings: Settings) -> tuple[pd.DataFrame, Reader] | Pool:
     if _are_data_sets(photos if isinstance(photos, list | tuple) else [photos]):
         return unlabelled_photos(_data_paths(photos), settings)
     sources = Sources(photos)

@@ -39,7 +39,7 @@ def fit(
     """Learn a classifier from labelled photos, words and unlabelled photos, and save it."""
     from traitshot.config.project import with_projects
 
-    options = {"shots": shots, "seed": seed, "method": method, "backbone": backbone, "llm.model": llm}
+    options: dict[str, Any] = {"shots": shots, "seed": seed, "method": method, "backbone": backbone, "llm.model": llm}
     files = {"descriptions": descriptions, "class_names": class_names}
     options |= files | reading | {"miss_at_most": miss_at_most}
     data, of_project = with_projects(data or [])

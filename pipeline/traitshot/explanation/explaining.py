@@ -101,7 +101,7 @@ def explain(
         decision_map=falls(lead(scores) if several else scores[:, best[0]] - scores.mean(1)),
         trait_maps={text: falls(torch.stack([own[text][best[0]] for own in under_windows])) for text in mapped},
         token_maps=_token_maps(head, whole),
-        several=(answer, *names_of(model, [answer])) if several else None,
+        several=(answer, names_of(model, [answer])[0]) if several else None,
         finds=None if finds is None else finds[COLUMNS[1:]],
         drawn=None if finds is None else _drawn(model, content, finds),
     )

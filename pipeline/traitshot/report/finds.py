@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.colors import to_hex
 from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
@@ -30,7 +31,7 @@ def with_finds(model: Model, image: Image.Image, finds: pd.DataFrame, unit: floa
     font = ImageFont.truetype(findfont("DejaVu Sans"), round(7 * unit))
     for find in finds[::-1].to_dict("records"):
         number, zoom = model.labels.index(str(find["label"])), image.width / find["width"]
-        colour = colormaps["Dark2"](number % 8, bytes=True)[:3]
+        colour = to_hex(colormaps["Dark2"](number % 8))
         x0, y0, x1, y1 = (find[corner] * zoom for corner in ("x0", "y0", "x1", "y1"))
         canvas.rectangle((x0, y0, x1, y1), outline=colour, width=round(unit))
         text, height = f" {wrapped(model.manifest.classes[number].name, 24)} {find['confidence']:.0%} ", 8.5 * unit

@@ -69,7 +69,7 @@ def learn(pool: PoolStatistics, constants: Constants = CONSTANTS) -> PoolFit:
     solution = torch.linalg.solve(weighted @ points + ridge, weighted @ (targets - targets.mean(1, keepdim=True)))
 
     settled = (support.classes * inlier @ labels.amax(1) / inlier.sum() - 1) / (support.classes - 1)
-    say = ((settled - SETTLED[0]) / (SETTLED[1] - SETTLED[0])).clamp(hyper.covariates["bare"], 1)
+    say = ((settled - SETTLED[0]) / (SETTLED[1] - SETTLED[0])).clamp(float(hyper.covariates["bare"]), 1)
     solution = say * hyper("gain").exp() * solution
     bias = OFFSET * solution[-1] + say * hyper("bias") * log_sizes
     return PoolFit(labels, inlier, solution[:-1].T, bias - bias.mean())
