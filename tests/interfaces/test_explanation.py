@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -62,3 +63,20 @@ def test_the_traits_shares_are_their_part_and_only_the_winners_are_mapped(classi
     assert explanation.traits["share"].sum() == pytest.approx(explanation.parts["traits"], abs=0.01)
     winner = next(entry for entry in model.model_.manifest.classes if entry.label == explanation.classes["label"][0])
     assert set() < explanation.trait_maps.keys() <= {trait.text for trait in winner.traits}
+
+
+def test_a_folder_is_explained_as_each_of_its_photos_is(cli, fitted, new_photos, tmp_path):
+    fitted.save(model := tmp_path / "model")
+    (new := tmp_path / "new").mkdir()
+    for colour in ("blue", "red"):
+        shutil.copy(new_photos / colour / "0.png", new / f"{colour}.png")
+    (new / "cut.png").write_text("not a photo")
+    printed = cli("explain", model, new, "--json", "-o", tmp_path / "why")
+    assert "Cannot read" in printed.err
+    assert sorted(file.name for file in (tmp_path / "why").iterdir()) == ["blue.png.why.png", "red.png.why.png"]
+    for line, colour in zip(printed.out.splitlines(), ("blue", "red"), strict=True):
+        assert json.loads(line)["label"] == colour
+        assert json.loads(line)["parts"] == pytest.approx(fitted.explain(new / f"{colour}.png").parts, abs=0.01)
+    assert cli("explain", model, new / "red.png").out == f"{fitted.explain(new / 'red.png')}\n"
+    with pytest.raises(SystemExit, match="Give a folder"):
+        cli("explain", model, new, "-o", tmp_path / "one.png")

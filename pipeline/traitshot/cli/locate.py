@@ -27,15 +27,15 @@ def locate(
     from traitshot.data.sources import Sources
     from traitshot.data.tables import SUFFIXES, print_table, write_table
     from traitshot.labelling.answers import lists_finds
-    from traitshot.labelling.paths import paths_from
+    from traitshot.labelling.paths import paths_from, require_folder_apart
     from traitshot.model import locating
     from traitshot.model.model import Model
-    from traitshot.report.finds import draw_finds, require_drawing_folder
+    from traitshot.report.finds import draw_finds
 
     if output:
         require_output(output, SUFFIXES, lists_finds, inputs=paths, force=force)
     if draw:
-        require_drawing_folder(draw, paths)
+        require_folder_apart(draw, paths)
     sources, loaded, runtime = Sources.found_in(paths), Model.load(model), runtime_from(device, executor)
     finds = locating.locate(loaded, sources.paths, sources.read, runtime)
     if output:

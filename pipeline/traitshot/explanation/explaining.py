@@ -1,6 +1,6 @@
 """Taking a decision apart into the terms that made it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,10 @@ from torch import Tensor
 
 from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import Features
-from traitshot.data.images import UnreadableImage, load_image
+from traitshot.data.images import UnreadableImage, load_image, reason_for
 from traitshot.data.sources import Sources
 from traitshot.encoders.runtime import Runtime
+from traitshot.encoders.spreading import spread
 from traitshot.explanation.occlusion import falls, hide, windows
 from traitshot.explanation.result import Explanation
 from traitshot.methods.head import Head
@@ -33,28 +34,53 @@ def explain_one(
     model: Model, sources: Sources, runtime: Runtime, reject_unknown: bool = False, label: str | None = None
 ) -> Explanation:
     """`explain` for what a user gave, which must be one readable image."""
+    if len(sources.paths) != 1:
+        raise TraitshotError(f"explain takes one image, and was given {len(sources.paths)}.")
+    (found,) = explain_each(model, sources, runtime, reject_unknown, label)
+    if isinstance(found, str):
+        raise TraitshotError(f"Cannot read {sources.paths[0]}: {found}.")
+    return found
+
+
+def explain_each(
+    model: Model, sources: Sources, runtime: Runtime, reject_unknown: bool, label: str | None, maps: bool = True
+) -> Iterator[Explanation | str]:
+    """Each image's explanation, or why it cannot be read. The cores take an image each."""
     if label is not None and not model.multi_label:
         raise TraitshotError("Only a multi-label model explains a class that you choose. Leave the label out.")
     if label not in (None, *model.labels):
         raise TraitshotError(f"The model has no class {label!r}. It has {some(model.labels)}.")
-    if len(sources.paths) != 1:
-        raise TraitshotError(f"explain takes one image, and was given {len(sources.paths)}.")
-    try:
-        return explain(model, sources.read(sources.paths[0]), runtime, reject_unknown, label)
-    except UnreadableImage as error:
-        raise TraitshotError(f"Cannot read {sources.paths[0]}: {error}.") from None
+
+    def work(path: str) -> Explanation | str:
+        try:
+            return explain(model, sources.read(path), runtime, reject_unknown, label, maps)
+        except (UnreadableImage, OSError) as error:
+            return reason_for(error)
+
+    return spread(work, sources.paths, runtime) if len(sources.paths) > 1 else map(work, sources.paths)
 
 
 def explain(
-    model: Model, content: bytes, runtime: Runtime, reject_unknown: bool = False, label: str | None = None
+    model: Model,
+    content: bytes,
+    runtime: Runtime,
+    reject_unknown: bool = False,
+    label: str | None = None,
+    maps: bool = True,
 ) -> Explanation:
-    """A multi-label model explains the class `label`, or else the likeliest, against its absence."""
+    """A multi-label model explains the class `label`, or else the likeliest, against its absence.
+
+    The `maps` are nearly all of the work. Without them no window is hidden, so they come out flat.
+    """
     extractor, entries = model.extractor(runtime), model.manifest.classes
     threshold = unknown_threshold(model) if reject_unknown else model.manifest.calibration.unknown_below
     views = extractor.render(content)
     whole = extractor.encode([view[None] for view in views])
     needed = len(views) if model.head.needs_extras(whole)[0] else 1  # a cascade's first head reads the backbone alone
-    hidden = extractor.encode([hide(view, windows()) for view in views[:needed]])
+    if maps:
+        hidden = extractor.encode([hide(view, windows()) for view in views[:needed]])
+    else:
+        hidden = {name: own.expand(len(windows()), *own.shape[1:]) for name, own in whole.items()}
     finds = None
     if model.locates:
         (scan,) = scans(model, [""], lambda _: content, runtime)

@@ -1,8 +1,11 @@
-"""Photos' paths as a table must hold them, so that `fit` finds the photos from any working folder."""
+"""Photos' paths as tables must hold them, to be found from any working folder, and those of files made from them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+from traitshot.core.errors import TraitshotError
+from traitshot.core.outputs import require_writable
 
 
 def paths_from(table: Path, paths: Iterable[str]) -> list[str]:
@@ -21,3 +24,15 @@ def paths_from(table: Path, paths: Iterable[str]) -> list[str]:
 def absolute(path: str) -> Path:
     """A linked photo keeps its own name, because the file behind it may have no suffix."""
     return Path(path).parent.resolve() / Path(path).name
+
+
+def mirrored_in(folder: Path, photos: Sequence[str], ending: str) -> list[Path]:
+    """A file in `folder` for each photo, in the photos' own sub-folders."""
+    root = os.path.commonpath([absolute(path).parent for path in photos])
+    return [folder / f"{absolute(path).relative_to(root)}{ending}" for path in photos]
+
+
+def require_folder_apart(folder: Path, inputs: Iterable[Path]) -> None:
+    require_writable(folder)
+    if any(folder.resolve().is_relative_to(path.resolve()) for path in inputs):
+        raise TraitshotError(f"The pictures in {folder} would be taken for photos. Choose a folder outside the photos.")

@@ -1,7 +1,6 @@
 """Finds drawn on their photos."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,11 +9,9 @@ from matplotlib.colors import to_hex
 from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
-from traitshot.core.errors import TraitshotError
 from traitshot.core.files import replacing
-from traitshot.core.outputs import require_writable
 from traitshot.encoders.extraction import Reader
-from traitshot.labelling.paths import absolute
+from traitshot.labelling.paths import mirrored_in
 from traitshot.model.locating import shown
 from traitshot.model.model import Model
 from traitshot.report.drawing import wrapped
@@ -41,17 +38,10 @@ def with_finds(model: Model, image: Image.Image, finds: pd.DataFrame, unit: floa
     return image
 
 
-def require_drawing_folder(folder: Path, inputs: Iterable[Path]) -> None:
-    require_writable(folder)
-    if any(folder.resolve().is_relative_to(path.resolve()) for path in inputs):
-        raise TraitshotError(f"The drawings in {folder} would be taken for photos. Choose a folder outside the photos.")
-
-
 def draw_finds(model: Model, finds: pd.DataFrame, paths: Sequence[str], read: Reader, folder: Path) -> None:
     """In the photos' own sub-folders. A photo without finds gets no drawing, and loses that of an earlier run."""
-    root, by_path = os.path.commonpath([absolute(path).parent for path in paths]), dict(list(finds.groupby("path")))
-    for path in paths:
-        file = folder / f"{absolute(path).relative_to(root)}{ENDING}"
+    by_path = dict(list(finds.groupby("path")))
+    for path, file in zip(paths, mirrored_in(folder, paths, ENDING), strict=True):
         if shown(path) not in by_path:
             file.unlink(missing_ok=True)
             continue
