@@ -221,6 +221,26 @@ def test_on_a_phone_the_enlarged_view_has_the_guess_and_every_control(phone):
     assert phone.evaluate(CUT_OFF) == []
 
 
+def test_the_table_names_the_pile_of_the_suggested_photos_alone(opened, pile, tmp_path):
+    page = opened("-n", 1)
+    page.keyboard.type("12")
+    table = pd.read_csv(saved(page, tmp_path)[0]).fillna("").set_index("label")
+    assert table["pile"].to_dict() == {RED: str(pile), f"'{GREEN}": ""}
+
+
+def test_with_several_labels_a_guess_is_accepted_whole_and_each_gets_a_row(classifier, photos, cli, pile, page):
+    labels = {"red": ["warm", "bright"], "green": ["cold", "bright"], "blue": ["cold"]}
+    rows = [(file, label) for file in photos.glob("*/*") for label in labels[file.parent.name]]
+    pd.DataFrame(rows, columns=["path", "label"]).to_csv("several.csv", index=False)
+    classifier(multi_label=True).fit("several.csv").save("model")
+    cli("review", "model", pile, "-o", "review.html")
+    page.goto((pile.parent / "review.html").as_uri())
+    assert card(page, "red0").locator("b").inner_text() == "bright, warm?"
+    card(page, "red0").locator(".accept").click()
+    page.click("#classes button:has-text('cold')")
+    assert pd.read_csv(saved(page, pile.parent)[0])["label"].tolist() == ["bright", "cold", "warm"]
+
+
 def test_a_review_never_replaces_another_page(cli, awkward_model, pile):
     cli(
         "evaluate",

@@ -29,7 +29,7 @@ def guessed(model: Model, pool: Pool, runtime: Runtime, count: int) -> pd.DataFr
     """
     if model.locates:
         boxes = boxes_by_path(locate(model, pool.photos["path"].tolist(), pool.read, runtime, keep=True))
-        pool = pool._replace(photos=pool.photos.assign(finds=[boxes[path] for path in pool.photos["path"]]))
+        pool = pool._replace(photos=pool.photos.assign(finds=pool.photos["path"].map(lambda path: boxes[path])))
     if count and not model.has_seen(pool.photos).all():
         return with_suggestions(pool, model.extractor(runtime), count, model).rename(columns={"guess": "predicted"})
     return with_predictions(model, pool.photos, pool.read, runtime).assign(rank=float("nan"))
