@@ -203,6 +203,15 @@ stages:
            artifacts/mpg_loss.json, artifacts/cache_loss.json, artifacts/finds.parquet]
     outs: [artifacts/report.html]
 
+  # A small model that answers as the saved one does, if student.photos names a pile
+
+  distil:
+    cmd: python -m stages.distil
+    params: [student, data, pattern, path_column, group_column, exclude, device, precision]
+    deps: [artifacts/fingerprints/distil.json, artifacts/fingerprints/student.json, artifacts/model,
+           artifacts/images.parquet, artifacts/queries.parquet]
+    outs: [artifacts/student]
+
   # Every listed method at each of sweep.shots and sweep.seeds
 
   sweep:

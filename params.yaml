@@ -85,6 +85,10 @@ patches:                      # small details, which fusion learns from marks (d
   encoder: facebook/dinov2-small  # a vision transformer that reads the tiles; null looks for no details
   zoom: auto                  # how much photos are enlarged before they are cut; auto follows the marks
 
+student:                      # a small model in artifacts/student, taught by the saved one (docs/export.md)
+  photos: prompts/none        # a folder or table of unlabelled photos; prompts/none means no student
+  size: null                  # the side of its view in pixels; null is 160, or 96 for tiny photos
+
 options: {}                   # any settings of your own methods
 
 ecer:                         # the second pipeline: add it with `traitshot init . --ecer` (docs/ecer.md)

@@ -18,6 +18,7 @@ def watch(settings: Settings) -> None:
     files = {
         "photos": photo_files(settings.data, settings),
         "unlabelled": photo_files(settings.unlabelled, settings),
+        "student": photo_files(settings.student.photos, settings),
         "weights": weights + (weight_files(str(settings.ecer.model)) if "ecer" in settings.all_methods else []),
     }
     write_fingerprints(Path("dvc.yaml"), ARTIFACTS / "fingerprints", settings, files, methods_of)

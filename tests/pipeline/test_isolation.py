@@ -70,7 +70,12 @@ def test_wrong_query_labels_change_nothing_that_is_fitted(first_run, pooled, tmp
     for own, other in zip([*classes, data / "spare"], [data / "spare", *classes], strict=True):
         own.rename(other)
     set_params(folder, data=str(data))
-    assert stages_run(dvc(folder, "repro", "--force", "evaluate")) == STAGES.keys() - {"watch", "report", "sweep"}
+    assert stages_run(dvc(folder, "repro", "--force", "evaluate")) == STAGES.keys() - {
+        "watch",
+        "report",
+        "sweep",
+        "distil",
+    }
     changed = {stage for stage in STAGES if outputs(folder, stage) != outputs(pooled[0], stage)}
     assert changed == {"watch", "index", "fix_queries", "extract_query", "evaluate"}
 

@@ -10,7 +10,7 @@ import pytest
 from tests.samples import picture, write_photos
 from tests.shell import dvc, run, set_params, stages_run, views_encoded
 
-RESULTS = {"fit_patches", "save_model", "locate", "evaluate", "report", "sweep"}
+RESULTS = {"fit_patches", "save_model", "locate", "evaluate", "report", "sweep", "distil"}
 
 
 def table(folder, name):

@@ -21,6 +21,7 @@ COMMANDS = (
     "review",
     "evaluate",
     "explain",
+    "distil",
     "export",
     "serve",
     "init",
@@ -40,6 +41,8 @@ app = typer.Typer(
 for name in COMMANDS:
     module = import_module(f"{__name__}.{name}")
     app.command(epilog=f"Example: {module.EXAMPLE}")(getattr(module, name))
+    if name == "distil":
+        app.command("distill", hidden=True)(module.distil)
 
 
 def main() -> None:

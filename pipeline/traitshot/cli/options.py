@@ -27,11 +27,13 @@ Assignments = Annotated[
 Force = Annotated[bool, Option("--force", help="Replace the output even if it may hold your own work.")]
 Exclude = Annotated[list[str] | None, Option(metavar="GLOB", help="Leave out the files that match. Repeatable.")]
 PathColumn = Annotated[str | None, Option(metavar="HEADER", help="A table's column of photos.")]
+GroupColumn = Annotated[str | None, Option(metavar="HEADER", help="A table's column that joins related photos.")]
+Pattern = Annotated[str | None, Option(help="What each part of a path means, as in '{split}/{label}/**'.")]
 READING = {
-    "pattern": Annotated[str | None, Option(help="What each part of a path means, as in '{split}/{label}/**'.")],
+    "pattern": Pattern,
     "path_column": PathColumn,
     "label_column": Annotated[str | None, Option(metavar="HEADER", help="A table's column of labels.")],
-    "group_column": Annotated[str | None, Option(metavar="HEADER", help="A table's column that joins related photos.")],
+    "group_column": GroupColumn,
     "multi_label": Annotated[bool | None, Option("--multi-label", help="A photo may have several labels.")],
     "layout": Annotated[str | None, Option(help="How the data is read. Default: recognise it, as `check` shows.")],
     "exclude": Exclude,

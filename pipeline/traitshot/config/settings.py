@@ -81,6 +81,11 @@ class PatchSettings(Section):
     zoom: Annotated[float, Field(gt=0, le=8)] | Literal["auto"] = "auto"
 
 
+class StudentSettings(Section):
+    photos: OptionalFile = None
+    size: Annotated[int, Field(ge=32, le=512)] | None = None
+
+
 class SweepSettings(Section):
     shots: tuple[PositiveInt, ...] = ()
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=1)] = (1, 2, 3)
@@ -127,6 +132,7 @@ class Settings(ReadingOptions):
     bct: BCTSettings = BCTSettings()
     fusion: FusionSettings = FusionSettings()
     patches: PatchSettings = PatchSettings()
+    student: StudentSettings = StudentSettings()
     ecer: ECERSettings = ECERSettings()
     options: dict[str, JsonValue] = Field(default_factory=dict)
 

@@ -65,10 +65,12 @@ class Extractor:
         """Features of the right names and shapes."""
         return _merged(own.named(_zeros(own, *leading)) for own in self.passes)
 
-    def features(self, paths: Sequence[str], read: Reader, views: int = 1, keep: bool = True) -> Iterator[Features]:
+    def features(
+        self, paths: Sequence[str], read: Reader, views: int = 1, keep: bool = True, needs_extras: Gate | None = None
+    ) -> Iterator[Features]:
         """`batches` for images that are known to be readable, with one line on what had to be encoded."""
         encoded, remaining = 0, iter(paths)
-        for batch in self.batches(paths, read, views, keep):
+        for batch in self.batches(paths, read, views, keep, needs_extras):
             for error, path in zip(batch.errors, remaining, strict=False):
                 if error:
                     raise TraitshotError(f"Cannot read {path}: {error}. It changed after it was indexed.")

@@ -78,12 +78,13 @@ def records_of(extractor: Extractor) -> list[EncoderRecord]:
     return records
 
 
-def restored(records: list[EncoderRecord], runtime: Runtime) -> Extractor:
-    backbone, passes = restored_encoder(records[0], runtime), list[Pass]()
+def restored(records: list[EncoderRecord], runtime: Runtime, carried: Encoder | None = None) -> Extractor:
+    """A backbone that the model `carried` with it is not looked for by its name."""
+    backbone, passes = carried or restored_encoder(records[0], runtime), list[Pass]()
     for record in records:
         if record.preprocessing:
             view = Preprocessing(**dict(record.preprocessing))
-            encoder = restored_encoder(record, runtime) if record.name else None
+            encoder = backbone if not passes else restored_encoder(record, runtime) if record.name else None
         else:  # in format 1, all saw the backbone's view through decoder 1
             view, encoder = backbone.spec.preprocessing._replace(decoder=1), None if passes else backbone
             if passes and record.name:

@@ -12,6 +12,8 @@ from traitshot.core.products import dots, rough_dots
 from traitshot.core.tensors import State, snapshot
 
 if TYPE_CHECKING:
+    from traitshot.encoders.encoder import Encoder
+    from traitshot.encoders.runtime import Runtime
     from traitshot.methods.task import Task
 
 LOGIT_SCALE = 100.0
@@ -66,6 +68,10 @@ class Head:
 
     def attention(self, features: Features) -> Tensor | None:
         """Where the head looks, as (images, maps, patches), if it reads patches."""
+        return None
+
+    def own_backbone(self, runtime: "Runtime") -> "Encoder | None":
+        """The encoder that it reads, if it holds that one's weights itself."""
         return None
 
     def deciding(self, features: Features) -> "Head":

@@ -36,6 +36,7 @@ HEADS = {
     "TraitsHead": "traits.head",
     "BCTHead": "bct.head",
     "ECERHead": "ecer.head",
+    "StudentHead": "student.head",
     "LinearHead": "baselines.heads",
     "TextHead": "baselines.heads",
     "TipHead": "baselines.heads",

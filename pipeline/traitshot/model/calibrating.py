@@ -49,11 +49,11 @@ def calibrate(
         least = torch.tensor([LEAST_SPREADS[0] * usual_lead(head, task), LEAST_SPREADS[1]])
         calibration.spreads = tuple(samples[-1].std(0).maximum(least).tolist())
         # Hard photos among the chosen and outliers in the pile both lower a threshold, so the higher one holds.
-        calibration.unknown_below = max(_threshold(calibration.familiarity(sample)) for sample in samples)
+        calibration.unknown_below = max(unknown_below(calibration.familiarity(sample)) for sample in samples)
     return calibration
 
 
-def _threshold(familiarity: Tensor) -> float:
+def unknown_below(familiarity: Tensor) -> float:
     return float(min(familiarity.quantile(FALSE_ALARMS), familiarity.median() - LEAST_GAP))
 
 

@@ -48,6 +48,19 @@ class ClassEntry(BaseModel):
     photos: list[tuple[str, str]]
 
 
+class Agreement(BaseModel):
+    """The `share` of held-out photos, in percent, that a student answers as its teacher does.
+
+    The lists have the same for the photos that the teacher gives to each class, and how many groups those are.
+    """
+
+    share: float
+    ci95: float
+    groups: int
+    class_shares: list[float]
+    class_groups: list[int]
+
+
 class Manifest(BaseModel):
     """`encoders` has a record for each input, and starts with the backbone's.
 
@@ -70,6 +83,7 @@ class Manifest(BaseModel):
     support: list[tuple[str, str]] = []
     order: list[int] = []
     detector: DetectorRecord | None = None
+    agreement: Agreement | None = None
 
     @property
     def patches_note(self) -> str:
@@ -130,7 +144,7 @@ class Model:
         return images["picture"].str[:PIXEL_HASH_DIGITS].isin(seen)
 
     def extractor(self, runtime: Runtime) -> Extractor:
-        return restored(self.manifest.encoders, runtime)
+        return restored(self.manifest.encoders, runtime, self.head.own_backbone(runtime))
 
     @property
     def preprocessing(self) -> Preprocessing:

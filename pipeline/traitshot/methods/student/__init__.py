@@ -1,0 +1,1 @@
+"""A small network that answers as another model does."""
