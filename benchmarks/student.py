@@ -105,7 +105,8 @@ def _from_labels(student: Model, labelled: pd.DataFrame, paths: list[str], read:
     extractor, labels = student.extractor(Runtime.choose()), pd.Index(student.labels).get_indexer(labelled["label"])
     support = gathered(extractor.features(labelled["path"].tolist(), read, VIEWS), len(labelled))
     state, _ = fit_student(support[STATISTICS], F.one_hot(torch.tensor(labels)).float(), torch.arange(len(labels)))
-    return StudentHead(state).scores(plain_view(gathered(extractor.features(paths, read), len(paths)))).argmax(1).numpy()
+    queries = plain_view(gathered(extractor.features(paths, read), len(paths)))
+    return StudentHead(state).scores(queries).argmax(1).numpy()
 
 
 def main() -> None:

@@ -61,6 +61,14 @@ def test_a_new_unlabelled_photo_leaves_the_few_shot_methods_alone(pooled, tmp_pa
     assert stages_run(dvc(folder, "repro", "save_model")) == {"extract_unlabelled", "save_model"}
 
 
+def test_a_student_is_taught_only_when_asked_for_and_never_on_a_query(pooled, tmp_path):
+    folder, pile = shutil.copytree(pooled[0], tmp_path / "workspace"), pooled[0].with_name("pool")
+    assert not (folder / "artifacts/student/model.json").exists()
+    set_params(folder, student={"photos": str(pile)})
+    assert stages_run(dvc(folder, "repro", "distil")) == {"distil"}
+    assert json.loads((folder / "artifacts/student/model.json").read_bytes())["unlabelled"] == 12 + 48
+
+
 def test_wrong_query_labels_change_nothing_that_is_fitted(first_run, pooled, tmp_path):
     folder, data = (
         shutil.copytree(pooled[0], tmp_path / "workspace"),
@@ -70,12 +78,8 @@ def test_wrong_query_labels_change_nothing_that_is_fitted(first_run, pooled, tmp
     for own, other in zip([*classes, data / "spare"], [data / "spare", *classes], strict=True):
         own.rename(other)
     set_params(folder, data=str(data))
-    assert stages_run(dvc(folder, "repro", "--force", "evaluate")) == STAGES.keys() - {
-        "watch",
-        "report",
-        "sweep",
-        "distil",
-    }
+    later = {"report", "sweep", "distil"}
+    assert stages_run(dvc(folder, "repro", "--force", "evaluate")) == STAGES.keys() - {"watch", *later}
     changed = {stage for stage in STAGES if outputs(folder, stage) != outputs(pooled[0], stage)}
     assert changed == {"watch", "index", "fix_queries", "extract_query", "evaluate"}
 

@@ -43,7 +43,7 @@ def require_imitable(teacher: Model) -> None:
         raise TraitshotError("A student gives each photo one label, so it cannot learn from a multi-label model.")
     if teacher.locates:
         raise TraitshotError(
-            "This model looks for small details, which a student cannot see in a shrunken photo. Export the model itself."
+            "This model looks for small details, which a student cannot see in a shrunken photo. Export it instead."
         )
 
 

@@ -75,7 +75,8 @@ def _onednn_conv2d(x: Tensor, weight: Tensor, bias: Any, geometry: Any, activati
     layer, (_, name, variant) = (_packed[weight], bias, padding, stride, *rest), ACTIVATIONS[activation]
     if shortcut is None:
         return ONEDNN._convolution_pointwise(x, *layer, name, [], variant)
-    return ONEDNN._convolution_pointwise.binary(x, shortcut.to(x.dtype), *layer, "add", 1.0, name, [], variant)
+    after = None if activation == "none" else name
+    return ONEDNN._convolution_pointwise.binary(x, shortcut.to(x.dtype), *layer, "add", 1.0, after, [], variant)
 
 
 def _suits_onednn(x: Tensor) -> bool:

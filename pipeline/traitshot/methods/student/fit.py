@@ -12,6 +12,7 @@ from traitshot.methods.student.head import standardised
 RIDGE = 0.1  # for each view
 INTERCEPT = 0.1  # the constant that the kernel adds to a cosine
 LEAST_SPREAD = 1e-3
+USUAL_FACTOR, CLASS_SPREAD = 5.0, 0.2  # from scores to logits, and how far its logarithm strays between classes
 
 
 def fit_student(statistics: Tensor, probabilities: Tensor, groups: Tensor) -> tuple[State, Tensor]:
@@ -29,21 +30,24 @@ def fit_student(statistics: Tensor, probabilities: Tensor, groups: Tensor) -> tu
     folds = list(rows.split((views * groups.bincount()).tolist()))
     held_out = left_out_scores(inverse, wanted, folds)[rows.argsort()].unflatten(0, (photos, views))[:, 0]
     weights, (scale, offsets) = inverse @ wanted, _calibrated(held_out, probabilities)
-    weight, bias = scale * weights.T @ points, scale * INTERCEPT * weights.sum(0) + offsets
+    weight, bias = (scale * weights).T @ points, scale * INTERCEPT * weights.sum(0) + offsets
     return {"mean": mean, "spread": spread, "weight": weight.half(), "bias": bias}, scale * held_out + offsets
 
 
 @torch.enable_grad()
 def _calibrated(scores: Tensor, probabilities: Tensor) -> tuple[Tensor, Tensor]:
-    """The factor and each class's offset that make logits of the scores. A regression alone neglects rare classes."""
-    log_scale, offsets = torch.ones(1, requires_grad=True), torch.zeros(scores.shape[1], requires_grad=True)
-    optimiser = torch.optim.LBFGS([log_scale, offsets], max_iter=100, line_search_fn="strong_wolfe")
+    """Each class's factor and offset, which make logits of the scores. A regression alone neglects rare classes."""
+    shared, own = torch.zeros(1, requires_grad=True), torch.zeros(2, scores.shape[1], requires_grad=True)
+    optimiser = torch.optim.LBFGS([shared, own], max_iter=100, line_search_fn="strong_wolfe")
+
+    def factors() -> Tensor:
+        return USUAL_FACTOR * (shared + CLASS_SPREAD * own[0]).exp()
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        misfit = F.cross_entropy(log_scale.exp() * scores + offsets, probabilities, reduction="sum")
-        (total := (misfit + (offsets.square().sum() + (log_scale - 1).square().sum()) / 2) / len(scores)).backward()
+        misfit = F.cross_entropy(factors() * scores + own[1], probabilities, reduction="sum")
+        (total := (misfit + (shared.square().sum() + own.square().sum()) / 2) / len(scores)).backward()
         return total
 
     optimiser.step(loss)
-    return log_scale.detach().exp(), offsets.detach()
+    return factors().detach(), own[1].detach()
