@@ -37,7 +37,7 @@ def test_a_sweep_gives_the_pipelines_own_figures_as_a_table_and_a_curve(first_ru
 
 def test_the_sweep_reruns_on_every_setting_that_can_change_its_figures():
     params = yaml.safe_load((ROOT / "dvc.yaml").read_bytes())["stages"]["sweep"]["params"]
-    elsewhere = {"shots", "seed", "executor", "llm", "miss_at_most", "student"}
+    elsewhere = {"shots", "seed", "executor", "llm", "miss_at_most", "patches", "student"}
     assert set(Settings.model_fields) - {key.partition(".")[0] for key in params} <= elsewhere
 
 
