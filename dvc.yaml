@@ -90,7 +90,7 @@ stages:
 
   extract_unlabelled:
     cmd: python -m stages.extract_unlabelled
-    params: [data, unlabelled, pattern, path_column, group_column, exclude, backbone, crop, device, precision]
+    params: [data, unlabelled, layout, pattern, path_column, group_column, exclude, backbone, crop, device, precision]
     deps: [artifacts/fingerprints/extract_unlabelled.json, artifacts/fingerprints/unlabelled.json,
            artifacts/fingerprints/weights.json, artifacts/needs/extra_encoders.json, artifacts/images.parquet,
            artifacts/queries.parquet, artifacts/sample_range.json]
@@ -207,7 +207,7 @@ stages:
 
   distil:
     cmd: python -m stages.distil
-    params: [student, data, pattern, path_column, group_column, exclude, device, precision]
+    params: [student, data, layout, pattern, path_column, group_column, exclude, device, precision]
     deps: [artifacts/fingerprints/distil.json, artifacts/fingerprints/student.json, artifacts/model,
            artifacts/images.parquet, artifacts/queries.parquet]
     outs: [artifacts/student]
