@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import pandas as pd
 import pytest
@@ -126,3 +127,7 @@ def test_bad_input_ends_in_one_line(cli, photos, arguments, cause, tmp_path, mon
     with pytest.raises(SystemExit, match=cause) as caught:
         cli(*(photos if argument == "PHOTOS" else argument for argument in arguments))
     assert "\n" not in str(caught.value)
+
+
+def test_the_version_is_the_installed_one(cli):
+    assert cli("--version").out == f"traitshot {metadata.version('traitshot')}\n"

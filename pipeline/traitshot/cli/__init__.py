@@ -2,7 +2,8 @@
 
 import io
 import sys
-from importlib import import_module
+from importlib import import_module, metadata
+from typing import Annotated
 
 import typer
 
@@ -43,6 +44,19 @@ for name in COMMANDS:
     app.command(epilog=f"Example: {module.EXAMPLE}")(getattr(module, name))
     if name == "distil":
         app.command("distill", hidden=True)(module.distil)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"traitshot {metadata.version('traitshot')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
