@@ -132,7 +132,7 @@ def accuracy(data: Encoded, scores: Tensor, rows: Tensor) -> float:
 
 def print_table(title: str, table: pd.DataFrame) -> None:
     """As Markdown, with a mean over the seeds in each cell."""
-    table = table.round(1).reset_index()
+    table = table.round(1).reset_index().astype(object).fillna("")
     header = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else name for name in table.columns]
     rows = [header, ["---"] * len(header), *table.itertuples(index=False)]
     print(f"\n{title}\n", *("| " + " | ".join(map(str, row)) + " |" for row in rows), sep="\n", flush=True)

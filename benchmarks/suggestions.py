@@ -45,9 +45,11 @@ def measure(sets: list[Encoded], seeds: int, named: bool) -> pd.DataFrame:
 
 
 def report(table: pd.DataFrame) -> None:
-    table = table.assign(gain=(table["N suggested"].shift(-1) - table["N suggested"]).where(table["N"].diff(-1) < 0))
-    print_table("By data set, for N labels per class", table.groupby(["data", "N"], sort=False).mean())
-    print_table("Their mean", table.drop(columns="data").groupby("N").mean())
+    gain = (table["N suggested"].shift(-1) - table["N suggested"]).where(table["N"].diff(-1) < 0)
+    table = table.assign(**{"true gain": gain})
+    shown = ["N random", "N suggested", "2N random", "estimate", "foretold gain", "true gain"]
+    print_table("For N labels per class", table.groupby("N")[shown].mean())
+    print_table("By data set", table.groupby(["data", "N"], sort=False)[shown].mean())
 
 
 def main(data: list[Path], seeds: int = 5, most_ways: int = 1000, named: bool = False) -> None:

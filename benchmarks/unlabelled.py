@@ -53,26 +53,20 @@ def runs(data: Encoded, foreign: Encoded, seed: int) -> Iterator[dict[str, Any]]
                 yield {"data": data.name, "pool": kind, "shots": shots, "photos": len(pool["embedding"])} | {
                     "without": accuracy(own, before, own.queries),
                     "with": accuracy(own, after, own.queries),
-                    "passed on": 100 * float(pooled.needs_extras(queries).float().mean()),
                     "like the pool": float(mix(labels, sizes) @ gained),
                     "even mix": float(mix(labels, torch.ones(own.ways)) @ gained),
                 }
 
 
 def report(table: pd.DataFrame) -> None:
-    even = table[table["pool"] == "even"].pivot_table(
-        ["without", "with", "passed on"], ["data", "photos"], "shots", sort=False
-    )
-    even.loc[("mean", ""), :] = even.mean()
-    print_table(
-        "With an even pool: accuracy, and the percentage passed on to the extra encoder",
-        even.swaplevel(axis=1)[list(SHOTS)],
-    )
-    for column in ("like the pool", "even mix"):
-        gains = table[table["pool"] != "even"].pivot_table(column, ["shots", "data"], "pool", sort=False)
-        print_table(
-            f"Gain in points, on test photos weighted as: {column}", gains.sort_index(level=0, sort_remaining=False)
-        )
+    even = table[table["pool"] == "even"].pivot_table(["without", "with"], "data", "shots", sort=False)
+    even.loc["mean"] = even.mean()
+    columns = {f"{n}-shot{own}": even[name, n] for n in SHOTS for name, own in (("without", ""), ("with", ", pool"))}
+    print_table("Accuracy without an even pool and with it", pd.DataFrame(columns))
+    others = table[table["pool"] != "even"].assign(gain=(table["like the pool"] + table["even mix"]) / 2)
+    for shots in SHOTS:
+        gains = others[others["shots"] == shots].pivot_table("gain", "data", "pool", sort=False)
+        print_table(f"Other pools' gain in points at {shots} shots", gains)
 
 
 def measure(sets: list[Encoded], seeds: int) -> pd.DataFrame:
