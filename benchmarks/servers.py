@@ -20,7 +20,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Annotated, Any
 from unittest.mock import patch
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import pandas as pd
 import psutil
@@ -38,6 +38,7 @@ from traitshot.teaching.session import teaching
 
 TRAITSHOT = [sys.executable, "-c", "from traitshot.cli import main; main()"]
 CLIENTS = 8
+POLL_SECONDS = 0.15
 
 
 class Client:
@@ -46,6 +47,8 @@ class Client:
     def __init__(self, url: str) -> None:
         address = urlsplit(url)
         self.connection, self.token = http.client.HTTPConnection(address.netloc), address.query
+        self.known: dict[str, Any] = {}
+        self.ids: dict[str, str] = {}
 
     def ask(self, path: str, body: bytes | None = None) -> Any:
         target = f"{path}{'&' if '?' in path else '?'}{self.token}"
@@ -55,10 +58,21 @@ class Client:
             raise RuntimeError(f"{path}: {response.status} {answer}")
         return answer
 
-    def until(self, holds: Callable[[Any], Any], query: str = "photos=99999") -> Any:
-        while not holds(state := self.ask(f"/state?{query}")):
-            time.sleep(0.05)
-        return state
+    def until(self, holds: Callable[[Any], Any]) -> None:
+        """Follow `teach` as its page does, asking only for what is new."""
+        while True:
+            state = self.ask(f"/state?{urlencode(self.known | {'photos': len(self.ids)})}")
+            self.known |= {part: state[part]["version"] for part in ("labels", "guesses") if state[part]}
+            self.ids |= {photo["path"]: photo["id"] for photo in state["photos"]}
+            if holds(state):
+                return
+            time.sleep(POLL_SECONDS)
+
+    def label(self, photos: list[Path]) -> None:
+        """Returns once the guesses have learned from these photos' labels."""
+        rows = {self.ids[str(photo)]: [{"label": photo.parent.name, "suggested": True}] for photo in photos}
+        revision = self.ask("/labels", json.dumps(rows).encode())["revision"]
+        self.until(lambda state: state["guesses"] and state["guesses"]["revision"] >= revision)
 
 
 @contextmanager
@@ -86,9 +100,9 @@ def start(photos: list[Path], scratch: Path) -> Iterator[str]:
     new_copies(photos, scratch / "pile", 5000)
     begun = time.perf_counter()
     with started("teach", scratch / "pile", "-o", scratch / "project", "--no-browser") as (url, _):
-        Client(url).until(lambda state: state["photos"], "")
+        (client := Client(url)).until(lambda state: state["photos"])
         shown = time.perf_counter() - begun
-        Client(url).until(lambda state: state["suggested"])
+        client.until(lambda state: state["suggested"])
         suggested = time.perf_counter() - begun
     yield f"first photos to label, of 5,000 new ones | {shown:.1f} s; chosen by their features after {suggested:.1f} s"
 
@@ -117,18 +131,16 @@ def label(photos: list[Path], scratch: Path) -> Iterator[str]:
 
 
 def _label_by_label(client: Client, photos: list[Path]) -> tuple[list[float], float]:
+    """The last five labels come a second apart, as a person gives them."""
     client.until(lambda state: state["settled"])
-    ids = {photo["path"]: photo["id"] for photo in client.ask("/state")["photos"]}
-    rows = [(ids[str(own)], [{"label": own.parent.name, "suggested": True}]) for own in photos if str(own) in ids]
-    client.ask("/labels", json.dumps(dict(rows[:-5])).encode())
-    state, seconds = client.until(lambda state: state["settled"]), []
-    for row in rows[-5:]:
-        begun, revision = time.perf_counter(), client.ask("/labels", json.dumps(dict([row])).encode())["revision"]
-        while state["guesses"]["revision"] < revision:
-            state = client.until(lambda own: own["guesses"], f"photos=99999&guesses={state['guesses']['version']}")
-        seconds.append(time.perf_counter() - begun)
+    photos, seconds = [photo for photo in photos if str(photo) in client.ids], []
+    client.label(photos[:-5])
+    for photo in photos[-5:]:
         time.sleep(1)
-    client.until(lambda state: state["settled"], f"photos=99999&guesses={state['guesses']['version']}")
+        begun = time.perf_counter()
+        client.label([photo])
+        seconds.append(time.perf_counter() - begun)
+    client.until(lambda state: state["settled"])
     return seconds, time.perf_counter() - begun
 
 
