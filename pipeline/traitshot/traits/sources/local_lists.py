@@ -57,7 +57,7 @@ FORMS = {
     "properties": Form(SEEN, 5, 56, THINGS_SEEN),
     "entities": Form(PARTS, 8, 36, PARTS_SEEN),
     "differences": Form(SEEN.replace("?", ', but not of "{other}"?'), 5, 48, THINGS_SEEN),
-    "photos": Form(f'These photos show "{{name}}". {TASK}', 1, 24, opening="You can recognise it by its distinctive"),
+    "photos": Form('These photos show "{name}". What do you see in them?', 1, 20, opening="I see a"),
 }
 
 

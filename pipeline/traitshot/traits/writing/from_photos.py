@@ -42,7 +42,7 @@ def photo_traits(examples: Examples, read: Reader, model: str) -> pd.DataFrame:
     traits = others.scored(traits)
     confirmed, unchecked = others.confirm(traits), traits["score"].isna()
     if not unchecked.all():
-        logger.info(f"The other photos confirm {confirmed.sum()} of {(~unchecked).sum()} traits from {model}.")
+        logger.info(f"The other photos confirm {confirmed.sum()} of {(~unchecked).sum()} traits from {llm.model}.")
     if unchecked.any():
         logger.info(f"Too few photos are left to check the traits of {some(traits['label'][unchecked].unique())}.")
     return traits[confirmed | unchecked]
