@@ -114,7 +114,7 @@ def label(photos: list[Path], scratch: Path) -> Iterator[str]:
     encode = Extractor.features
 
     def features(self: Extractor, paths: list[str], *rest: Any, **options: Any) -> Any:
-        return encode(self, [original.get(path, path) for path in paths], *rest, **options)
+        return encode(self, [original.get(os.path.normpath(path), path) for path in paths], *rest, **options)
 
     for pile in (photos, photos + copies):
         write_table(pd.DataFrame({"path": map(str, pile)}), table := scratch / f"{len(pile)}.csv")
