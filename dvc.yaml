@@ -1,4 +1,4 @@
-# docs/experiments.md has a diagram. A stage reruns when its params, its inputs or its fingerprint change.
+# `dvc dag` draws these. A stage reruns when its params, its inputs or its fingerprint change.
 stages:
   # Fingerprints of each stage's code and libraries, of the photos and of local weights
 

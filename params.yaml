@@ -24,14 +24,14 @@ sweep:                        # the same methods again, for a table of means and
   shots: []                   # such as [1, 2, 4, 8, 16]; [] for no sweep
   seeds: [1, 2, 3]
 
-backbone: ViT-B-32            # any open_clip, timm or transformers vision model (docs/encoders.md)
+backbone: ViT-B-32            # any open_clip, timm or transformers vision model (docs/methods.md)
 extra_encoders: [ViT-B-16-SigLIP2]  # more such models beside the backbone; [] for none
 crop: whole                   # whole, or centre for the central square that the papers use
 sample_range: auto            # [black, white] of 16-bit photos that declare none; auto measures the training photos
 views: 4                      # views of each support photo: the plain one, then random crops
 device: auto                  # auto, cpu, cuda, cuda:N or mps
 precision: auto               # auto, fp32, bf16 or fp16; auto is the cheapest that the device has, with int8
-executor: local               # local, or ray to encode images on Ray Data (docs/scaling.md)
+executor: local               # local, or ray to encode images on Ray Data (docs/experiments.md)
 
 descriptions: prompts/none    # a JSON file or table of each class's traits; prompts/none means no file
 domain: null                  # tells the LLM the kind of image, as in "satellite"; null uses the data set's
@@ -59,7 +59,7 @@ traits:
   top_k: 10                   # K: entities that a class keeps
 
 bct:
-  mpg:                        # the multi-property generator, which makes the property tokens (docs/bct-clip.md)
+  mpg:                        # the multi-property generator, which makes the property tokens (docs/methods.md)
     layers: 2
     temperature: 0.3          # of the contrastive loss
     negatives: 100            # captions of other classes in that loss
@@ -85,7 +85,7 @@ patches:                      # small details, which fusion learns from marks (d
   encoder: facebook/dinov2-small  # a vision transformer that reads the tiles; null looks for no details
   zoom: auto                  # how much photos are enlarged before they are cut; auto follows the marks
 
-student:                      # a small model in artifacts/student, taught by the saved one (docs/export.md)
+student:                      # a small model in artifacts/student, taught by the saved one (docs/deploying.md)
   photos: prompts/none        # a folder or table of unlabelled photos; prompts/none means no student
   size: null                  # the side of its view in pixels; null is 160, or 96 for tiny photos
 
@@ -122,7 +122,7 @@ ecer:                         # the second pipeline: add it with `traitshot init
     local_weight: null        # η; 0 switches the local loss off
     adapter: null             # true maps texts to the image space, false the other way
     compile: null             # torch.compile the step, for a long run on a GPU
-  pvsa:                       # the module that corrects a prototype with the words (docs/ecer-paper.md)
+  pvsa:                       # the module that corrects a prototype with the words
     blocks: null              # SVPE runs at this many of the last blocks, from 0 to 4
     calibration: null         # false leaves out the fusion with the support feature
     residual: null            # true adds that fusion to each branch, and false replaces the branch by it

@@ -1,4 +1,4 @@
-"""`traitshot export`, and the examples of docs/export.md."""
+"""`traitshot export`, and the examples of docs/deploying.md."""
 
 import json
 import runpy
@@ -23,7 +23,7 @@ from traitshot.model.export import export_onnx, is_export
 from traitshot.model.export.compression import compress
 from traitshot.model.export.preprocessing import prepend_preprocessing
 
-PAGE = (ROOT / "docs/export.md").read_text()
+PAGE = (ROOT / "docs/deploying.md").read_text()
 PACKAGES = Path(__file__).with_name("node_modules")
 
 

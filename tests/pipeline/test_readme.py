@@ -72,6 +72,6 @@ def test_the_own_photos_route(clone, tmp_path):
     assert pd.read_csv(tmp_path / "answers.csv")[["path", "label"]].to_numpy().tolist() == [["new/0001.jpg", "trouser"]]
     assert Image.open(tmp_path / "why.png").width > 800
 
-    manual = "".join((ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("classifier.md", "export.md"))
+    manual = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("classifier.md", "deploying.md"))
     output = run(tmp_path, sys.executable, "-c", "\n".join(blocks(README, "python") + blocks(manual, "python")))
     assert {"['trouser']", "trouser"} <= set(output.splitlines())

@@ -1,7 +1,7 @@
 """Laying one signature on another, to see whether their detail is the same.
 
 Only the inscribed discs are compared, since turning and cropping change the rest. The limits were set by looking at
-what they join among the training photos of the sets in docs/groups.md.
+what they join among the training photos of the sets in docs/results.md.
 """
 
 import numpy as np
