@@ -60,6 +60,35 @@ def test_marks_teach_what_the_whole_photo_hides_and_where_it_is(marked, new, tmp
     assert marked.estimate_ > 90
 
 
+def test_points_on_half_of_the_photos_are_enough(classifier, boxes, new, tmp_path):
+    table = table_of(boxes)
+    points = table.assign(x=(table["x0"] + table["x1"]) / 2, y=(table["y0"] + table["y1"]) / 2)
+    points.loc[6:, ["x", "y"]] = np.nan
+    points[["path", "label", "x", "y"]].to_csv(tmp_path / "points.csv", index=False)
+    fitted = classifier(settings=AS_IS).fit(tmp_path / "points.csv")
+    assert fitted.model_.manifest.patches_note.endswith("4 marks on 4 photos.")
+    assert (fitted.predict(new["path"]) == new["label"]).sum() >= len(new) - 1
+
+
+def test_each_of_several_labels_gets_its_own_score(classifier, tmp_path_factory):
+    kinds = [*KINDS, ("ring", "cross")]
+    train, test = (write_signs(tmp_path_factory.mktemp("several"), kinds, each, each) for each in (3, 2))
+    truth = table_of(test)
+    fitted = classifier(multi_label=True, settings=AS_IS).fit(train)
+    wanted = pd.crosstab(truth["path"], truth["label"])[fitted.classes_]
+    assert np.array_equal(fitted.predict(wanted.index), wanted)
+    assert_found(fitted.locate(wanted.index), truth)
+
+
+def test_labels_alone_find_a_detail_and_labels_that_mean_nothing_do_not(classifier, tmp_path_factory, new):
+    table = table_of(write_signs(tmp_path_factory.mktemp("bags"), [(), ("ring",)], 10, seed=3, sign=24))
+    fitted, judged = classifier(settings=AS_IS).fit(table["path"], table["label"]), new[new["label"] != "cross"]
+    assert fitted.predict(judged["path"]).tolist() == judged["label"].tolist()
+    assert set(fitted.locate(judged["path"])["label"]) == {"ring"}
+    assert not fitted.model_.manifest.patches_note
+    assert not classifier(settings=AS_IS).fit(table["path"], ["a", "a", "b", "b"] * 5).model_.locates
+
+
 def test_finds_are_in_pixels_of_the_upright_photo_however_large(marked, new):
     sign = new.dropna().iloc[0]
     large = Image.new("RGB", (700, 500), (90, 130, 80))

@@ -28,6 +28,12 @@ WHOLE, HELD_OUT = "whole_scores", "held_out"
 SPREADS = (1.0, 1.2, 3.0, 1.0)
 """How far the photos may move the logarithms of the two weights, the detector's threshold, and each class's own."""
 
+USUAL_MARGIN = 2.0
+"""How far over the scores of photos without any detail the threshold is expected."""
+
+NOVELTY = 3.0
+"""New photos without a detail score higher than held-out ones, by about this over the root of their number."""
+
 
 class Stored(Head):
     """Stands for a head whose scores were worked out by cross-validation."""
@@ -82,10 +88,16 @@ def _weighed(calibration: Calibration, classes: list[int], weights: tuple[float,
     photos = support.subset(support.features[HELD_OUT][:, 0])
     features, shifts = photos.plain(torch.arange(len(photos))), torch.tensor(calibration.offsets or [0.0])
 
+    clean = ~support.members[:, classes].any(1)
+    best_of_clean = support.features[PATCH_SCORES][clean, 0].amax(1)
+    threshold = best_of_clean.median() + USUAL_MARGIN if clean.any() else 0
+    novelty = ~photos.members[:, classes].any(1, keepdim=True) * NOVELTY / clean.sum().clamp_min(1).sqrt()
+    features[PATCH_SCORES] = features[PATCH_SCORES] + novelty
+
     def state_of(deviations: Tensor) -> State:
         own = deviations.float() * torch.tensor([*SPREADS[:3], *[SPREADS[3]] * support.classes])
         slope, trust = weights[0] * own[0].exp(), torch.where(alone, 1, weights[1] * own[1].exp())
-        bias = slope * (own[2] * (direction + absence) + own[3:]) + trust * shifts
+        bias = slope * ((own[2] - threshold) * (direction + absence) + own[3:]) + trust * shifts
         weight = slope * torch.cat([maps, absence[None]])
         return {"weight": weight, "bias": bias, "trust": trust * calibration.inverse_temperature}
 

@@ -16,7 +16,7 @@ from traitshot.patches.scale import PATCHES_A_MARK, Scale
 from traitshot.patches.tiles import Tiled, smoothed
 
 BEST_PATCHES = 3
-LEAST_CONFIDENCE = 0.3
+REACH = 2  # patches around a peak that its strength alone may light up
 
 
 class DetectorRecord(BaseModel):
@@ -63,8 +63,7 @@ class Detector:
         mapped = features @ self.state["weight"] + self.state["bias"]
         if self.record.learned_from != "good":
             return smoothed(mapped)
-        nearest = [distances(tile, self.state["memory"].float()).amin(-1) for tile in _by_tile(mapped)]
-        return (torch.cat(nearest)[..., None] - self.state["usual"]) / self.state["spread"]
+        return (_nearest(mapped, self.state["memory"].float()) - self.state["usual"]) / self.state["spread"]
 
     def scan(self, photo: Tiled, keep: bool = False) -> Tensor:
         """The whole photo's maps, as (rows, columns, maps)."""
@@ -80,14 +79,15 @@ class Detector:
         return maps.topk(BEST_PATCHES, -2).values.mean(-2)
 
     def finds(self, maps: Tensor, width: int, height: int) -> list[Find]:
-        """A box for each connected area of likely patches, the likeliest first."""
+        """A box for each connected area of patches that are likelier than not, the likeliest first."""
         from scipy import ndimage
 
         located, finds = self.record.located, []
         own = (maps - self.state["centres"])[..., located]
-        confidence, shares = own.logsumexp(-1).sigmoid().numpy(), F.pad(own, (1, 0)).softmax(-1)[..., 1:].numpy()
-        areas, _ = ndimage.label(confidence >= LEAST_CONFIDENCE, np.ones((3, 3)))
-        limits = np.array([width, height])
+        anything, shares = own.logsumexp(-1), F.pad(own, (1, 0)).softmax(-1)[..., 1:].numpy()
+        confidence, limits = anything.sigmoid().numpy(), np.array([width, height])
+        peaks = F.max_pool2d(anything[None], 2 * REACH + 1, 1, REACH)[0]
+        areas, _ = ndimage.label((anything >= (peaks / 2 - 0.5).clamp_min(0)).numpy(), np.ones((3, 3)))
         for area, (ys, xs) in enumerate(ndimage.find_objects(areas), 1):
             inside = areas[ys, xs] == area
             best, weights = located[shares[ys, xs][inside].sum(0).argmax()], confidence[ys, xs] * inside
@@ -106,11 +106,8 @@ def soft_maximum(values: Tensor, dim: int) -> Tensor:
     return (values - peak).exp().mean(dim).log() + peak.squeeze(dim)
 
 
-def distances(patches: Tensor, memory: Tensor) -> Tensor:
-    """(..., dim) and (remembered, dim) -> (..., remembered)."""
-    products = dots(-2 * patches, memory).add_(memory.square().sum(1))
-    return products.add_(patches.square().sum(-1, keepdim=True)).clamp_min_(0).sqrt_()
-
-
-def _by_tile(tiles: Tensor) -> list[Tensor]:
-    return [tiles] if torch.compiler.is_exporting() else list(tiles.split(1))
+def _nearest(tiles: Tensor, memory: Tensor) -> Tensor:
+    """Each patch's distance from the nearest of (remembered, dim). A tile at a time keeps the products small."""
+    halves, parts = memory.square().sum(1) / 2, [tiles] if torch.compiler.is_exporting() else tiles.split(1)
+    best = torch.cat([dots(own, memory).sub_(halves).amax(-1, keepdim=True) for own in parts])
+    return (tiles.square().sum(-1, keepdim=True) - 2 * best).clamp_min(0).sqrt()

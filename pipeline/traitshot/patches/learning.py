@@ -1,6 +1,9 @@
 """Three ways to learn a detector: from marks, from labels alone, and from good photos alone."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,8 +27,10 @@ from traitshot.patches.tiles import Tiler, smoothed
 
 SAMPLED_PATCHES = 16_000
 REMEMBERED_PATCHES = 32_000
-MOST_BAGS = 100
+MOST_BAGS = 100  # photos
 COMPONENTS = 256
+RARE_PATCHES = 16
+STEPS = 25
 BACKGROUND_WEIGHT = 20
 UNMARKED = 0.5
 """The assumed chance that a detail has no mark, on a photo that has some marked class."""
@@ -83,11 +88,12 @@ def learn_from_marks(tiler: Tiler, photos: Photos, marks: pd.DataFrame) -> Learn
         used = used / targets.bincount(used).clamp_min(1e-9)[targets] * torch.where(targets > 0, 1, BACKGROUND_WEIGHT)
 
         def loss(logits: Tensor) -> Tensor:
-            logits = torch.cat([logits[:1] + 3, logits[1:]])  # the search starts where details are rare
             return (logits.logsumexp(0) - (logits + allowed).logsumexp(0)) @ (used / used.sum())
 
-        weight, bias = _minimised(loss, whitened, 1 + len(classes), penalty=3e-2, steps=25)
-        return _unwhitened(weight[1:] - weight[0], bias[1:] - bias[0] - 3, mean, white)
+        start = torch.zeros(1 + len(classes), white.shape[1] + 1)
+        start[0, -1] = math.log(BACKGROUND_WEIGHT)
+        line = _minimised(loss, whitened, start, penalty=3e-2)[1]
+        return _unwhitened(line[1:] - line[0], mean, white)
 
     def note(maps: Tensor, path: str, width: int, height: int) -> list[float]:
         """How strong the photo's best patch is, and then the best at each of its marks."""
@@ -121,19 +127,19 @@ def learn_from_labels(tiler: Tiler, photos: Photos) -> Learned:
             return torch.cat([smoothed((own - mean) @ white) for own in batches]).flatten(0, 2)[photo.grid.flatten()]
 
     bags = list(tiler.each(bag, few.paths, few.read))
+    rarest = [own[own.norm(dim=1).topk(RARE_PATCHES).indices] for own in bags]
 
     def fit(rows: Tensor) -> State:
+        """The loss has many minima. One search starts at nothing, and one at what the rarest patches alone teach."""
         places = torch.isin(used, rows).nonzero()[:, 0]
-        part, sizes = few.support.subset(places), [len(bags[place]) for place in places]
+        part, nothing = few.support.subset(places), torch.zeros(support.classes, white.shape[1] + 1)
 
-        def loss(logits: Tensor) -> Tensor:
-            pooled = torch.stack([soft_maximum(own, 1) for own in logits.split(sizes, 1)])
-            if support.multi_label:
-                return F.binary_cross_entropy_with_logits(pooled, part.members.float())
-            return (F.cross_entropy(pooled, part.labels, reduction="none") * part.balance).mean()
+        def search(among: list[Tensor], start: Tensor) -> tuple[float, Tensor]:
+            sizes, patches = [len(among[place]) for place in places], torch.cat([among[place] for place in places])
+            return _minimised(partial(_bag_loss, part, sizes), patches, start, penalty=5e-3)
 
-        patches = torch.cat([bags[place] for place in places])
-        return _unwhitened(*_minimised(loss, patches, support.classes, penalty=3e-3, steps=40), mean, white)
+        found = [search(bags, start) for start in (nothing, search(rarest, nothing)[1])]
+        return _unwhitened(min(found, key=itemgetter(0))[1], mean, white)
 
     record = _record("labels", tiler, list(range(support.classes)))
     (detector, scores), notes = _cross_validated(
@@ -143,7 +149,7 @@ def learn_from_labels(tiler: Tiler, photos: Photos) -> Learned:
     present, absent = (peaks.where(own, torch.nan).nanmedian(0).values.nan_to_num() for own in (members, ~members))
     # A class that is the absence of the others, such as "good", has no patch that stands out.
     record.located = (present - absent >= (present - absent).max().clamp_min(0) / 2).nonzero()[:, 0].tolist()
-    detector.state |= {"centres": (present + absent) / 2, "sizes": torch.zeros(support.classes)}
+    detector.state |= {"centres": (present + 2 * absent) / 3, "sizes": torch.zeros(support.classes)}
     return Learned(detector, scores)
 
 
@@ -152,7 +158,7 @@ def learn_from_good(tiler: Tiler, photos: Photos) -> Detector:
     samples = [own.features for own in _samples(tiler, photos, REMEMBERED_PATCHES, smooth=False)]
     fine = 2 * samples[0].shape[1] // 3  # the deepest block adds only noise here
     mean, white = whitening(torch.cat(samples)[:, :fine], shrinkage=10, dim=COMPONENTS)
-    state = _unwhitened(torch.eye(white.shape[1]), torch.zeros(white.shape[1]), mean, white)
+    state = _unwhitened(torch.eye(white.shape[1], white.shape[1] + 1), mean, white)
     state["weight"] = F.pad(state["weight"], (0, 0, 0, samples[0].shape[1] - fine))
     remembered = [(own.float() @ state["weight"] + state["bias"]).half() for own in samples]
     groups = photos.support.group_of if photos.support.group_counts[0] >= FOLDS else torch.arange(len(samples))
@@ -215,22 +221,30 @@ def _cross_validated(
     return Learned(detector, torch.stack(scores)), {row: notes[row] for row in sorted(by_row)}
 
 
+def _bag_loss(photos: Support, sizes: list[int], logits: Tensor) -> Tensor:
+    pooled = torch.stack([soft_maximum(own, 1) for own in logits.split(sizes, 1)])
+    if photos.multi_label:
+        return F.binary_cross_entropy_with_logits(pooled, photos.members.float())
+    return (F.cross_entropy(pooled, photos.labels, reduction="none") * photos.balance).mean()
+
+
 @torch.enable_grad()
 def _minimised(
-    loss: Callable[[Tensor], Tensor], patches: Tensor, outputs: int, penalty: float, steps: int
-) -> tuple[Tensor, Tensor]:
-    """The weight and bias of the linear map whose (outputs, patches) logits have the least penalised `loss`."""
-    weight, bias = torch.zeros(outputs, patches.shape[1], requires_grad=True), torch.zeros(outputs, requires_grad=True)
-    search = torch.optim.LBFGS([weight, bias], max_iter=steps, history_size=10, line_search_fn="strong_wolfe")
+    loss: Callable[[Tensor], Tensor], patches: Tensor, start: Tensor, penalty: float
+) -> tuple[float, Tensor]:
+    """The least penalised `loss` of (outputs, patches) logits, and its linear map, whose last column is the bias."""
+    line, columns = start.clone().requires_grad_(), patches.T.contiguous()
+    search = torch.optim.LBFGS([line], max_iter=STEPS, history_size=10, line_search_fn="strong_wolfe")
 
     def step() -> Tensor:
         search.zero_grad()
-        (total := loss(weight @ patches.T + bias[:, None]) + penalty * weight.square().sum() / 2).backward()
-        return total
+        (total := loss(line[:, :-1] @ columns + line[:, -1:]) + penalty * line[:, :-1].square().sum() / 2).backward()
+        return total.detach()
 
     search.step(step)
-    return weight.detach(), bias.detach()
+    return float(step()), line.detach()
 
 
-def _unwhitened(weight: Tensor, bias: Tensor, mean: Tensor, white: Tensor) -> State:
-    return {"weight": white @ weight.T, "bias": bias - mean @ white @ weight.T}
+def _unwhitened(line: Tensor, mean: Tensor, white: Tensor) -> State:
+    weight = white @ line[:, :-1].T
+    return {"weight": weight, "bias": line[:, -1] - mean @ weight}
