@@ -36,7 +36,7 @@ UNMARKED = 0.5
 """The assumed chance that a detail has no mark, on a photo that has some marked class."""
 
 USUAL_CENTRE = -1.0
-UNUSUAL_FROM = 2.0  # standard deviations over the mean of held-out good photos
+FALSE_ALARMS = 0.1  # the share of held-out good photos that count as unusual
 NO_MARKS = np.zeros((0, 5))
 
 
@@ -171,8 +171,9 @@ def learn_from_good(tiler: Tiler, photos: Photos) -> Detector:
 
     record = _record("good", tiler, [1])
     scores = torch.cat(list(tiler.each(held_out, photos.paths[:MOST_BAGS], photos.read)))
-    spread = scores.std().maximum(scores.mean() / 20).clamp_min(1e-3)
-    state |= {"memory": torch.cat(remembered), "usual": scores.mean() + UNUSUAL_FROM * spread, "spread": spread}
+    median, usual = scores.quantile(torch.tensor([0.5, 1 - FALSE_ALARMS]))
+    spread = ((usual - median) / 2).maximum(median / 30).clamp_min(1e-3)
+    state |= {"memory": torch.cat(remembered), "usual": usual, "spread": spread}
     return Detector(record, state | {"centres": torch.zeros(1), "sizes": torch.zeros(1)})
 
 
