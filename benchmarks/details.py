@@ -135,7 +135,8 @@ def sign_rows(draw: Draw) -> Iterator[tuple[str, Callable[[], Figures]]]:
         model = fitted(rows, columns)
         return draw.right(model) | (draw.located(model) if model.locates else {})
 
-    rows = draw.shots(4).eval("x = (x0 + x1) / 2\ny = (y0 + y1) / 2")
+    rows = draw.shots(4)
+    rows = rows.assign(x=(rows["x0"] + rows["x1"]) / 2, y=(rows["y0"] + rows["y1"]) / 2)
     yield "signs, 4 a class, seen whole", lambda: judged(rows, [])
     yield "signs, the same with boxes", lambda: judged(rows, CORNERS)
     yield "signs, the same with points", lambda: judged(rows, ["x", "y"])
@@ -162,7 +163,9 @@ def tiles(folder: Path) -> pd.DataFrame:
 def signs(backgrounds: Path, folder: Path, each: int = 16) -> pd.DataFrame:
     """Photos of 512 by 384 pixels with two rings, crosses or triangles of 18 to 30 pixels, or with none."""
     random, kinds, rows = np.random.default_rng(0), ["good", "ring", "cross", "triangle"] * each, []
-    for number, (kind, file) in enumerate(zip(kinds, random.permutation(find_images(backgrounds)), strict=False)):
+    for number, (kind, file) in enumerate(
+        zip(kinds, random.permutation(np.array(find_images(backgrounds))), strict=False)
+    ):
         canvas = ImageDraw.Draw(image := Image.open(file).convert("RGB").resize((512, 384)))
         photo = (str(folder / f"{number}.jpg"), kind, "train" if number < len(kinds) / 2 else "test", str(number))
         rows += [(*photo, *[np.nan] * 4)] * (kind == "good")

@@ -7,6 +7,7 @@ import numpy as np
 import timm
 import torch
 from PIL import Image
+from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -27,7 +28,7 @@ def patchcore_scores(good: Iterable[str], photos: Iterable[str]) -> list[float]:
 @cache
 def _patches(path: str) -> Tensor:
     network, pixels = _network(), np.array(Image.open(path).convert("RGB").resize((SIDE, SIDE))) / np.float32(255)
-    mean, std = (torch.tensor(network.pretrained_cfg[name]) for name in ("mean", "std"))
+    mean, std = torch.tensor(IMAGENET_DEFAULT_MEAN), torch.tensor(IMAGENET_DEFAULT_STD)
     layers = network(((torch.from_numpy(pixels) - mean) / std)[None].permute(0, 3, 1, 2))
     pooled = [F.interpolate(F.avg_pool2d(layer, 3, 1, 1), layers[0].shape[2:], mode="bilinear") for layer in layers]
     return torch.cat(pooled, 1)[0].flatten(1).T.half()

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from benchmarks.plain.loop import Plain
-from benchmarks.speed import ecer, encoders, imagenet_shape, labelling, predict, saved_model, whole_runs
+from benchmarks.speed import details, ecer, encoders, imagenet_shape, labelling, predict, saved_model, whole_runs
 from benchmarks.speed.timing import Inputs, Row, empty_store
 
 PARTS: dict[str, Callable[[Inputs], Iterator[Row]]] = {
@@ -22,6 +22,7 @@ PARTS: dict[str, Callable[[Inputs], Iterator[Row]]] = {
     "one-photo": saved_model.one_photo,
     "program": saved_model.in_a_program,
     "many-photos": saved_model.many_photos,
+    "details": details.details,
     "ecer": lambda inputs: (Row(*figures) for figures in ecer.ecer()),
     "imagenet": imagenet_shape.imagenet_shape,
 }

@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def test_the_tutorial_leads_from_a_pile_to_an_export(cli, tiny, tmp_path, monkey
     monkeypatch.setattr("webbrowser.open", lambda _: True)
     for line in "".join(blocks(TUTORIAL, "sh")).splitlines():
         if not line.startswith("traitshot"):
-            subprocess.run(line, shell=True, check=True)
+            subprocess.run(line.replace("python ", f"{shlex.quote(sys.executable)} "), shell=True, check=True)
             continue
         command, *arguments = shlex.split(line, comments=True)[1:]
         arguments += (
@@ -51,4 +52,5 @@ def test_the_tutorial_leads_from_a_pile_to_an_export(cli, tiny, tmp_path, monkey
     assert "unlabelled" in printed["fit"]
     assert "an open toe" in printed["inspect"]
     assert printed["predict"].splitlines()[1].split(",")[1] in KINDS
+    assert sorted(row.split(",")[1] for row in printed["locate"].splitlines()[1:]) == ["dent"] * 3 + ["scratch"] * 3
     assert Path("model.onnx").stat().st_size > 0

@@ -137,7 +137,7 @@ def _drawn(model: Model, content: bytes, finds: pd.DataFrame) -> np.ndarray:
     from traitshot.report.finds import with_finds
 
     image = ImageOps.contain(model.preprocessing.load(content, DRAWN_SIDE), (DRAWN_SIDE, DRAWN_SIDE))
-    return np.asarray(with_finds(model, image, finds))
+    return np.asarray(with_finds(model, image, finds, unit=3.5))
 
 
 def _traits(model: Model, shares: dict[str, Tensor], lead: Lead, rivals: Sequence[int]) -> pd.DataFrame:

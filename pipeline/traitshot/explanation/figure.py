@@ -69,7 +69,11 @@ def _decision(cells: list[Axes], explanation: Terms, runner_up: str) -> None:
     subject = explanation.classes["name"][0] if explanation.several else "the answer"
     photo.imshow(explanation.pixels, aspect=explanation.aspect)
     photo.set_title("the photo", fontsize=9)
-    _heat(where, explanation, explanation.decision_map, f"what {subject} rests on")
+    if explanation.drawn is None:
+        _heat(where, explanation, explanation.decision_map, f"what {subject} rests on")
+    else:
+        where.imshow(explanation.drawn)
+        where.set_title("the small details that were found", fontsize=9)
     _bars(classes, "confidence", list(explanation.classes[["name", "confidence"]].itertuples(index=False)), "{:.1%}", 1)
     longest = max(map(abs, explanation.parts.values()))
     _bars(parts, f"log-odds over {runner_up}", explanation.shown_parts, "{:+.2f}", longest)

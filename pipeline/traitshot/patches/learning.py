@@ -33,7 +33,7 @@ RARE_PATCHES = 16
 STEPS = 25
 BACKGROUND_WEIGHT = 20
 UNMARKED = 0.5
-"""The assumed chance that a detail has no mark, on a photo that has some marked class."""
+"""The assumed chance that a detail has no mark, on a photo that has others."""
 
 USUAL_CENTRE = -1.0
 FALSE_ALARMS = 0.1  # the share of held-out good photos that count as unusual
@@ -74,13 +74,15 @@ def learn_from_marks(tiler: Tiler, photos: Photos, marks: pd.DataFrame) -> Learn
     """Logistic regression on whitened patches. `marks` has each one's class `number`, and its photo's `side`."""
     classes, members = sorted(set(marks["number"])), photos.support.members
     marks = marks.assign(map=marks["number"].map(classes.index))
-    boxes = {path: own[["map", *CORNERS]].to_numpy(float) for path, own in marks.groupby("path")}
+    boxes = {str(path): own[["map", *CORNERS]].to_numpy(float) for path, own in marks.groupby("path")}
     samples = _samples(tiler, photos, SAMPLED_PATCHES, boxes)
     features, targets, weights = (torch.cat(column) for column in zip(*samples, strict=True))
     origin = torch.arange(len(samples)).repeat_interleave(torch.tensor([len(own.targets) for own in samples]))
     mean, white = whitening(features, shrinkage=1)
     whitened, clean = dots(features.float() - mean, white.T.contiguous()), ~members[:, classes].any(1)
-    unmarked = UNMARKED * (~clean[origin] & (targets == 0))
+    # A photo that has some detail and no mark says nothing of any one patch.
+    doubts = torch.tensor([UNMARKED if path in boxes else 1.0 for path in photos.paths]) * ~clean
+    unmarked = doubts[origin] * (targets == 0)
     allowed = torch.where(F.one_hot(targets, 1 + len(classes)) > 0, 1, unmarked[:, None]).log().T
 
     def fit(rows: Tensor) -> State:
@@ -204,7 +206,7 @@ def _cross_validated(
 
     A fold that has all the marks of some class is not held out.
     """
-    everything, by_row, folds = torch.arange(len(photos.paths)), {}, []
+    everything, by_row, folds = torch.arange(len(photos.paths)), dict[int, Detector](), []
     for rows in photos.support.fold_rows(FOLDS):
         left = None if marks is None else marks[~marks["path"].isin([photos.paths[row] for row in rows])]
         if left is None or left["map"].nunique() == len(record.classes):
