@@ -125,13 +125,10 @@ def _prototypes(embeddings: Tensor, members: Tensor) -> Tensor:
 
 def _calibration(scores: Tensor, embeddings: Tensor, members: Tensor, groups: Tensor) -> Calibration:
     """The head's scores are logits already. What remains is how familiar held-out photos are."""
-    folds = [groups % FOLDS == fold for fold in range(FOLDS)]
-    sample = torch.cat(
-        [
-            ood_scores(scores[own], {"embedding": embeddings[own]}, _prototypes(embeddings[~own], members[~own]))
-            for own in folds
-        ]
-    )
+    sample = torch.empty(len(scores), 2)
+    for own in (groups % FOLDS == fold for fold in range(FOLDS)):
+        prototypes = _prototypes(embeddings[~own], members[~own])
+        sample[own] = ood_scores(scores[own], {"embedding": embeddings[own]}, prototypes)
     least = torch.tensor([LEAST_SPREADS[0] * float(lead(scores).mean()), LEAST_SPREADS[1]])
     calibration = Calibration(spreads=tuple(sample.std(0).maximum(least).tolist()))
     calibration.unknown_below = unknown_below(calibration.familiarity(sample))
@@ -139,10 +136,8 @@ def _calibration(scores: Tensor, embeddings: Tensor, members: Tensor, groups: Te
 
 
 def _agreement(own: Tensor, taught: Tensor, groups: Tensor, classes: int) -> Agreement:
-    found, of_class = (
-        accuracy_metrics(own.numpy(), taught.numpy(), groups.numpy()),
-        [taught == n for n in range(classes)],
-    )
+    found = accuracy_metrics(own.numpy(), taught.numpy(), groups.numpy())
+    of_class = [taught == number for number in range(classes)]
     return Agreement(
         share=found["accuracy"],
         ci95=found["ci95"],
