@@ -29,6 +29,6 @@ def methods_of(stage: str, settings: Settings) -> list[str]:
     listed = sorted(settings.all_methods)
     if stage in ("plan", "evaluate") or (stage == "sweep" and settings.sweep.shots):
         return listed
-    if stage == "save_model":
+    if stage in ("fit_patches", "save_model"):
         return [settings.method]
     return [name for name in listed if group_of(name) == GROUP_BY_STAGE.get(stage)]
