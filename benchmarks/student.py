@@ -18,7 +18,7 @@ import pandas as pd
 import torch
 from torch.nn import functional as F
 
-from benchmarks.encoded import MOST_QUERIES, SAMPLED_QUERIES
+from benchmarks.encoded import MOST_QUERIES, SAMPLED_QUERIES, print_table
 from benchmarks.speed.runtimes import seconds_a_photo
 from benchmarks.speed.timing import empty_store, fastest, run, some_photos
 from traitshot.config.settings import Settings
@@ -39,6 +39,10 @@ from traitshot.model.pool import Pool
 from traitshot.model.prediction import predict, prediction_table, unknown_threshold
 
 SHOTS, TIMED_PHOTOS, RIVAL_PHOTOS = 4, 160, 32
+TITLES = {
+    "accuracy": f"A student of the default model with {SHOTS} labels a class and a pile, on test photos (one draw)",
+    "speed": "A student's speed, from files to answers",
+}
 
 IN_ONNX_RUNTIME = """
 import os, sys
@@ -70,19 +74,20 @@ def accuracy(data: Path, folder: Path, others: list[Path]) -> dict[str, float]:
     export_onnx(student, file := folder / "student.onnx")
     assert student.manifest.agreement
     return {
-        "pile": student.manifest.unlabelled,
-        "teacher": 100 * np.mean(taught.classes[:, 0] == actual),
-        "student": 100 * np.mean(own.classes[:, 0] == actual),
-        "labels alone": 100 * np.mean(alone == actual),
-        "agreement, reported": student.manifest.agreement.share,
-        "agreement": 100 * np.mean(own.classes == taught.classes),
+        "photos in the pile": student.manifest.unlabelled,
+        "teacher's accuracy, %": 100 * np.mean(taught.classes[:, 0] == actual),
+        "student's accuracy, %": 100 * np.mean(own.classes[:, 0] == actual),
+        "the same network from the labels alone, %": 100 * np.mean(alone == actual),
+        "agreement that `distil` printed, %": student.manifest.agreement.share,
+        "agreement on test photos, %": 100 * np.mean(own.classes == taught.classes),
         "teacher's calibration error": calibration_error(taught.probabilities[:, 0], taught.classes[:, 0] == actual),
         "student's calibration error": calibration_error(own.probabilities[:, 0], own.classes[:, 0] == actual),
-        "known photos rejected": 100 * np.mean(own.familiarity < unknown_threshold(student)),
-        "other sets' photos rejected": 100 * np.mean(familiarity < unknown_threshold(student)),
-        "core-seconds, with the teacher's features stored": seconds,
-        "file, MB": file.stat().st_size / 1e6,
-        "memory, MB": 1000 * run(sys.executable, "-c", IN_ONNX_RUNTIME, file).gigabytes,
+        "known photos rejected, %": 100 * np.mean(own.familiarity < unknown_threshold(student)),
+        "other sets' photos rejected, %": 100 * np.mean(familiarity < unknown_threshold(student)),
+        "core-seconds to distil, after the teacher's encoding": seconds,
+        "exported file, MB": file.stat().st_size / 1e6,
+        "memory of a Python process that runs it, MB": 1000
+        * run(sys.executable, "-c", IN_ONNX_RUNTIME, file).gigabytes,
     }
 
 
@@ -96,9 +101,11 @@ def speed(data: Path, folder: Path, scratch: Path | None) -> dict[str, float]:
         with empty_store():
             times[name] = fastest(partial(answer, list(map(str, photos))), tries) / len(photos)
     if scratch:
-        times["fastest SigLIP 2"] = min(seconds_a_photo(photos[:RIVAL_PHOTOS], scratch).values())
-    ratios = {f"{name} / student": own / times["student"] for name, own in times.items() if name != "student"}
-    return {f"{name}, ms": 1000 * own for name, own in times.items()} | ratios
+        times["fastest runtime on SigLIP 2"] = min(seconds_a_photo(photos[:RIVAL_PHOTOS], scratch).values())
+    ratios = {
+        f"times as fast as the {name}": own / times["student"] for name, own in times.items() if name != "student"
+    }
+    return {f"{name}, ms a photo": 1000 * own for name, own in times.items()} | ratios
 
 
 def _from_labels(student: Model, labelled: pd.DataFrame, paths: list[str], read: DataReader) -> np.ndarray:
@@ -124,7 +131,7 @@ def main() -> None:
                 columns[data.name] = accuracy(data, folder, others)
             else:
                 columns[data.name] = speed(data, folder, None if given.no_rivals else Path(scratch))
-    print(pd.DataFrame(columns).round(1).to_string())
+    print_table(TITLES[given.part], pd.DataFrame(columns).map(lambda figure: f"{round(figure, 1):g}").rename_axis(""))
 
 
 if __name__ == "__main__":
