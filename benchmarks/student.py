@@ -109,7 +109,7 @@ def speed(data: Path, folder: Path, scratch: Path | None) -> dict[str, float]:
 
 
 def _from_labels(student: Model, labelled: pd.DataFrame, paths: list[str], read: DataReader) -> np.ndarray:
-    extractor, labels = student.extractor(Runtime.choose()), pd.Index(student.labels).get_indexer(labelled["label"])
+    extractor, labels = student.extractor(Runtime.choose()), list(map(student.labels.index, labelled["label"]))
     support = gathered(extractor.features(labelled["path"].tolist(), read, VIEWS), len(labelled))
     state, _ = fit_student(support[STATISTICS], F.one_hot(torch.tensor(labels)).float(), torch.arange(len(labels)))
     queries = plain_view(gathered(extractor.features(paths, read), len(paths)))
