@@ -20,8 +20,17 @@ ROOT = Path(__file__).parents[1]
 FIGURES = ROOT / "docs/figures.json"
 PAGES = [ROOT / "README.md", ROOT / "docs/results.md"]
 SETS = "DATA/caltech-101 DATA/eurosat DATA/dtd-72px DATA/trashnet DATA/tomato-leaves DATA/magnetic-tiles"
+TAUGHT = "DATA/eurosat DATA/tomato-leaves DATA/trashnet"
 PARTS = {
     "accuracy": f"accuracy {SETS} DATA/pets-37x10",
+    "unlabelled": f"unlabelled {SETS} --most-ways 25 --seeds 4",
+    "suggestions": f"suggestions {SETS} --most-ways 12 --seeds 3",
+    "details": "details --boards DATA/circuit-boards/boxes.csv --tiles DATA/magnetic-tiles --backgrounds DATA/trashnet",
+    "student": f"student accuracy WORK {TAUGHT}",
+    "student-speed": f"student speed WORK {TAUGHT}",
+    "commands": "commands DATA/trashnet",
+    "locate": "speed DATA/caltech-101 DATA/eurosat --only details",
+    "servers": "servers DATA/trashnet",
 }
 BLOCK = re.compile(r"(<!-- figures: (\S+) (\d+) ?(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 """A part, the number of its table from 1, and any first cells of the only rows to show."""

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from stages.stage import run, write_json
 from traitshot.config.settings import Settings
-from traitshot.methods.needs import needed_by
+from traitshot.methods.needs import needed_by, require_multi_label_methods
 from traitshot.methods.registry import method_named
 from traitshot.model.pool import require_pool_reader
 
@@ -12,6 +12,7 @@ from traitshot.model.pool import require_pool_reader
 def plan(settings: Settings) -> None:
     if settings.unlabelled:
         require_pool_reader(settings)
+    require_multi_label_methods(settings, *settings.all_methods)
     needs = needed_by(settings, *settings.all_methods)
     write_json("needs/extra_encoders", needs.settings.extra_encoders)
     write_json("needs/views", needs.settings.views)

@@ -1,9 +1,11 @@
 """The manual's generated reference, and its links."""
 
+import json
 import re
 
 import pytest
 
+from benchmarks import publish
 from docs import reference
 from tests.imports import ROOT
 
@@ -29,6 +31,13 @@ def test_the_reference_is_in_step_with_the_code():
     page = reference.PAGE.read_text("utf-8")
     assert "--miss-at-most" in page
     assert page == reference.updated(page), "Run python docs/reference.py"
+
+
+@pytest.mark.parametrize("page", publish.PAGES, ids=lambda page: page.name)
+def test_the_published_tables_are_those_of_the_data_file(page):
+    text = page.read_text("utf-8")
+    assert publish.BLOCK.search(text)
+    assert text == publish.with_figures(text, json.loads(publish.FIGURES.read_bytes())), "Run benchmarks.publish"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -22,7 +22,7 @@ from traitshot.methods.ecer.network.model import ECER
 IMAGES, SEMANTICS = toy_classes(3, 4)
 PIXELS = IMAGES.features["pixels"]
 ROWS = torch.tensor([[0, 1], [8, 9], [16, 17], [24, 25]])
-SUPPORT = Support({"pixels": PIXELS[ROWS.flatten(), None]}, IMAGES.labels[ROWS.flatten()])
+SUPPORT = Support({"ecer.pixels": PIXELS[ROWS.flatten(), None]}, IMAGES.labels[ROWS.flatten()])
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def head(folder):
 
 def test_a_saved_head_predicts_what_the_same_episode_does(trained, head):
     saved = ECERHead(safetensors.torch.load(bytes(head)))
-    scores = saved.scores({"pixels": PIXELS.double()})
+    scores = saved.scores({"ecer.pixels": PIXELS.double()})
     features = encoded(IMAGES, trained.backbone, 2, RUNTIME).features
     tasks = Tasks(torch.arange(4)[None], ROWS[None], torch.arange(32)[None])
     assert torch.equal(
@@ -73,7 +73,7 @@ def test_a_model_that_never_saw_an_entity_ignores_them(trained):
 
 
 def test_views_of_a_photo_count_as_one_shot(folder, head):
-    tripled = Support({"pixels": SUPPORT.features["pixels"].repeat(1, 3, 1, 1, 1)}, SUPPORT.labels)
+    tripled = Support({"ecer.pixels": SUPPORT.features["ecer.pixels"].repeat(1, 3, 1, 1, 1)}, SUPPORT.labels)
     prototypes = ecer_head(folder, tripled, SEMANTICS[:, 0], list(SEMANTICS[:, 1:])).state["prototypes"]
     assert torch.allclose(prototypes, head.state["prototypes"], atol=1e-3)
 
@@ -83,10 +83,10 @@ def test_a_model_of_each_format_still_gives_the_outputs_that_it_gave_when_saved(
     """Never write these folders again: a new format gets a folder of its own beside them."""
     folder = Path(__file__).parent / "saved" / version
     example = load_file(folder / "example.safetensors")
-    support, semantics = Support({"pixels": example["support"][:, None]}, example["labels"]), example["semantics"]
+    support, semantics = Support({"ecer.pixels": example["support"][:, None]}, example["labels"]), example["semantics"]
     head = ecer_head(folder, support, semantics[:, 0], list(semantics[:, 1:]))
     torch.testing.assert_close(head.state["prototypes"], example["prototypes"], rtol=0, atol=2e-3)
-    torch.testing.assert_close(head.scores({"pixels": example["queries"]}), example["scores"], rtol=0, atol=0.02)
+    torch.testing.assert_close(head.scores({"ecer.pixels": example["queries"]}), example["scores"], rtol=0, atol=0.02)
 
 
 def test_a_model_s_needs_are_read_without_its_weights(folder):

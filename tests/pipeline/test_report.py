@@ -4,6 +4,7 @@ import shutil
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from rich.text import Text
 
 from traitshot.report.tables import VIEWS
 
@@ -14,9 +15,10 @@ def inspect(first_run, cli, monkeypatch):
     return lambda *arguments: cli("inspect", *arguments, "--artifacts", first_run.folder / "artifacts").out
 
 
-@pytest.mark.parametrize("table", ["traits", *sorted(VIEWS.keys() - {"unlabelled", "pool"})])
-def test_a_table_fits_a_terminal_and_is_safe_in_a_spreadsheet(inspect, table):
-    lines = inspect(table).splitlines()
+@pytest.mark.parametrize("table", ["traits", *sorted(VIEWS.keys() - {"unlabelled", "pool", "suspects"})])
+def test_a_table_fits_a_terminal_and_is_safe_in_a_spreadsheet(inspect, table, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    lines = Text.from_ansi(inspect(table)).plain.splitlines()
     assert len(lines) > 2
     assert max(map(len, lines)) <= 80
     cells = pd.read_csv(io.StringIO(inspect(table, "--csv")), dtype=str).fillna("")

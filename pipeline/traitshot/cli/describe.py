@@ -10,7 +10,7 @@ from traitshot.core.errors import TraitshotError, some
 from traitshot.core.outputs import require_output
 from traitshot.core.text import printable
 
-EXAMPLE = "traitshot describe photos/ -o traits.csv --llm local"
+EXAMPLE = "traitshot describe photos/ -o traits.csv --llm openai/gpt-4o"
 
 CLASSES_SHOWN = 12
 TRAITS_SHOWN = 3

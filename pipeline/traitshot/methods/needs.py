@@ -25,8 +25,6 @@ class Needs(NamedTuple):
 def needed_by(settings: Settings, *names: str) -> Needs:
     """Every model reads the backbone's embedding, to judge how familiar a photo is."""
     methods, inputs = [method_named(name) for name in names], {BACKBONE: Input(settings.backbone, ("embedding",))}
-    if settings.multi_label and (single := [name for name in names if not method_named(name).multi_label]):
-        raise TraitshotError(f"The method {some(single)} gives a photo one label. With multi_label, use fusion.")
     for method in methods:
         for name, own in method.inputs(settings).items():
             known = inputs.get(name, own)
@@ -40,6 +38,11 @@ def needed_by(settings: Settings, *names: str) -> Needs:
     views = settings.views if any(method.reads_views for method in methods) else 1
     bank = any(method.reads_bank for method in methods)
     return Needs(settings.model_copy(update={"extra_encoders": extras, "views": views}), inputs, bank)
+
+
+def require_multi_label_methods(settings: Settings, *names: str) -> None:
+    if settings.multi_label and (single := [name for name in names if not method_named(name).multi_label]):
+        raise TraitshotError(f"The method {some(single)} gives a photo one label. With multi_label, use fusion.")
 
 
 def narrowed(task: Task, name: str) -> Task:

@@ -54,7 +54,9 @@ def calibrate(
 
 
 def unknown_below(familiarity: Tensor) -> float:
-    return float(min(familiarity.quantile(FALSE_ALARMS), familiarity.median() - LEAST_GAP))
+    """A new photo falls under the k-th lowest of n in k of n + 1 cases, which the plain quantile overlooks."""
+    level = max(0, FALSE_ALARMS * (len(familiarity) + 1) - 1) / max(1, len(familiarity) - 1)
+    return float(min(familiarity.quantile(level), familiarity.median() - LEAST_GAP))
 
 
 def _counted(held_out: HeldOut, task: Task) -> Estimate | None:

@@ -21,7 +21,7 @@ from traitshot.encoders.extraction import Extractor, Reader
 from traitshot.encoders.inputs import feature_names, usual_inputs
 from traitshot.encoders.record import records_of
 from traitshot.methods.head import Head
-from traitshot.methods.needs import Needs, narrowed, needed_by
+from traitshot.methods.needs import Needs, narrowed, needed_by, require_multi_label_methods
 from traitshot.methods.registry import head_name, method_named
 from traitshot.methods.task import Task
 from traitshot.model.calibrating import calibrate
@@ -56,6 +56,7 @@ def fit_model(
     A test split is never touched, and no relative of a photo in it joins the pool. `check_labels` may refuse the
     classes before anything is encoded. `labels` are classes even if no photo has them. `marks` are the index's.
     """
+    require_multi_label_methods(settings, settings.method)
     if unlabelled is not None:
         require_pool_reader(settings)
     photos = images if images.empty else support_set(images, settings.shots, settings.seed, hold_out=False)

@@ -13,25 +13,22 @@ from traitshot.report.tables import ClusterMatrix
 ROWS_SHOWN = 500
 ITEMS_SHOWN = 8
 UNLIMITED = 100_000
-NARROWEST_TEXT = 18
 CELL_WIDTH = 8
 COLD, HOT = (255, 255, 255), (70, 140, 230)
 
 
 def show(table: pd.DataFrame) -> None:
     """Texts wrap between words. If the terminal is too narrow even so, the rows run on."""
-    grid, console, narrowest = _grid(), Console(), 0
+    grid, console = _grid(), Console()
     cells = [[_text(value) for value in row] for row in table.head(ROWS_SHOWN).itertuples(index=False)]
+    columns = [[str(column), *(row[at].plain for row in cells)] for at, column in enumerate(table)]
+    widths = _shared_out(columns, console.width - 2 * (len(columns) - 1)) if console.is_terminal else None
     for at, column in enumerate(table):
-        texts = [str(column), *(row[at].plain for row in cells)]
-        longest_word = max(cell_len(word) for text in texts for word in text.split())
-        width = min(max(map(cell_len, texts)), max(longest_word, NARROWEST_TEXT))
         numeric = pd.api.types.is_numeric_dtype(table[column])
-        grid.add_column(str(column), justify="right" if numeric else "left", min_width=width)
-        narrowest += width + 2
+        grid.add_column(str(column), justify="right" if numeric else "left", width=widths[at] if widths else None)
     for row in cells:
         grid.add_row(*row)
-    _print(grid if cells else "No rows.", console, console.is_terminal and narrowest <= console.width)
+    _print(grid if cells else "No rows.", console, wrap=bool(widths))
     if len(table) > ROWS_SHOWN:
         print(f"The first {ROWS_SHOWN} of {len(table)} rows. Use --class, or --csv for them all.")
 
@@ -53,6 +50,15 @@ def show_heat_map(matrix: ClusterMatrix) -> None:
         names = (f"{cluster}: {_text(matrix.names[cluster])}" for cluster in matrix.values.columns[part])
         print("", *names, "", sep="\n")
     print(f"Each cell is the class's {matrix.measure} for the cluster. A * marks the clusters that it chose.")
+
+
+def _shared_out(columns: list[list[str]], room: int) -> list[int] | None:
+    """Each column's width, from its longest word up to its longest text. None if the words alone do not fit."""
+    ranges = [
+        (max(cell_len(word) for text in own for word in text.split()), max(map(cell_len, own))) for own in columns
+    ]
+    choices = ([max(least, min(most, limit)) for least, most in ranges] for limit in range(room, -1, -1))
+    return next((widths for widths in choices if sum(widths) <= room), None)
 
 
 def _grid() -> Table:
