@@ -9,6 +9,8 @@ import pytest
 from tests.interfaces.released import METHODS, SAVED, write_inputs
 from traitshot import FewShotClassifier
 
+LATER = [*METHODS, "traits", "pooled"]
+
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
@@ -18,7 +20,7 @@ def inputs(tmp_path_factory):
         yield
 
 
-@pytest.mark.parametrize(("release", "names"), [("0.1.0", METHODS), ("0.2.0", [*METHODS, "traits", "pooled"])])
+@pytest.mark.parametrize(("release", "names"), [("0.1.0", METHODS), ("0.2.0", LATER), ("0.3.0", LATER)])
 def test_every_head_gives_the_same_probabilities_and_explains_itself(release, names, inputs, tmp_path):
     with tarfile.open(SAVED / f"{release}.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
