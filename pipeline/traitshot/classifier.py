@@ -96,6 +96,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             if not isinstance(groups, str):
                 raise TraitshotError("With the path of a data set, `groups` is the name of a column of its table.")
             settings = settings.model_copy(update={"group_column": groups})
+        if self.method == "student":
+            raise TraitshotError("A student learns from a teacher. Fit the teacher, and run `traitshot distil` again.")
         if settings.llm.model and settings.llm.api_base == NOT_RECORDED:
             raise TraitshotError('A model does not record its LLM\'s server. Set `settings["llm.api_base"]` again.')
         unlabelled = settings.unlabelled if unlabelled is None else unlabelled

@@ -71,6 +71,12 @@ def test_a_model_depends_on_its_table_and_not_on_what_suggest_left_in_the_store(
     assert after.unknown_below == pytest.approx(alone.unknown_below, abs=0.01)  # other batches round otherwise
 
 
+def test_a_pile_that_the_shell_expanded_still_gives_an_estimate(cli, pile, on_tiny, tmp_path):
+    cli("suggest", *pile.rglob("*.png"), "-n", 6, "-o", table := tmp_path / "one.csv", *on_tiny)
+    fill_in(table)
+    assert "on 34 photos of the pile" in cli("fit", table, "-o", tmp_path / "model", *on_tiny).out
+
+
 def test_the_advice_is_to_go_on_while_more_labels_would_help():
     blobs, fit = Blobs(6, noise=2.5, text_noise=5), method_named("fusion").fit
     pile, gains = Pile(blobs.support([80] * 6).plain(slice(None)), 1), {}

@@ -137,3 +137,10 @@ def test_a_teacher_that_cannot_be_imitated_is_refused(classifier, fitted, tmp_pa
         require_imitable(classifier(multi_label=True).fit(write_mixtures(tmp_path, 2)).model_)
     with pytest.raises(TraitshotError, match="small details"):
         require_imitable(replace(fitted.model_, detector=object()))
+
+
+def test_a_student_does_not_replace_a_model_of_other_classes(cli, folder, classifier, tmp_path):
+    classifier().fit(write_photos(tmp_path / "data", {"red": 2, "yellow": 2})).save(other := tmp_path / "other")
+    with pytest.raises(SystemExit, match="has the class 'yellow'"):
+        cli("distil", folder / "model", folder / "pile", "-o", other)
+    assert Model.load(other).labels == ["red", "yellow"]

@@ -58,6 +58,14 @@ def test_a_promise_that_cannot_be_kept_is_refused(classifier, photos, promise, c
         classifier(miss_at_most=promise).fit(photos)
 
 
+def test_a_promise_may_name_a_class_by_its_code(classifier, photos):
+    paths = sorted(photos.rglob("*.png"))
+    model = classifier(miss_at_most={2: 0.25}).fit(paths, [0] * 8 + [1] * 8 + [2] * 8).model_
+    assert [model.manifest.classes[point.number].name for point in model.manifest.calibration.operating_points] == [
+        "red"
+    ]
+
+
 def test_the_operating_point_is_printed_saved_and_used(cli, tiny, tmp_path):
     write_photos(data := tmp_path / "data", {"red": 19}, folders={"red": "bad"})
     write_photos(data, {"red": 19}, seed=1, folders={"red": "good"})

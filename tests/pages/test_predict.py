@@ -106,6 +106,11 @@ def test_unsafe_labels_stay_inside_the_folder_and_apart():
     assert list(counts("sorted").values()) == [1] * 10
 
 
+def test_the_photos_of_an_archive_are_sorted_too(cli, model):
+    cli("predict", model, shutil.make_archive("new", "zip", "new"), "--sort-into", "sorted")
+    assert contents("sorted")["red/a.png"] == contents("new")["day1/a.png"]
+
+
 def test_a_folder_is_not_sorted_into_itself(cli, model):
     with pytest.raises(SystemExit, match="into itself"):
         cli("predict", model, "new", "--sort-into", "new/../new")

@@ -31,6 +31,7 @@ def distil(
     path_column: PathColumn = None,
     group_column: GroupColumn = None,
     exclude: Exclude = None,
+    force: Annotated[bool, Option("--force", help="Replace a model even if it has other classes.")] = False,
     device: Device = "auto",
     executor: Executor = "local",
 ) -> None:
@@ -43,13 +44,15 @@ def distil(
     from traitshot.data.merging import unlabelled_photos
     from traitshot.encoders.runtime import Runtime
     from traitshot.model import distilling
-    from traitshot.model.folder import require_replaceable
+    from traitshot.model.folder import require_classes_kept, require_replaceable
     from traitshot.model.model import Model
     from traitshot.model.pool import Pool
     from traitshot.report.student import student_summary
 
     require_replaceable(output)
     distilling.require_imitable(teacher := Model.load(model))
+    if not force:
+        require_classes_kept(output, teacher.labels)
     pile = Pool(*unlabelled_photos(paths, settings, most=distilling.MOST_VIEWS))
     student = distilling.distil(teacher, pile, Runtime.of(settings), settings.student.size)
     student.save(output)

@@ -40,7 +40,7 @@ def inspect(
             raise TraitshotError(f"There is no {artifacts / 'model'}. Give --model FOLDER, or run `dvc repro` first.")
         rows = model_traits(model or artifacts / "model", wanted_class)
         if rows.empty:
-            logger.info("The model uses no traits here. `traitshot describe` writes some for `fit --descriptions`.")
+            logger.info("The model uses no traits here. `traitshot describe` writes some for a model that reads words.")
     elif model:
         raise TraitshotError(f"A model holds only the table {TRAITS!r}. Ask for that, or leave out --model.")
     elif matrix:

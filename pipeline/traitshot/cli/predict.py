@@ -29,6 +29,7 @@ def predict(
 ) -> None:
     """Classify photos. One that cannot be read keeps its row, with the reason and no label."""
     from traitshot.core.outputs import require_output
+    from traitshot.data.archives import on_disk
     from traitshot.data.sources import Sources
     from traitshot.data.tables import SUFFIXES, print_table, write_table
     from traitshot.labelling.answers import is_untouched
@@ -56,4 +57,4 @@ def predict(
     else:
         print_table(table)
     if sort_into:
-        sort_photos(photos, table, loaded.labels, sort_into)
+        sort_photos([str(on_disk(Path(photo))) for photo in photos], table, loaded.labels, sort_into)

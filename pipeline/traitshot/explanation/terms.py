@@ -66,7 +66,7 @@ class Terms:
         """A sentence if the photo is of no known class, or else ""."""
         if not self.unfamiliar:
             return ""
-        cause = f"It is unlike every class: its familiarity is {self.familiarity:.1f}, under {self.unknown_below:.1f}."
+        cause = f"It is unlike every class: its familiarity is {self.familiarity:.2f}, under {self.unknown_below:.2f}."
         return cause if self.unknown else f'{cause} Rejecting unknown photos would give "{UNKNOWN}".'
 
     @property

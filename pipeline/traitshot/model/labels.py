@@ -107,7 +107,13 @@ def decoded(table: pd.DataFrame, typed: dict[str, Any], settings: Settings) -> t
 
 
 def for_labels(settings: Settings, typed: dict[str, Any], is_matrix: bool = False) -> Settings:
-    """A wrapper has no code for a class without photos, nor a matrix a column, so none is added to them unasked."""
+    """A wrapper has no code for a class without photos, nor a matrix a column, so none is added to them unasked.
+
+    A promised miss rate follows its code to the class's name.
+    """
+    texts = {str(value): text for text, value in typed.items()}
+    promises = (f"{texts.get(label, label)}={rate:.9f}" for label, rate in settings.miss_rates.items())
+    settings = settings.model_copy(update={"miss_at_most": tuple(promises)})
     as_given = all(text == str(value) for text, value in typed.items() if text)
     if not is_matrix and (settings.traits.extra_classes != "auto" or as_given):
         return settings

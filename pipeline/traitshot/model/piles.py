@@ -13,6 +13,7 @@ from traitshot.config.settings import Settings
 from traitshot.core.console import logger
 from traitshot.core.errors import TraitshotError
 from traitshot.core.features import Features
+from traitshot.data.images import is_image_name
 from traitshot.data.merging import unlabelled_photos
 from traitshot.encoders.extraction import Extractor
 from traitshot.model.pool import Pool
@@ -37,11 +38,12 @@ def pile_of(photos: pd.DataFrame, settings: Settings) -> Pile | None:
     """The pile from which these labelled photos were suggested, if a fair share of them was."""
     if not (suggested := is_suggested(photos)).any() or suggested.mean() < LEAST_CHOSEN:
         return None
-    sources = sorted(map(Path, photos.loc[suggested, "pile"].unique()))
+    named = map(Path, photos.loc[suggested, "pile"].unique())
+    sources = sorted({path.parent if is_image_name(path.name) else path for path in named})  # as from a shell's glob
     try:
         sample = Pool(*unlabelled_photos(sources, settings, most=SAMPLE + len(photos))).without(photos)
     except TraitshotError as error:
-        logger.info(f"The pile that these photos were suggested from cannot be read, so the estimate is low. {error}")
+        logger.info(f"The estimate needs the pile that these photos came from. Correct the column 'pile': {error}")
         return None
     sample = Pool(sample.photos.head(SAMPLE), sample.read)
     features = sample.encode(Extractor.of(settings)) if len(sample.photos) >= FEWEST_PHOTOS else None
