@@ -32,7 +32,7 @@ PARTS = {
     "locate": "speed DATA/caltech-101 DATA/eurosat --only details",
     "servers": "servers DATA/trashnet",
 }
-BLOCK = re.compile(r"(<!-- figures: (\S+) (\d+) ?(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- figures: (\S+) (\d+)([^\n]*) -->\n).*?(<!-- end -->)", re.DOTALL)
 """A part, the number of its table from 1, and any first cells of the only rows to show."""
 
 Table = list[list[str]]

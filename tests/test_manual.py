@@ -36,7 +36,7 @@ def test_the_reference_is_in_step_with_the_code():
 @pytest.mark.parametrize("page", publish.PAGES, ids=lambda page: page.name)
 def test_the_published_tables_are_those_of_the_data_file(page):
     text = page.read_text("utf-8")
-    assert publish.BLOCK.search(text)
+    assert len(publish.BLOCK.findall(text)) == text.count("<!-- figures") > 0
     assert text == publish.with_figures(text, json.loads(publish.FIGURES.read_bytes())), "Run benchmarks.publish"
 
 

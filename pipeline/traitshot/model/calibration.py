@@ -39,6 +39,8 @@ class Estimate(BaseModel):
         """Whether to go on labelling a pile."""
         if self.gain is None:
             return "Go on labelling: there are too few labels to tell what more would add."
+        if self.gain > max(WORTH_LABELLING, 100 - self.accuracy):
+            return "Go on labelling: many answers still change with a few labels, so the estimate may be too high."
         verdict = "Go on labelling" if self.gain >= WORTH_LABELLING else "You can stop labelling"
         amount = f"about {self.gain:.0f} points" if self.gain >= WORTH_LABELLING else f"under {WORTH_LABELLING} points"
         return f"{verdict}: twice as many labels would probably add {amount}."
