@@ -110,7 +110,7 @@ stages:
 
   train_mpg:
     cmd: python -m stages.train_mpg
-    params: [bct.mpg, seed, device]
+    params: [bct.mpg, seed, device, multi_label]
     deps: [artifacts/fingerprints/train_mpg.json, artifacts/support.parquet, artifacts/support_features,
            artifacts/classes.parquet, artifacts/properties.parquet, artifacts/confusions.parquet,
            artifacts/property_embeddings.parquet]
@@ -118,7 +118,7 @@ stages:
 
   tune_cache:
     cmd: python -m stages.tune_cache
-    params: [bct.cache, seed, device]
+    params: [bct.cache, seed, device, multi_label]
     deps: [artifacts/fingerprints/tune_cache.json, artifacts/support.parquet, artifacts/support_features,
            artifacts/mpg.safetensors, artifacts/classes.parquet, artifacts/text_embeddings.parquet, prompts/templates]
     outs: [artifacts/bct.safetensors, artifacts/bct_untrained.safetensors, artifacts/cache_loss.json]
@@ -127,7 +127,7 @@ stages:
 
   fit_fusion:
     cmd: python -m stages.fit fusion
-    params: [fusion, traits.selection, traits.per_class, seed]
+    params: [fusion, traits.selection, traits.per_class, seed, multi_label]
     deps: [artifacts/fingerprints/fit_fusion.json, artifacts/support.parquet, artifacts/support_features,
            artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
            artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
@@ -135,7 +135,7 @@ stages:
 
   fit_baselines:
     cmd: python -m stages.fit baselines
-    params: [traits.selection, traits.per_class, seed]
+    params: [traits.selection, traits.per_class, seed, multi_label]
     deps: [artifacts/fingerprints/fit_baselines.json, artifacts/fingerprints/weights.json, artifacts/support.parquet,
            artifacts/support_features, artifacts/classes.parquet, artifacts/descriptions.parquet,
            artifacts/text_embeddings.parquet, artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
@@ -143,7 +143,7 @@ stages:
 
   fit_own:
     cmd: python -m stages.fit own
-    params: [options, seed, device, precision]
+    params: [options, seed, device, precision, multi_label]
     deps: [artifacts/fingerprints/fit_own.json, artifacts/support.parquet, artifacts/support_features,
            artifacts/classes.parquet, artifacts/descriptions.parquet, artifacts/text_embeddings.parquet,
            artifacts/clusters.parquet, artifacts/entities.parquet, prompts/templates]
@@ -182,7 +182,7 @@ stages:
 
   evaluate:
     cmd: python -m stages.evaluate
-    params: [method, methods, baselines, unlabelled]
+    params: [method, methods, baselines, unlabelled, multi_label]
     deps: [artifacts/fingerprints/evaluate.json, artifacts/queries.parquet, artifacts/query_features, artifacts/model,
            artifacts/fusion.safetensors, artifacts/bct.safetensors, artifacts/bct_untrained.safetensors,
            artifacts/baselines, artifacts/own, artifacts/query_patches.safetensors]
