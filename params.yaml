@@ -92,7 +92,7 @@ student:                      # a small model in artifacts/student, taught by th
 options: {}                   # any settings of your own methods
 
 ecer:                         # the second pipeline: add it with `traitshot init . --ecer` (docs/ecer.md)
-  preset: demo                # demo, cpu, clip or paper; it fills in every null from images_per_class on
+  preset: clip                # clip, demo, cpu or paper; it fills in every null from images_per_class on
   model: artifacts/ecer/model # the trained model that `fit --method ecer` uses
   data: examples/fashion-mnist  # the benchmark, in any layout; its classes are split three ways
   split: auto                 # auto, cifar-fs, fc100 or miniimagenet
@@ -143,7 +143,7 @@ ecer:                         # the second pipeline: add it with `traitshot init
     centre_weight: null       # of a loss that pulls the semantic term to its class's centre; the paper has none
     tune_alpha: null          # choose alpha on the validation classes
   evaluation:
-    ways: null                # classes per episode
+    ways: null                # classes per episode; null is 5 (3 in demo), or all if there are fewer
     shots: 1                  # support images per class
     queries: 15               # query images per class
     episodes: 600             # drawn by seed

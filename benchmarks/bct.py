@@ -70,6 +70,7 @@ def main(
     only: Annotated[list[str] | None, typer.Option(help=", ".join(PARTS))] = None,
     seeds: str = "1,2,3",
     held_out: Annotated[bool, typer.Option(help="Judge on the training photos outside the support set.")] = False,
+    descriptions: Annotated[Path | None, typer.Option(help="The traits, for data that has none built in.")] = None,
 ) -> None:
     """Print a Markdown table for each part, with a row for each change from RN50 at 16 shots."""
     if unknown := set(only or []) - PARTS.keys():
@@ -78,7 +79,8 @@ def main(
     for part in only or PARTS:
         rows = {}
         for change in PARTS[part]:
-            table = pd.DataFrame(runs(data, images, make_settings(AS_IN_THE_PAPER, change), numbers, held_out))
+            settings = make_settings(AS_IN_THE_PAPER, {"descriptions": descriptions}, change)
+            table = pd.DataFrame(runs(data, images, settings, numbers, held_out))
             name = " ".join(f"{key}={value}" for key, value in change.items()) or "none"
             rows[name] = {"spread": table["accuracy"].std(ddof=0), **table.drop(columns=["alpha", "beta"]).mean()}
         print_table(part, pd.DataFrame(rows).T.rename_axis("change"))

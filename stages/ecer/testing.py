@@ -14,5 +14,6 @@ from traitshot.methods.ecer.presets import recipe_of
 
 def read_test(settings: Settings) -> tuple[ECER, Support, Episodes]:
     model, images, own = read_network(FOLDER / "model"), read_images("test"), settings.ecer.evaluation
-    ways, random = recipe_of(settings.ecer).ways, torch.Generator().manual_seed(settings.seed)
+    ways = own.ways or min(recipe_of(settings.ecer).ways, len(images.labels.unique()))
+    random = torch.Generator().manual_seed(settings.seed)
     return model, images, draw_episodes(images.labels, own.episodes, ways, own.shots, own.queries, random)

@@ -37,7 +37,8 @@ def test_the_demo_runs_and_only_its_own_settings_rerun_it(tmp_path, tiny):
     create_workspace(folder := tmp_path / "project", None)
     add_ecer(folder)
     own = yaml.safe_load((folder / "params.yaml").read_text())["ecer"]
-    set_params(folder, ecer={name: own[name] | SMALL[name] for name in SMALL} | {"top_k": 3, "clip": tiny})
+    small = {name: own[name] | SMALL[name] for name in SMALL}
+    set_params(folder, ecer=small | {"preset": "demo", "top_k": 3, "clip": tiny})
     repro_in_this_process(folder)
 
     results = folder / "artifacts" / "ecer"
@@ -55,6 +56,17 @@ def test_the_demo_runs_and_only_its_own_settings_rerun_it(tmp_path, tiny):
     assert run(folder, "dvc", "repro", f"{PIPELINE}:evaluate").count("Running stage") == 2  # with watch
     five_shots = json.loads((results / "metrics.json").read_text())
     assert five_shots["prototype"]["accuracy"] > metrics["prototype"]["accuracy"]
+
+
+def test_the_default_preset_runs_on_the_three_test_classes_of_the_demo(tmp_path, tiny, capsys):
+    create_workspace(folder := tmp_path / "project", None)
+    add_ecer(folder)
+    own = yaml.safe_load((folder / "params.yaml").read_text())["ecer"]
+    set_params(folder, ecer={"finetune": own["finetune"] | SMALL["finetune"], "top_k": 3, "clip": tiny})
+    repro_in_this_process(folder)
+    metrics = json.loads((folder / "artifacts" / "ecer" / "metrics.json").read_text())
+    assert list(metrics) == ["ecer", "prototype", "zero_shot", "fusion"]
+    assert "600 3-way 1-shot episodes" in capsys.readouterr().err
 
 
 def test_the_llm_is_asked_only_for_entities_and_is_told_the_domain(monkeypatch):

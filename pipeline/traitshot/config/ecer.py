@@ -67,7 +67,7 @@ class ECEREvaluation(Section):
 class ECERSettings(Section):
     """Below `processes`, None stands for the preset's value."""
 
-    preset: Literal["demo", "cpu", "clip", "paper"] = "demo"
+    preset: Literal["demo", "cpu", "clip", "paper"] = "clip"
     model: Location = Path("artifacts/ecer/model")
     data: Location = Path("examples/fashion-mnist")
     split: Literal["auto", "cifar-fs", "fc100", "miniimagenet"] = "auto"
