@@ -22,6 +22,7 @@ PAGES = [ROOT / "README.md", ROOT / "docs/results.md"]
 SETS = "DATA/caltech-101 DATA/eurosat DATA/dtd-72px DATA/trashnet DATA/tomato-leaves DATA/magnetic-tiles"
 TAUGHT = "DATA/eurosat DATA/tomato-leaves DATA/trashnet"
 PARTS = {
+    "unseen": "accuracy DATA/groceries.csv DATA/flowers102 --draws 1 --queries 1000",
     "accuracy": f"accuracy {SETS} DATA/pets-37x10",
     "unlabelled": f"unlabelled {SETS} --most-ways 25 --seeds 4",
     "suggestions": f"suggestions {SETS} --most-ways 12 --seeds 3",
