@@ -123,7 +123,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         model = fit_model(index.images, read, settings, pool, labels=columns, marks=index.marks)
         model.manifest.order = list(map(model.labels.index, columns))
         for entry in model.manifest.classes:
-            entry.label = typed.get(str(entry.label), entry.label)
+            text, entry.label = str(entry.label), typed.get(str(entry.label), entry.label)
+            entry.stands_for = "" if text == str(entry.label) else text
         self.skipped_ = index.skipped
         return self._holding(model)
 

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -125,6 +126,15 @@ def test_the_users_own_numbering_of_folders_gets_the_right_traits(classifier, ph
     model = classifier(descriptions=traits).fit(paths, [2, 2, 0, 0, 1, 1])
     assert {entry.label: entry.name for entry in model.model_.manifest.classes} == {2: "blue", 0: "green", 1: "red"}
     assert model.predict_proba(unseen()).argmax(1).tolist() == [2, 0, 1]
+
+
+def test_a_model_fitted_on_codes_is_evaluated_on_the_folders_or_the_names(cli, classifier, photos, tmp_path):
+    paths = sorted(photos.glob("*/[01].png"))
+    (names := tmp_path / "names.csv").write_text("label,name\nred,ruby\nblue,sky\ngreen,grass\n")
+    classifier(class_names=names).fit(paths, [2, 2, 0, 0, 1, 1]).save(tmp_path / "model")
+    data = write_photos(tmp_path / "new", {"red": 1, "green": 2, "blue": 3}, 1, {"green": "grass", "blue": "2"})
+    metrics = json.loads(cli("evaluate", tmp_path / "model", data, "--json").out)
+    assert metrics["confusion"] == {"1": {"1": 1}, "0": {"0": 2}, "2": {"2": 3}}
 
 
 def test_numbered_images_in_memory_get_named_traits_only_through_class_names(classifier, tmp_path):

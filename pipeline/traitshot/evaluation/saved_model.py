@@ -1,5 +1,6 @@
 """How often a saved model is right, and where it goes wrong."""
 
+from collections import Counter
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -184,8 +185,12 @@ def _outside_pool(model: Model, images: pd.DataFrame) -> pd.DataFrame:
 
 
 def _spelled_as(model: Model, images: pd.DataFrame) -> pd.DataFrame:
-    """With the model's own spelling of a label that differs only in spacing or Unicode form."""
-    spelling = {label_of(label): label for label in model.labels} | {label: label for label in model.labels}
+    """With the model's own label for each class, which the data may also call by its name, if no other has that."""
+    classes = model.manifest.classes
+    names = Counter(entry.name for entry in classes)
+    spelling = {entry.name: str(entry.label) for entry in classes if names[entry.name] == 1}
+    spelling |= {entry.stands_for: str(entry.label) for entry in classes if entry.stands_for}
+    spelling |= {label_of(label): label for label in model.labels} | {label: label for label in model.labels}
     if model.multi_label:
         return images.assign(labels=images["labels"].map(lambda own: tuple(sorted(spelling.get(x, x) for x in own))))
     labels = images["label"].map(spelling)

@@ -40,9 +40,13 @@ UNUSUAL = "unusual"
 
 
 class ClassEntry(BaseModel):
-    """`label` has the type that the user gave it. `photos` has each support photo's pixel hash and file name."""
+    """`label` has the type that the user gave it. `photos` has each support photo's pixel hash and file name.
+
+    Where the label is a code, `stands_for` is the label that the photos' folders showed to be behind it.
+    """
 
     label: str | bool | int | float
+    stands_for: str = ""
     name: str
     traits: list[Trait]
     photos: list[tuple[str, str]]
