@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence, Sized
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -33,6 +34,7 @@ from traitshot.model.fitting import fit_model
 from traitshot.model.labels import decoded, for_labels, label_array, label_order, label_sets, labelled
 from traitshot.model.locating import COLUMNS, locate
 from traitshot.model.model import Model
+from traitshot.model.piles import with_piles_found
 from traitshot.model.pool import Pool
 from traitshot.model.prediction import NOTHING_TO_REJECT, predict, prediction_table, unknown_threshold
 
@@ -111,6 +113,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         if y is None:
             data, words_only = _data_paths(X), X is None or unlabelled is not None
             index, read = index_sources(data, settings, require_labels=not words_only, lazily=True)
+            index = replace(index, images=with_piles_found(index.images, read.root))
         else:
             sources = Sources(X, folders=False)
             if settings.multi_label:

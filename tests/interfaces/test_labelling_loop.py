@@ -77,6 +77,18 @@ def test_a_pile_that_the_shell_expanded_still_gives_an_estimate(cli, pile, on_ti
     assert "on 34 photos of the pile" in cli("fit", table, "-o", tmp_path / "model", *on_tiny).out
 
 
+def test_a_table_that_moves_with_its_pile_or_without_it_keeps_its_estimate(cli, classifier, pile, on_tiny, tmp_path):
+    shutil.copytree(pile, tmp_path / "old/pile")
+    cli("suggest", tmp_path / "old/pile", "-n", 6, "-o", table := tmp_path / "old/one.csv", *on_tiny)
+    fill_in(table)
+    alone = classifier().fit(shutil.copy(table, tmp_path)).model_.manifest.calibration.estimate
+    table = table.parent.rename(tmp_path / "new") / table.name
+    cli("fit", table, "-o", tmp_path / "model", *on_tiny)
+    assert alone.pile == 34
+    assert Model.load(tmp_path / "model").manifest.calibration.estimate == alone
+    assert classifier().fit(table).estimate_ == alone.accuracy
+
+
 def test_the_advice_is_to_go_on_while_more_labels_would_help():
     blobs, fit = Blobs(6, noise=2.5, text_noise=5), method_named("fusion").fit
     pile, gains = Pile(blobs.support([80] * 6).plain(slice(None)), 1), {}

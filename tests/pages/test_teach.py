@@ -226,6 +226,11 @@ def test_fit_and_init_read_the_project_and_a_wrong_label_is_pointed_out(served, 
     assert [Path(params[key]).name for key in ("data", "descriptions")] == ["labels.csv", "traits.csv"]
     assert params["backbone"] == tiny
     assert {file: file.read_bytes() for file in pile.iterdir()} == photos
+    Path("moved").mkdir()
+    for folder in (pile, Path("project")):
+        folder.rename("moved" / folder)
+    cli("fit", "moved/project", "-o", "again")
+    assert json.loads(Path("again/model.json").read_bytes())["calibration"] == taught["calibration"]
 
 
 def test_edits_made_by_hand_and_rows_of_missing_photos_are_kept(served):

@@ -60,9 +60,10 @@ def fit(
 
     from traitshot.cli.summaries import fit_summary, former_manifest
     from traitshot.model.fitting import fit_model
+    from traitshot.model.piles import with_piles_found
 
     check_labels = None if force else partial(require_classes_kept, output)
-    model = fit_model(index.images, read, settings, pool, check_labels, marks=index.marks)
+    model = fit_model(with_piles_found(index.images, read.root), read, settings, pool, check_labels, marks=index.marks)
     former = former_manifest(output)
     model.save(output)
     if not index.skipped.empty:

@@ -34,6 +34,15 @@ def is_suggested(photos: pd.DataFrame) -> pd.Series:
     return photos.get("pile", pd.Series("", photos.index)) != ""
 
 
+def with_piles_found(images: pd.DataFrame, root: Path) -> pd.DataFrame:
+    """A pile that has moved is where its photos were found: it has its name, and lies in a folder above them."""
+    moved = {}
+    for pile, photo in images.loc[is_suggested(images)].drop_duplicates("pile")[["pile", "path"]].to_numpy():
+        places = [Path(pile), *(folder / Path(pile).name for folder in (root / photo).parents)]
+        moved[pile] = next((place.as_posix() for place in places if place.exists()), pile)
+    return images.assign(pile=images["pile"].map(lambda pile: moved.get(pile, pile)))
+
+
 def pile_of(photos: pd.DataFrame, settings: Settings) -> Pile | None:
     """The pile from which these labelled photos were suggested, if a fair share of them was."""
     if not (suggested := is_suggested(photos)).any() or suggested.mean() < LEAST_CHOSEN:

@@ -117,7 +117,7 @@ def api_of(learner: Learner) -> FastAPI:
             if not settings.multi_label and len({row.label for row in own}) > 1:
                 raise TraitshotError("A photo has one label here. For several, start teach with --multi-label.")
             for row in own:
-                cells = {"path": photo.path, "label": row.label, "pile": str(project.pile) if row.suggested else ""}
+                cells = {"path": photo.path, "label": row.label, "pile": project.pile.name if row.suggested else ""}
                 sides = zip(CORNERS, row.box, 2 * pile.size(photo.path), strict=True) if row.box else ()
                 rows.append(cells | {"group": photo.group} | {name: round(at * size) for name, at, size in sides})
         project.label([photo_of(id).path for id in changes], rows)

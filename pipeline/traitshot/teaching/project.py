@@ -66,8 +66,7 @@ class Project:
         except Timeout:
             raise TraitshotError(f"{self.folder} is open in another `teach`. Use that one, or stop it.") from None
         with held:
-            if (labels := self.tables().labels)["pile"].any():  # it is absolute, and the project may have moved
-                self._write(labels, self.folder / FILES["labels"], COLUMNS["labels"])
+            self.tables()  # which writes the settings
             yield
 
     def settings(self, tables: Tables) -> Settings:
@@ -152,7 +151,7 @@ class Project:
         table = _with_every_column(file, COLUMNS[name], OPTIONAL[name])
         if name == "labels":
             table["path"] = pd.array([os.path.normpath(self.folder / path) for path in table["path"]], dtype=str)
-            table["pile"] = table["pile"].where(table["pile"] == "", str(self.pile))
+            table["pile"] = table["pile"].where(table["pile"] == "", self.pile.name)
             marks = table.loc[(table[CORNERS] != "").any(axis=1), CORNERS]
             if not marks.map(lambda cell: cell.replace(".", "", 1).isdecimal()).all(axis=None):
                 raise TraitshotError(f"{file}: a mark needs a number under each of x0, y0, x1 and y1.")
