@@ -15,6 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from traitshot.config.fields import NO_FILE, miss_rate
+from traitshot.config.project import with_projects
 from traitshot.config.reading import make_settings
 from traitshot.config.settings import NOT_RECORDED, Settings
 from traitshot.core.errors import TraitshotError
@@ -90,10 +91,12 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any = None, y: Any = None, *, groups: Any = None, unlabelled: Any = None) -> Self:
         """Learn from images `X` with labels `y`, or from the data set at the path `X`, or from several in a list.
 
+        A project of `teach` brings its traits, its pile and its settings, which replace parameters at their defaults.
         `unlabelled` is more images, or paths of folders or tables. With `descriptions`, they and `X` are optional.
         `groups` has a value for each image, which related ones share, or is the name of a column of the data's table.
         """
-        settings = self._settings().anchored()
+        data, of_project = with_projects(_data_paths(X) if y is None else [])
+        settings = self._settings(of_project).anchored()
         if y is None and groups is not None:
             if not isinstance(groups, str):
                 raise TraitshotError("With the path of a data set, `groups` is the name of a column of its table.")
@@ -111,7 +114,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         is_matrix = False
         read: Reader
         if y is None:
-            data, words_only = _data_paths(X), X is None or unlabelled is not None
+            words_only = X is None or unlabelled is not None
             index, read = index_sources(data, settings, require_labels=not words_only, lazily=True)
             index = replace(index, images=with_piles_found(index.images, read.root))
         else:
@@ -259,13 +262,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def _probabilities(self, sources: Sources) -> np.ndarray:
         return predict(self._model, sources.paths, sources.read, self._runtime(), len(self.classes_)).by_class()
 
-    def _settings(self) -> Settings:
-        named = self.get_params()
-        others, named["llm.model"] = named.pop("settings") or {}, named.pop("llm")
+    def _settings(self, of_project: Mapping[str, Any] | None = None) -> Settings:
+        named, usual, of_project = self.get_params(), FewShotClassifier().get_params(), of_project or {}
+        named = {name: value for name, value in named.items() if name not in of_project or value != usual[name]}
+        others, named["llm.model"] = named.pop("settings") or {}, named.pop("llm", None)
         del named["reject_unknown"]
-        if isinstance(rates := named["miss_at_most"], Mapping):
+        if isinstance(rates := self.miss_at_most, Mapping):
             named["miss_at_most"] = [f"{label}={rate}" for label, rate in rates.items()]
-        return make_settings(named, others)
+        return make_settings(of_project, named, others)
 
     def _runtime(self) -> Runtime:
         return Runtime.of(self._settings())

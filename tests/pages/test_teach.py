@@ -18,6 +18,7 @@ from tests.fake_llm import FakeLLM
 from tests.pages.conftest import CUT_OFF
 from tests.pages.servers import running
 from tests.samples import picture
+from traitshot import FewShotClassifier
 from traitshot.core.errors import TraitshotError
 from traitshot.serving.server import LOOPBACK, Address
 from traitshot.teaching.api import api_of
@@ -189,7 +190,7 @@ def test_on_a_dark_phone_a_finger_labels_and_marks_in_pixels_of_the_upright_phot
             assert page.evaluate(CUT_OFF) == [], view
 
 
-def test_where_photos_may_have_several_labels_a_key_turns_each_on_and_off(opened):
+def test_where_photos_may_have_several_labels_a_key_turns_each_on_and_off(opened, cli):
     with opened(multi_label=True) as page:
         expect(page.locator(".selected")).to_be_visible()
         page.keyboard.type("/torn\n/wet\n/old\n")
@@ -202,6 +203,7 @@ def test_where_photos_may_have_several_labels_a_key_turns_each_on_and_off(opened
         expect(page.locator("#activity")).to_contain_text("All is saved")
         expect(page.locator(f'.card[title$="{wet}7.png"] b')).to_contain_text("wet")
         assert json.loads(Path("project/model/model.json").read_bytes())["calibration"]["offsets"]
+    assert json.loads(cli("check", "project", "--json").out)["classes"].keys() == {"torn", "wet", "old"}
 
 
 def test_fit_and_init_read_the_project_and_a_wrong_label_is_pointed_out(served, cli, pile, tiny):
@@ -216,10 +218,12 @@ def test_fit_and_init_read_the_project_and_a_wrong_label_is_pointed_out(served, 
     cli("fit", "project", "-o", "again")
     tables = ["project/labels.csv", "--descriptions", "project/traits.csv", "--unlabelled", pile]
     cli("fit", *tables, "--backbone", tiny, "-S", "extra_encoders=[]", "-o", "by-hand")
+    FewShotClassifier().fit("project").save("in-python")
     taught, *others = (
-        json.loads(Path(own, "model.json").read_bytes()) for own in ("project/model", "again", "by-hand")
+        json.loads(Path(own, "model.json").read_bytes()) for own in ("project/model", "again", "by-hand", "in-python")
     )
-    assert others == [taught, taught]
+    assert others == [taught] * 3
+    assert len(FewShotClassifier(shots=2).fit("project").model_.manifest.photos) == 6
     assert (taught["unlabelled"], taught["calibration"]["estimate"]["pile"]) == (28, 28)
     cli("init", "ws", "--data", "project")
     params = yaml.safe_load(Path("ws/params.yaml").read_text())

@@ -32,7 +32,10 @@ def check(
     reading: dict[str, Any],
 ) -> None:
     """Show how data is read: its layout, its classes and what is left out. Nothing is encoded."""
-    settings = settings_from(reading, assignments)
+    from traitshot.config.project import with_projects
+
+    data, of_project = with_projects(data)
+    settings = settings_from(of_project | {key: own for key, own in reading.items() if own is not None}, assignments)
 
     from traitshot.data.classes import class_table
     from traitshot.data.index import build_index
