@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import httpx
@@ -188,6 +189,8 @@ def test_on_a_dark_phone_a_finger_labels_and_marks_in_pixels_of_the_upright_phot
         for view in ("Suggested", "Guesses", "My labels", "Traits", "Try"):
             page.tap(f"nav :text('{view}')")
             assert page.evaluate(CUT_OFF) == [], view
+        tabs = [tab.bounding_box() for tab in page.locator("nav button").all()]
+        assert all(after["x"] - tab["x"] - tab["width"] >= 8 for tab, after in pairwise(tabs))
 
 
 def test_where_photos_may_have_several_labels_a_key_turns_each_on_and_off(opened, cli):
