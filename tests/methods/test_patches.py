@@ -143,6 +143,15 @@ def test_good_photos_alone_tell_what_is_unusual_and_where(good_only, new, tmp_pa
     assert loaded.explain(new["path"][1]).answer == "unusual"
 
 
+def test_a_model_of_one_label_is_evaluated_on_photos_with_several(cli, good_only, marked, tmp_path):
+    table, counts = write_signs(tmp_path, [(), ("ring",), ("ring", "cross")], 1, seed=3), []
+    for model in (good_only, marked):
+        model.save(folder := tmp_path / f"model{len(counts)}")
+        metrics = json.loads(cli("evaluate", folder, table, "--multi-label", "--json").out)
+        counts.append({label: sum(own.values()) for label, own in metrics["confusion"].items()})
+    assert counts == [{"plain": 1, "unusual": 2}, {"plain": 1, "ring": 1}]
+
+
 @pytest.mark.parametrize("kinds", [KINDS, [()]])
 def test_the_exported_file_cuts_the_same_tiles(kinds, classifier, tiny, new, tmp_path):
     settings = {"patches.encoder": tiny, "patches.zoom": 1, "precision": "fp32"}

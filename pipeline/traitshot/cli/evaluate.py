@@ -46,9 +46,8 @@ def evaluate(
     from traitshot.report.summary import evaluation_summary
 
     loaded, read, runtime = Model.load(model), DataReader(data), runtime_from(device, executor)
-    images = index_data(
-        data, settings_from(reading | {"multi_label": loaded.multi_label}, None), for_fitting=False
-    ).images
+    settings = settings_from(reading | {"multi_label": reading["multi_label"] or loaded.multi_label}, None)
+    images = index_data(data, settings, for_fitting=False).images
     evaluation = evaluate_model(loaded, images, read, runtime)
     print(json.dumps(evaluation.metrics, indent=2) if as_json else evaluation_summary(evaluation))
     if output:

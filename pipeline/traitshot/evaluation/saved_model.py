@@ -185,15 +185,19 @@ def _outside_pool(model: Model, images: pd.DataFrame) -> pd.DataFrame:
 
 
 def _spelled_as(model: Model, images: pd.DataFrame) -> pd.DataFrame:
-    """With the model's own label for each class, which the data may also call by its name, if no other has that."""
+    """With the model's own label for each class, which the data may also call by its name, if no other has that.
+
+    To a model that gives one label, a photo with several is of a class that it lacks.
+    """
     classes = model.manifest.classes
     names = Counter(entry.name for entry in classes)
     spelling = {entry.name: str(entry.label) for entry in classes if names[entry.name] == 1}
     spelling |= {entry.stands_for: str(entry.label) for entry in classes if entry.stands_for}
     spelling |= {label_of(label): label for label in model.labels} | {label: label for label in model.labels}
+    given = images["labels"] if "labels" in images else images["label"].map(lambda label: (label,))
+    if model.knows_only_good and spelling.keys() & (used := set(given.explode())):  # any other class is unusual
+        spelling = dict.fromkeys(used, UNUSUAL) | spelling
+    labels = given.map(lambda own: tuple(sorted({spelling.get(label, label) for label in own})))
     if model.multi_label:
-        return images.assign(labels=images["labels"].map(lambda own: tuple(sorted(spelling.get(x, x) for x in own))))
-    labels = images["label"].map(spelling)
-    if model.knows_only_good and labels.notna().any():  # any other class is what it calls unusual
-        labels = labels.fillna(UNUSUAL)
-    return images.assign(label=labels.fillna(images["label"]))
+        return images.assign(labels=labels)
+    return images.assign(label=labels.map(BETWEEN_LABELS.join)).drop(columns="labels", errors="ignore")
