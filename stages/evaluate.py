@@ -3,10 +3,10 @@
 from collections.abc import Container, Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from stages.lineup import head_file
 from stages.stage import ARTIFACTS, read, run, write, write_json, write_plot
@@ -20,21 +20,23 @@ from traitshot.methods.bct.head import BCTHead
 from traitshot.methods.head_files import read_head
 from traitshot.methods.needs import needed_by
 from traitshot.model.locating import joined_with
-from traitshot.model.model import Model
+from traitshot.model.model import UNUSUAL, Model
 from traitshot.model.prediction import probability_columns
 
+COLUMNS = ["path", "label", "predicted", "confidence"]
 BATCH_BYTES = 2**24  # larger batches are no faster, and their scores against a large support set take gigabytes
 
 
 def evaluate(settings: Settings) -> None:
-    model, table = Model.load(ARTIFACTS / "model"), read("queries")[["path", "label"]]
+    model = Model.load(ARTIFACTS / "model")
     details = safetensors.torch.load_file(ARTIFACTS / "query_patches.safetensors") if model.locates else {}
+    if model.knows_only_good:
+        return evaluate_alone(model, model.manifest.calibration.probabilities(model.head.scores(details)))
     batches = joined_with(features(needed_by(settings, settings.method).features), details)
-    probabilities = torch.cat([model.predict_proba(batch)[0] for batch in batches]).double()
-    predicted, confidence = model.answers(probabilities)
-    table = table.assign(predicted=predicted, confidence=confidence.round(4))
+    probabilities = torch.cat([model.predict_proba(batch)[0] for batch in batches])
     if model.multi_label:
-        return evaluate_labels(model, table, probabilities.numpy())
+        return evaluate_alone(model, probabilities)
+    table = answered(model, read("queries"), probabilities)[COLUMNS]
     labels, actual = pd.Index(model.labels), table["label"]
     scored = {} if settings.unlabelled else {settings.method: table["predicted"]}
     if "bct" in settings.all_methods:
@@ -64,22 +66,30 @@ def evaluate(settings: Settings) -> None:
     return write_plot("confusion", table[["label", "predicted"]])
 
 
-def evaluate_labels(model: Model, table: pd.DataFrame, probabilities: np.ndarray) -> None:
-    """Where photos have several labels. No other method runs, and no class is taken for another."""
-    queries, method = with_known_labels(model, read("queries")), model.manifest.method
-    table = table.assign(label=queries["label"], **probability_columns(model, probabilities))
+def evaluate_alone(model: Model, probabilities: Tensor) -> None:
+    """Where photos have several labels, or the model knows only good ones. No other method runs."""
+    queries, method, chances = read("queries"), model.manifest.method, probabilities.double().numpy()
+    if model.multi_label:
+        queries = with_known_labels(model, queries)
+    else:
+        queries = queries.assign(label=queries["label"].where(queries["label"].isin(model.labels), UNUSUAL))
+    table = answered(model, queries, probabilities)
     metrics = (
-        Evaluation.of(queries.assign(**table), probabilities=pd.DataFrame(probabilities, columns=model.labels))
-        .noting_marks(model)
-        .metrics
+        Evaluation.of(table, probabilities=pd.DataFrame(chances, columns=model.labels)).noting_marks(model).metrics
     )
+    summary = {name: metrics[name] for name in ("mean_average_precision", "mean_auroc", "accuracy") if name in metrics}
+    if unusual := model.knows_only_good and metrics["classes"].get(UNUSUAL):
+        summary["auroc"] = unusual["auroc"]
     write_json("metrics", {method: {name: own for name, own in metrics.items() if name not in ("wrong", "left_out")}})
-    write_json(
-        "summary", {method: {name: metrics[name] for name in ("mean_average_precision", "mean_auroc", "accuracy")}}
-    )
-    write("predictions", table.assign(**{method: table["predicted"]}))
+    write_json("summary", {method: summary})
+    write("predictions", table[COLUMNS].assign(**probability_columns(model, chances), **{method: table["predicted"]}))
     write("unlabelled", pd.DataFrame())
-    write_plot("confusion", pd.DataFrame())
+    write_plot("confusion", pd.DataFrame() if model.multi_label else table[["label", "predicted"]])
+
+
+def answered(model: Model, queries: pd.DataFrame, probabilities: Tensor) -> pd.DataFrame:
+    predicted, confidence = model.answers(probabilities.double())
+    return queries.assign(predicted=predicted, confidence=confidence.round(4))
 
 
 def features(names: Container[str]) -> Iterator[Features]:

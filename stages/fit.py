@@ -3,13 +3,13 @@
 import sys
 
 from stages.lineup import group_of, head_file, heads_of
-from stages.stage import leave_unused, run
+from stages.stage import leave_unused, only_good, run
 from traitshot.config.settings import Settings
 
 
 def fit(settings: Settings) -> None:
     group = sys.argv[1]
-    if not (methods := [name for name in settings.all_methods if group_of(name) == group]):
+    if only_good() or not (methods := [name for name in settings.all_methods if group_of(name) == group]):
         return leave_unused(heads_of(group))
     from stages.task import read_task
     from traitshot.methods.head_files import write_head

@@ -26,11 +26,12 @@ def report(settings: Settings) -> None:
         **{name: table for name in TABLES if len((table := read(name)).columns)},
     )
     evaluation = Evaluation.of(read("queries").assign(**predictions[["label", "predicted", "confidence"]]))
-    evaluation.metrics.update(metrics[settings.method] if settings.multi_label else {})
     model, title = Model.load(ARTIFACTS / "model"), settings.data.name
+    if alone := model.multi_label or model.knows_only_good:
+        evaluation.metrics.update(metrics[settings.method])
     page = report_page(model, evaluation, DataReader(settings.data), title, extras)
     (ARTIFACTS / "report.html").write_text(page, encoding="utf-8")
-    if settings.multi_label:
+    if alone:
         return logger.info(f"Wrote {ARTIFACTS / 'report.html'}.\n{evaluation_summary(evaluation, wrong=False)}")
     logger.info(f"Wrote {ARTIFACTS / 'report.html'}. Accuracy on {len(predictions)} test photos:")
     for method, own in metrics.items():

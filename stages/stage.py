@@ -53,6 +53,11 @@ def leave_unused(*outputs: str) -> None:
             (output / "none").write_text(UNUSED)
 
 
+def only_good() -> bool:
+    """Whether the run has one class. No method is fitted then, and the model says how unusual a photo is."""
+    return len(read("classes")) == 1
+
+
 def as_planned(settings: Settings) -> Settings:
     """With only the encoders that the listed methods read."""
     return settings.model_copy(update={"extra_encoders": tuple(read_json("needs/extra_encoders"))})

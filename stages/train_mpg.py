@@ -1,13 +1,13 @@
 """Train BCT-CLIP's Multi-Property Generator."""
 
 from stages.lineup import methods_of
-from stages.stage import ARTIFACTS, leave_unused, read, run, write_losses
+from stages.stage import ARTIFACTS, leave_unused, only_good, read, run, write_losses
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 
 
 def train_mpg(settings: Settings) -> None:
-    if not methods_of("train_mpg", settings):
+    if only_good() or not methods_of("train_mpg", settings):
         return leave_unused("mpg.safetensors", "mpg_loss.json")
     if read("properties").empty:
         raise TraitshotError("bct needs a backbone that reads text. Choose a CLIP backbone, or leave out bct.")

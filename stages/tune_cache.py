@@ -1,12 +1,12 @@
 """Build BCT-CLIP's class and property caches, and fine-tune them."""
 
 from stages.lineup import methods_of
-from stages.stage import ARTIFACTS, leave_unused, read, run, write_losses
+from stages.stage import ARTIFACTS, leave_unused, only_good, read, run, write_losses
 from traitshot.config.settings import Settings
 
 
 def tune_cache(settings: Settings) -> None:
-    if not methods_of("tune_cache", settings):
+    if only_good() or not methods_of("tune_cache", settings):
         return leave_unused("bct.safetensors", "bct_untrained.safetensors", "cache_loss.json")
     from safetensors.torch import load_file
 

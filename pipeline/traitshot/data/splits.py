@@ -43,6 +43,12 @@ def labels_in_use(images: pd.DataFrame) -> pd.Series:
     return labels[labels != ""]
 
 
+def lone_label(images: pd.DataFrame) -> str | None:
+    """The label of all training photos, if they share one. Test photos may then show what is unusual beside it."""
+    labels = images.loc[is_training(images), "label"].unique()
+    return labels[0] if len(labels) == 1 and "labels" not in images else None
+
+
 def by_label(images: pd.DataFrame) -> pd.DataFrame:
     """A row for each image and each of its `labels`, if it may have several. One that has none gets the label ""."""
     if "labels" in images:

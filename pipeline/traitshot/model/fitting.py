@@ -33,7 +33,7 @@ from traitshot.model.multi_label import calibrate_labels, require_label_sets
 from traitshot.model.operating_point import promised_rates, require_photos
 from traitshot.model.piles import Pile, is_suggested, pile_of
 from traitshot.model.pool import Pool, require_pool_reader
-from traitshot.model.unusual import fit_unusual, has_only_good
+from traitshot.model.unusual import has_only_good, learn_unusual, unusual_model
 from traitshot.model.wording import judge_words
 from traitshot.traits.classes import classes_of
 from traitshot.traits.preparing import prepare_traits
@@ -64,7 +64,7 @@ def fit_model(
     if unlabelled is None and has_only_good(photos, settings):
         if check_labels:
             check_labels([photos["label"].iloc[0], UNUSUAL])
-        return fit_unusual(photos, read, settings)
+        return unusual_model(learn_unusual(photos, read, settings), photos, read, settings)
     needs, method = needed_by(settings, settings.method), method_named(settings.method)
     if settings.multi_label:
         require_label_sets(photos)

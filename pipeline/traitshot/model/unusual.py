@@ -20,7 +20,7 @@ from traitshot.model.calibration import Calibration
 from traitshot.model.details import NO_MARKS, sides_of, tiler_for
 from traitshot.model.evidence import Evidence
 from traitshot.model.model import UNUSUAL, ClassEntry, Manifest, Model, recorded_group
-from traitshot.patches.learning import Photos, learn_from_good
+from traitshot.patches.learning import Learned, Photos, learn_from_good
 
 FEWEST_GOOD = 3
 
@@ -31,18 +31,23 @@ def has_only_good(photos: pd.DataFrame, settings: Settings) -> bool:
     return photos["label"].nunique() == 1 and bool(settings.patches.encoder) and not asked
 
 
-def fit_unusual(photos: pd.DataFrame, read: Reader, settings: Settings) -> Model:
+def learn_unusual(photos: pd.DataFrame, read: Reader, settings: Settings) -> Learned:
     label, paths = photos["label"].iloc[0], photos["path"].tolist()
-    if len(photos) < FEWEST_GOOD or label == UNUSUAL or settings.miss_at_most:
+    if len(photos) < FEWEST_GOOD or label == UNUSUAL or settings.miss_at_most or not has_only_good(photos, settings):
         raise TraitshotError(
             f"There is only the class {label!r}. A classifier needs two or more. A model of what is {UNUSUAL} needs "
-            f"{FEWEST_GOOD} or more good photos under another name than that, and no miss_at_most."
+            f"{FEWEST_GOOD} or more good photos under another name than that, the method fusion, and no words or "
+            "miss_at_most."
         )
-    assert settings.patches.encoder
-    settings = settings.model_copy(update={"backbone": settings.patches.encoder, "extra_encoders": ()})
+    tiler = tiler_for(_on_patch_encoder(settings), sides_of(paths, read), NO_MARKS)
+    return learn_from_good(tiler, Photos(paths, read, support_of({}, photos, [label])))
+
+
+def unusual_model(learned: Learned, photos: pd.DataFrame, read: Reader, settings: Settings) -> Model:
+    label, paths, detector = photos["label"].iloc[0], photos["path"].tolist(), learned.detector
+    settings = _on_patch_encoder(settings)
     extractor = Extractor.of(settings, {BACKBONE: Input(settings.backbone, ("embedding",))})
-    support = support_of(gathered(extractor.features(paths, read), len(paths)), photos, [label])
-    detector = learn_from_good(tiler_for(settings, sides_of(paths, read), NO_MARKS), Photos(paths, read, support))
+    embeddings = gathered(extractor.features(paths, read), len(paths))["embedding"][:, 0]
     thumbnails(photos := with_pixel_hashes(photos, read), read)
     files = [(row["picture"][:PIXEL_HASH_DIGITS], PurePath(row["path"]).name) for row in photos.to_dict("records")]
     manifest = Manifest(
@@ -58,6 +63,10 @@ def fit_unusual(photos: pd.DataFrame, read: Reader, settings: Settings) -> Model
         ],
         detector=detector.record,
     )
-    embeddings = support.features["embedding"][:, 0]
     prototypes = F.pad(F.normalize(embeddings.float().mean(0, keepdim=True)), (0, 0, 0, 1))
     return Model(manifest, UnusualHead({}), Evidence(prototypes, embeddings, embeddings[:0].clone()), detector)
+
+
+def _on_patch_encoder(settings: Settings) -> Settings:
+    """Such a model needs no other encoder."""
+    return settings.model_copy(update={"backbone": settings.patches.encoder, "extra_encoders": ()})

@@ -155,7 +155,7 @@ def learn_from_labels(tiler: Tiler, photos: Photos) -> Learned:
     return Learned(detector, scores)
 
 
-def learn_from_good(tiler: Tiler, photos: Photos) -> Detector:
+def learn_from_good(tiler: Tiler, photos: Photos) -> Learned:
     """A patch is as unusual as it is far from the nearest remembered one. Its one map belongs to class 1."""
     samples = [own.features for own in _samples(tiler, photos, REMEMBERED_PATCHES, smooth=False)]
     fine = 2 * samples[0].shape[1] // 3  # the deepest block adds only noise here
@@ -176,7 +176,8 @@ def learn_from_good(tiler: Tiler, photos: Photos) -> Detector:
     median, usual = scores.quantile(torch.tensor([0.5, 1 - FALSE_ALARMS]))
     spread = ((usual - median) / 2).maximum(median / 30).clamp_min(1e-3)
     state |= {"memory": torch.cat(remembered), "usual": usual, "spread": spread}
-    return Detector(record, state | {"centres": torch.zeros(1), "sizes": torch.zeros(1)})
+    detector = Detector(record, state | {"centres": torch.zeros(1), "sizes": torch.zeros(1)})
+    return Learned(detector, ((scores - usual) / spread)[:, None])
 
 
 def _record(learned_from: str, tiler: Tiler, classes: list[int], **counts: int) -> DetectorRecord:

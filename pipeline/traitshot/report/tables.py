@@ -120,7 +120,9 @@ def errors(read: Read) -> pd.DataFrame:
 def suspects(read: Read) -> pd.DataFrame:
     """The training photos that look mislabelled, the clearest first."""
     if (table := read("suspects")).columns.empty:
-        raise TraitshotError("Wrong labels are looked for only where each photo has one. See `inspect errors`.")
+        raise TraitshotError(
+            "Wrong labels are looked for only among several classes, one a photo. See `inspect errors`."
+        )
     return table
 
 
