@@ -6,12 +6,12 @@ import pandas as pd
 import torch
 import typer
 
+from traitshot.core.occlusion import hide
 from traitshot.data.index import index_data
 from traitshot.data.reader import DataReader
 from traitshot.data.splits import query_set
 from traitshot.encoders.runtime import Runtime
 from traitshot.explanation.explaining import explain
-from traitshot.explanation.occlusion import hide
 from traitshot.model.model import Model
 
 HIDDEN_CELLS = 10

@@ -1,4 +1,4 @@
-"""Draw the first test episode: its t-SNE, and where each entity looks in its first support image."""
+"""Draw the first test episode: its t-SNE, and what each entity takes from its first support image."""
 
 from stages.ecer.files import FOLDER, read_part
 from stages.ecer.inputs import read_semantics
@@ -7,6 +7,7 @@ from stages.stage import run
 from traitshot.config.settings import Settings
 from traitshot.data.reader import DataReader
 from traitshot.methods.ecer.data.benchmark import data_of
+from traitshot.methods.ecer.data.loading import image_loader
 from traitshot.methods.ecer.evaluation.figures import draw_maps, draw_tsne, first_episode
 
 
@@ -16,7 +17,7 @@ def draw(settings: Settings) -> None:
     classes, entities = read_part("test", "classes"), read_part("test", "entities")
     draw_tsne(scene, classes, FOLDER / "tsne.png")
     photo = DataReader(data_of("test", settings.ecer))(read_part("test", "images")["path"][scene.rows[0]])
-    draw_maps(scene, photo, classes, entities, FOLDER / "maps.png")
+    draw_maps(scene, photo, image_loader(settings), classes, entities, FOLDER / "maps.png")
 
 
 if __name__ == "__main__":

@@ -105,7 +105,8 @@ stages:
   draw:
     wdir: ../..
     cmd: python -m stages.ecer.draw
-    params: [ecer.preset, ecer.evaluation, seed, ecer.data, ecer.test_data]
+    params: [ecer.preset, ecer.evaluation, seed, ecer.data, ecer.test_data, ecer.clip, ecer.network, device,
+             precision]
     deps: [artifacts/ecer/fingerprints/draw.json, artifacts/ecer/model, artifacts/ecer/test/images.parquet,
            artifacts/ecer/test/inputs, artifacts/ecer/test/semantics.safetensors, artifacts/ecer/test/classes.parquet,
            artifacts/ecer/test/entities.parquet]

@@ -64,8 +64,7 @@ def test_the_adapter_decides_in_which_space_images_meet_texts(adapter, width):
 def test_svpe_pools_positions_by_their_cosine_with_the_query():
     svpe = SVPE(2, SMALL)
     svpe.query, svpe.fusion = nn.Identity(), Joined()
-    relevance, pattern = svpe(tensor([[[2.0, 0]]]), tensor([[[3.0, 4], [-5, 0]]]))
-    assert relevance.flatten().tolist() == pytest.approx([0.6, -1])
+    pattern = svpe(tensor([[[2.0, 0]]]), tensor([[[3.0, 4], [-5, 0]]]))  # their cosines are 0.6 and -1
     assert pattern.flatten().tolist() == pytest.approx([(0.6 * 3 + 5) / 2, 0.6 * 4 / 2, 2, 0])
 
 

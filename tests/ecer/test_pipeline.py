@@ -3,7 +3,9 @@
 import contextlib
 import json
 import runpy
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -11,13 +13,17 @@ from PIL import Image
 
 from benchmarks.ecer import EXPERIMENTS
 from benchmarks.ecer import main as ablations
+from stages.ecer.inputs import read_semantics
+from stages.ecer.testing import read_test
 from tests.fake_llm import FakeLLM
 from tests.imports import ROOT
 from tests.shell import run, set_params
 from traitshot.cli.workspace import add_ecer, create_workspace
-from traitshot.config.reading import make_settings
+from traitshot.config.reading import make_settings, read_settings
 from traitshot.data.classes import class_table
 from traitshot.methods.ecer.data.entities import entities_of
+from traitshot.methods.ecer.data.loading import image_loader
+from traitshot.methods.ecer.evaluation.figures import first_episode, pattern_maps
 from traitshot.methods.ecer.method import model_needs
 
 PIPELINE = "stages/ecer/dvc.yaml"
@@ -31,6 +37,17 @@ def repro_in_this_process(folder):
         for stage in STAGES.values():
             runpy.run_module(stage["cmd"].removeprefix("python -m "), run_name="__main__")
     run(folder, "dvc", "commit", "--force", PIPELINE)
+
+
+def assert_maps_light_the_object(folder):
+    photo = np.zeros((224, 224, 3), np.uint8)
+    photo[40:88, 136:184] = 255  # in rows 1 and 2, and columns 4 and 5
+    with contextlib.chdir(folder):
+        settings = read_settings(Path("params.yaml"))
+        network, images, episodes = read_test(settings)
+        scene = first_episode(network, images, read_semantics("test"), episodes)
+    for own in np.concatenate(pattern_maps(scene, photo, image_loader(settings))):
+        assert own[1:3, 4:6].max() == own.max() > 0 and own[5:].max() < own.max() / 100
 
 
 def test_the_demo_runs_and_only_its_own_settings_rerun_it(tmp_path, tiny):
@@ -49,6 +66,7 @@ def test_the_demo_runs_and_only_its_own_settings_rerun_it(tmp_path, tiny):
     assert entities.groupby("label")["selected"].sum().tolist() == [3, 3, 3]
     assert model_needs(results / "model") == (32, tiny)
     assert all(len(set(Image.open(results / name).tobytes())) > 100 for name in ("tsne.png", "maps.png"))
+    assert_maps_light_the_object(folder)
 
     set_params(folder, data="prompts", shots=2, backbone="RN50", ecer={"evaluation": own["evaluation"] | {"shots": 5}})
     stale = json.loads(run(folder, "dvc", "status", "--json", PIPELINE))

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from traitshot.core.errors import TraitshotError, some
 from traitshot.core.features import Features
+from traitshot.core.occlusion import falls, hide, windows
 from traitshot.data.images import UnreadableImage, load_image, reason_for
 from traitshot.data.sources import Sources
 from traitshot.encoders.runtime import Runtime
 from traitshot.encoders.spreading import spread
-from traitshot.explanation.occlusion import falls, hide, windows
 from traitshot.explanation.result import Explanation
 from traitshot.methods.head import Head
 from traitshot.methods.patch_head import PATCH_SCORES

@@ -1,28 +1,32 @@
 """The paper's two pictures of one episode: Fig. 7 and Fig. 8."""
 
-import math
+import io
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import torch
 from matplotlib.figure import Figure
+from PIL import Image
 from sklearn.manifold import TSNE
 from torch import Tensor
 from torch.nn import functional as F
 
-from traitshot.core.features import Features
+from traitshot.core.features import Features, joined
+from traitshot.core.occlusion import falls, hide, windows
 from traitshot.data.episodes import Episodes, Tasks
 from traitshot.data.images import load_image
 from traitshot.data.support import Support
 from traitshot.data.views import Preprocessing, render_view
 from traitshot.encoders.runtime import Runtime
+from traitshot.methods.ecer.data.loading import Load
 from traitshot.methods.ecer.evaluation.prediction import prototype_terms
 from traitshot.methods.ecer.network.backbones import MAPS
 from traitshot.methods.ecer.network.model import ECER
 from traitshot.methods.ecer.network.space import standardised
 
-PHOTO_SIZE = 128
+PHOTO_SIZE = 224
 MARKS = {"query": (".", 50), "support": ("^", 110), "calibrated prototype": ("*", 280)}
 
 
@@ -69,14 +73,16 @@ def draw_tsne(scene: Scene, classes: pd.DataFrame, path: Path) -> None:
     _save(figure, path)
 
 
-def draw_maps(scene: Scene, content: bytes, classes: pd.DataFrame, entities: pd.DataFrame, path: Path) -> None:
-    """Where the name and each entity look at each block of the first support image (ECER-FSL Fig. 8).
+def draw_maps(
+    scene: Scene, content: bytes, load: Load, classes: pd.DataFrame, entities: pd.DataFrame, path: Path
+) -> None:
+    """What the name and each entity take from the first support image, at each block (ECER-FSL Fig. 8).
 
-    `content` is that image's file. Each map is scaled to its own range.
+    `content` is that image's file. Each map is scaled to its own peak.
     """
     label, name = classes.loc[int(scene.episode.tasks.classes[0, 0]), ["label", "name"]]
     phrases = [name, *entities.loc[entities["selected"] & (entities["label"] == label), "text"]]
-    photo, maps = render_view(load_image(content), Preprocessing(PHOTO_SIZE)), _relevance_maps(scene)
+    maps = pattern_maps(scene, photo := render_view(load_image(content), Preprocessing(PHOTO_SIZE)), load)
     figure = Figure(figsize=(2 + 1.2 * (1 + len(maps)), 0.4 + 1.2 * len(phrases)), layout="constrained")
     grid = figure.subplots(len(phrases), 1 + len(maps), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
     for branch, (row, phrase) in enumerate(zip(grid, phrases, strict=True)):
@@ -84,7 +90,7 @@ def draw_maps(scene: Scene, content: bytes, classes: pd.DataFrame, entities: pd.
         for axes in row:
             axes.imshow(photo, extent=(0, 1, 0, 1))
         for axes, own in zip(row[1:], maps, strict=True):
-            axes.imshow(own[branch].numpy(), cmap="inferno", alpha=0.6, interpolation="bilinear", extent=(0, 1, 0, 1))
+            axes.imshow(own[branch], "inferno", vmin=0, alpha=0.6, interpolation="bilinear", extent=(0, 1, 0, 1))
     titles = [f"block {number}" for number in range(len(MAPS) - len(maps) + 1, len(MAPS) + 1)]
     for axes, title in zip(grid[0], ["support", *titles], strict=True):
         axes.set_title(title)
@@ -92,12 +98,23 @@ def draw_maps(scene: Scene, content: bytes, classes: pd.DataFrame, entities: pd.
 
 
 @torch.no_grad()
-def _relevance_maps(scene: Scene) -> list[Tensor]:
-    """Each SVPE block's cosines as (branches, side, side)."""
-    network, _, features, semantics, (tasks, _) = scene
-    texts = standardised(semantics[tasks.classes[:, 0]], network.text_centre)
-    steps = network.pvsa.progress(texts, [features[name][:1] for name in MAPS])
-    return [step.relevance[0].unflatten(1, (math.isqrt(step.relevance.shape[-1]), -1)) for step in steps]
+def pattern_maps(scene: Scene, photo: np.ndarray, load: Load) -> list[np.ndarray]:
+    """For each SVPE block, how far hiding each part of the photo moves each pattern, as (branches, side, side).
+
+    SVPE's own cosines would not do: a linear layer follows them, so their sign means nothing.
+    """
+    network, pixels = scene.network, torch.tensor(photo)
+    files = {str(number): _png(own) for number, own in enumerate([pixels, *hide(pixels, windows())])}
+    images = Support(joined(list(load(list(files), files.__getitem__))), torch.zeros(len(files)).long())
+    features = network.encode(images, Runtime.choose("cpu", "fp32"))
+    texts = standardised(scene.semantics[scene.episode.tasks.classes[0, 0]], network.text_centre)
+    steps = network.pvsa.progress(texts.expand(len(files), -1, -1), [features[name] for name in MAPS])
+    return [np.stack([falls(-own) for own in (step[1:] - step[:1]).norm(dim=-1).T]) for step in steps]
+
+
+def _png(pixels: Tensor) -> bytes:
+    Image.fromarray(pixels.numpy()).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
 
 
 def _save(figure: Figure, path: Path) -> None:

@@ -5,7 +5,6 @@ so a class may have any number of entities.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,13 +13,6 @@ from torch.nn import functional as F
 from traitshot.methods.ecer.presets import Aggregation
 
 SLOPE = 0.2
-
-
-class Extraction(NamedTuple):
-    """`relevance` (images, branches, positions) holds cosines, and `pattern` is (images, branches, width)."""
-
-    relevance: Tensor
-    pattern: Tensor
 
 
 class FusionLayer(nn.Module):
@@ -47,13 +39,13 @@ class SVPE(nn.Module):
         self.query = nn.Linear(settings.width, channels)
         self.fusion = FusionLayer(channels + settings.width, settings)
 
-    def forward(self, semantics: Tensor, places: Tensor) -> Extraction:
+    def forward(self, semantics: Tensor, places: Tensor) -> Tensor:
         """The positions pooled by their relevance, and fused with the semantics (ECER-FSL Eq. 7).
 
         semantics: (images, branches, width), places: (images, positions, channels).
         """
         relevance = F.normalize(self.query(semantics), dim=-1) @ F.normalize(places, dim=-1).mT
-        return Extraction(relevance, self.fusion(relevance @ places / places.shape[1], semantics))
+        return self.fusion(relevance @ places / places.shape[1], semantics)
 
 
 class PVSA(nn.Module):
@@ -72,18 +64,18 @@ class PVSA(nn.Module):
             silence(self.name_out)
             silence(self.entity_out)
 
-    def progress(self, texts: Tensor, maps: Sequence[Tensor]) -> list[Extraction]:
-        """SVPE block by block (ECER-FSL Eq. 6). Each block's semantics are the text plus the last pattern."""
+    def progress(self, texts: Tensor, maps: Sequence[Tensor]) -> list[Tensor]:
+        """Each block's pattern (ECER-FSL Eq. 6). Each block's semantics are the text plus the last pattern."""
         semantics = start = self.entry(texts)
         steps = []
         for block, places in zip(self.blocks, maps[len(maps) - len(self.blocks) :], strict=True):
             steps.append(block(semantics, F.layer_norm(places.float(), places.shape[-1:])))
-            semantics = start + steps[-1].pattern
+            semantics = start + steps[-1]
         return steps
 
     def patterns(self, texts: Tensor, maps: Sequence[Tensor]) -> Tensor:
         """Every block's pattern, fused into one for each branch (ECER-FSL Eq. 8). With no block, the text alone."""
-        return self.merge(*[step.pattern for step in self.progress(texts, maps)] or [self.entry(texts)])
+        return self.merge(*self.progress(texts, maps) or [self.entry(texts)])
 
     def forward(self, texts: Tensor, present: Tensor, maps: Sequence[Tensor], embedding: Tensor) -> Tensor:
         """The term that β weighs in prototype calibration, as (images, dim).
