@@ -48,7 +48,11 @@ READINGS = {
     "other languages": {"entraînement/{a,b}": (1, "train"), "测试集/{a,b}": (1, "test")},
     "splits in longer names": {"my train/{a,b}": (1, "train"), "final_test/{a,b}": (1, "test")},
     "any name beside a test split": {"lab/{a,b}": (1, ""), "test/{a,b}": (1, "test")},
-    "kinds in splits": {"train/{a/x,a/y,b/z}": (1, "train"), "test/{a/x,a/y,b/z}": (1, "test")},
+    "people in one split each": {"train/{a/ann,a/bob,b/eve}": (1, "train"), "test/{a/joe,b/sue}": (1, "test")},
+    "a series in splits": {"train/{a/p1,a/p2,b/p3}": (1, "train"), "test/{a/p1,a/p2,b/p3}": (1, "test")},
+    "years in splits": {"train/{a/2022,a/2023,b/2024}": (1, "train"), "test/{a/2022,a/2023,b/2024}": (1, "test")},
+    "a batch in splits": {"train/{a,a/extra,b}": (1, "train"), "test/{a,a/extra,b}": (1, "test")},
+    "one patient in two classes": {"{a/p1,a/p2,a/p3,b/p3,b/p4,b/p5}": (0, "")},
     "doubled": {"seg_train/seg_train/{a,b}": (2, "train"), "seg_test/seg_test/{a,b}": (2, "test"), "seg_pred/x": None},
     "a dummy class": {"train/{a,b}": (1, "train"), "test/unknown": None, "val/images": None},
     "below": {"{a,b}/train": (0, "train"), "{a,b}/test": (0, "test")},
@@ -105,6 +109,12 @@ def test_a_split_in_a_name_is_no_part_of_the_label(tree, listing, pattern):
         (["day1/good", "day2/bad"], ["day1 day2", "bad good"]),
         (["{a,b,test1,test2}"], ["a b", "a b test1 test2"]),
         (["{control,test}"], ["control test"]),
+        (["{train,test}/{a/x,a/y,b/z}"], ["a b", "x y z"]),
+        (["{a/x,a/y,b/z}/{train,test}"], ["a b", "x y z"]),
+        (["{a/x,a/y,b,c}/{train,test}"], ["a b c", "b c x y"]),
+        (["{train,val,test}/{a/m/x,a/m/y,a/n,b/o/z}", "icons/a/n"], ["a b", "m n o", "n x y z"]),
+        (["A/{good,dent,hole}", "B/{good,crack,stain}"], ["A B", "crack dent good hole stain"]),
+        (["{A,B}/{train,test}/good", "A/test/{dent,hole}", "B/test/{cut,torn}"], ["A B", "cut dent good hole torn"]),
     ],
 )
 def test_several_readings_are_offered_ready_to_paste(tree, listing, folders, readings):
@@ -131,6 +141,25 @@ def test_several_readings_are_offered_ready_to_paste(tree, listing, folders, rea
 def test_a_pattern_gives_each_part_its_role(tree, indexed, pattern, path, expected):
     images = indexed(tree(path), pattern=pattern).images
     assert tuple(images.loc[0, ["label", "split", "given_group"]]) == expected
+
+
+def test_leaves_at_uneven_depth_are_offered_with_their_counts(tree):
+    with pytest.raises(TraitshotError) as refusal:
+        index_data(tree(*photos_in("{train,test}/{fruit/apple/gala,fruit/apple/fuji,fruit/fig,drink/tea/green}")))
+    assert str(refusal.value).endswith(
+        "--pattern '{split}/**/{label}/*'  (4 classes: 'fig' 1, 'fuji' 1, 'gala' 1, 'green' 1; 4 held out)"
+    )
+
+
+@pytest.mark.parametrize(("folders", "is_offered"), [("{a/x,a/y,b/z}", True), ("{a/day1,a/day2,b/2024}", False)])
+def test_sub_folders_that_nothing_shows_to_be_classes_are_offered_in_a_note(tree, capsys, folders, is_offered):
+    assert set(index_data(tree(*photos_in(folders))).images["label"]) == {"a", "b"}
+    assert ("'**/{label}/*'" in capsys.readouterr().err) == is_offered
+
+
+def test_a_dot_after_the_label_is_the_extensions_only_if_no_name_has_another(tree, listing):
+    assert listing(tree("cat.png"), pattern="**/{label}.*") == {"cat.png": ("cat", "")}
+    assert listing(tree("dog.1.png"), pattern="**/{label}.*") == {"dog.1.png": ("dog", "")}
 
 
 def test_a_pattern_keeps_the_test_photos_that_folders_or_lists_name(tree, listing):

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from traitshot.data.layouts.patterns import OR, literal
 from traitshot.data.layouts.tree import Folder, stem_of
@@ -74,10 +74,13 @@ def candidates(top: Folder) -> tuple[list[str], bool]:
     return [*rivals, *readings * has_training, as_classes[0]], top.holds_tests or not inside
 
 
+def words_in(names: Iterable[str]) -> set[str]:
+    """What tells the names apart, other than numbers: `day1` and `day2` are one word, and `2024` is none."""
+    return {re.sub(r"[\W\d_]", "", name.casefold()) for name in names} - {""}
+
+
 def _is_series(names: Collection[str]) -> bool:
-    """Whether the names differ only by a number, as `day1` and `day2` do."""
-    words = {re.sub(r"[\W\d_]", "", name.casefold()) for name in names}
-    return len(set(names)) > 1 == len(words) and words != {""}
+    return len(set(names)) > 1 == len(words_in(names)) and all(words_in([name]) for name in names)
 
 
 def _classes_in(start: str, split: Folder, splits: list[Folder]) -> Level:
@@ -94,32 +97,60 @@ def _is_class(split: Folder, splits: list[Folder]) -> bool:
     return any(label_key(folder.name) in own.names for folder in split.inner for own in splits)
 
 
-def _at_each_depth(level: Level) -> Iterator[str]:
-    """The outermost folders may be the classes, and so may deeper ones whose names recur, as `good` does per line."""
-    if not level:
+def _at_each_depth(outermost: Level) -> Iterator[str]:
+    """The outermost folders may be the classes, and so may deeper ones that recur in other folders or splits."""
+    if not outermost:
         return
-    yield _labelled(level)
-    photos = sum(folder.size for _, folder in level)
+    yield _labelled(level := outermost)
+    photos = _size(level)
     while below := [own for start, folder in level for own in _below(f"{start}*/", folder)]:
         names = [name for _, name in {_place(folder) for _, folder in below} if name]
         uses, above = Counter(names), {label_key(folder.name) for _, folder in level}
-        recurring = [name for name in names if uses[name] > 1 or name in above]
-        is_wide = 2 * len(recurring) >= len(names) and 2 * sum(folder.size for _, folder in below) > photos
+        recurring = {name for name in names if uses[name] > 1 or name in above}
+        is_wide = 2 * _size(below) > photos and (
+            2 * sum(map(uses.__getitem__, recurring)) >= len(names)
+            # Each line may have defects of its own, beside a large `good`.
+            or (len(words_in(names)) > len(above) and 4 * _size(_called(recurring, below)) >= photos)
+        )
         # One that is called `images`, alone holds splits, or is one of a numbered series is less likely a class.
         is_wrapped = (
             any(is_generic(folder.name) and len(folder.names) > 1 for _, folder in level)
             or sum(folder.holds_splits for _, folder in level) == 1
             or (_is_series(above) and not _is_series(names))
         )
-        if len(uses) > 1 and (is_wide or is_wrapped or len(above & uses.keys()) > 1):
-            yield _labelled(below + [(start, folder) for start, folder in level if label_key(folder.name) in uses])
+        is_tested = _size(below) == photos and _are_kinds(below, level)
+        if len(uses) > 1 and (is_wide or is_wrapped or is_tested or len(above & uses.keys()) > 1):
+            yield _labelled(below + _called(uses, level))
         level = below
+    innermost = [(start, own) for start, folder in outermost for own in _innermost(folder)]
+    if _are_kinds(innermost, outermost):
+        texts = {f"{start}**/{{label}}/{'*' if own.photos else '{split}/*'}" for start, own in innermost}
+        yield OR.join(sorted(texts, reverse=True))
+
+
+def _are_kinds(inner: Level, outer: Level) -> bool:
+    """Whether these folders divide the outer ones further, and most lie in several splits, as a patient would not."""
+    places = Counter(_place(folder) for _, folder in inner for _ in range(1 + folder.holds_tests))
+    names = [name for (_, name), splits in places.items() if splits > 1]
+    return 2 * len(names) >= len(places) and len(words_in(names)) > len({label_key(f.name) for _, f in outer})
+
+
+def _size(level: Level) -> int:
+    return sum(folder.size for _, folder in level)
+
+
+def _called(names: Collection[str], level: Level) -> Level:
+    return [(start, folder) for start, folder in level if label_key(folder.name) in names]
+
+
+def _innermost(folder: Folder) -> list[Folder]:
+    return [own for _, child in _below("", folder) for own in _innermost(child)] or [folder]
 
 
 def _place(folder: Folder) -> tuple[tuple[str, ...], str]:
     """The folders above this one, but for splits, and its name if that may be a label."""
     *above, name = map(label_key, folder.path.split("/"))
-    is_label = not is_generic(name) and name != above[-1]
+    is_label = not is_generic(name) and [name] != above[-1:]
     return tuple(own for own in above if not split_mentioned(own)), name * is_label
 
 

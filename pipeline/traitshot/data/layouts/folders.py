@@ -4,26 +4,59 @@ import posixpath
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import permutations
+from typing import NamedTuple
 
 from traitshot.core.errors import TraitshotError, some
-from traitshot.data.layouts.candidates import candidates, in_names, start_of, unwrapped
+from traitshot.data.layouts.candidates import candidates, in_names, start_of, unwrapped, words_in
 from traitshot.data.layouts.entry import Entry, Listing
 from traitshot.data.layouts.masks import MASK_WORD
 from traitshot.data.layouts.patterns import Pattern
 from traitshot.data.layouts.source import COMPANIONS, EXCLUDED, MASKS, SIDE_FILES, Source
 from traitshot.data.layouts.tree import Folder, splits_in_paths, stem_of
-from traitshot.data.names import (
-    HELD_OUT,
-    is_generic,
-    label_key,
-    label_of,
-    split_named,
-)
+from traitshot.data.names import HELD_OUT, is_generic, label_key, label_of, split_mentioned, split_named
 
 MAX_VERSIONS = 8
 PROGRAMS_AND_NOTES = {".py", ".pyc", ".ipynb", ".html", ".md", ".log"}
+
+
+class Reading(NamedTuple):
+    pattern: Pattern
+    entries: list[Entry]
+
+    @property
+    def labels(self) -> set[str]:
+        return {label_key(entry.label) for entry in self.entries if entry.label}
+
+    @property
+    def offer(self) -> str:
+        return offer("--pattern", self.pattern.used, self.entries)
+
+
+class Paths:
+    """What the paths of a folder's photos say. `top` is the folder that holds the classes or the splits."""
+
+    def __init__(self, source: Source, known: Collection[str]) -> None:
+        self._source, self._known, self._uses_splits = source, known, source.layout != "folders"
+        self.whole, split_of = Folder.of(source.photos), splits_in_paths(source.photos)
+        self.top = unwrapped(self.whole, known, self._uses_splits)
+        self.photos = [Entry(photo, split=split_of[photo] * self._uses_splits) for photo in source.photos]
+
+    def reading(self, text: str) -> Reading:
+        return Reading(pattern := Pattern(text, self.whole), pattern.applied(self.photos, self._known))
+
+    def readings(self) -> tuple[list[Reading], bool]:
+        """Those with a known label, or else with two classes, and whether the user must confirm even a single one."""
+        if "{label}" in self._source.pattern:
+            return [self.reading(self._source.pattern)], False
+        top = self.top
+        texts, is_doubtful = candidates(top) if self._uses_splits else ([f"{start_of(top)}{{label}}/**"], False)
+        if self._source.layout == "splits":
+            texts = texts[:1] if any(folder.holds_tests for folder in top.walk()) or top.splits else texts[:2][-1:]
+        readings = list({tuple(own.entries): own for own in map(self.reading, texts)}.values())
+        fitting = [own for own in readings if own.labels.intersection(self._known)]
+        return fitting or [own for own in readings if len(own.labels) > 1] or readings[:1], is_doubtful
 
 
 def read(source: Source) -> Listing | None:
@@ -32,28 +65,27 @@ def read(source: Source) -> Listing | None:
 
 def read_folder(source: Source, known: Collection[str]) -> Listing:
     """`known` has the keys of the labels that tables or earlier sources gave."""
-    whole, uses_splits = Folder.of(source.photos), source.layout != "folders"
-    top, split_of = unwrapped(whole, known, uses_splits), splits_in_paths(source.photos)
-    photos = [Entry(photo, split=split_of[photo] * uses_splits) for photo in source.photos]
-
-    def reading(text: str) -> tuple[Pattern, list[Entry]]:
-        return (pattern := Pattern(text, whole)), pattern.applied(photos, known)
-
+    paths = Paths(source, known)
     if not source.needs_labels:
-        return Listing("folders", "a folder of photos", photos)
-    if "{label}" in source.pattern:
-        pattern, entries = reading(source.pattern)
-    else:
-        texts, is_doubtful = candidates(top) if uses_splits else ([f"{start_of(top)}{{label}}/**"], False)
-        if source.layout == "splits":
-            texts = texts[:1] if any(folder.holds_tests for folder in top.walk()) or top.splits else texts[:2][-1:]
-        readings, is_auto = list(map(reading, texts)), source.layout == "auto"
-        if is_auto and not is_doubtful:
-            _refuse_leaks(top, readings[0][1], source)
-        pattern, entries = _the_one(readings, known, is_auto and is_doubtful, source)
-    labels = {entry.label for entry in entries} - {""}
-    if not labels and (named := in_names(whole)) and len({e.label for e in reading(named)[1]} - {""}) > 1:
-        source.notes.append(f"The files' names may hold labels. To use them, add {_offer(*reading(named))}")
+        return Listing("folders", "a folder of photos", paths.photos)
+    readings, is_doubtful = paths.readings()
+    if is_guessed := source.layout == "auto" and "{label}" not in source.pattern:
+        if not is_doubtful:
+            _refuse_leaks(paths.top, readings[0].entries, source)
+        if is_doubtful or len(readings) > 1:
+            raise TraitshotError(
+                f"The folders in {source.path} do not show which are classes and which are splits. Add the pattern "
+                "that is right, or call the folders of test photos 'test', or exclude some:"
+                + "".join(f"\n  {own.offer}" for own in readings)
+            )
+    (pattern, entries), labels = readings[0], readings[0].labels
+    if not labels and (named := in_names(paths.whole)) and len((other := paths.reading(named)).labels) > 1:
+        source.notes.append(f"The files' names may hold labels. To use them, add {other.offer}")
+    lying = {(entry.label, posixpath.basename(posixpath.dirname(entry.path))) for entry in entries if entry.label}
+    deeper = {name for label, name in lying if label_of(name) != label and not split_mentioned(name)}
+    if is_guessed and len(words_in(deeper)) > len({label for label, name in lying if name in deeper}):
+        other = paths.reading(pattern.used.replace("{label}/**", "**/{label}/*"))
+        source.notes.append(f"To learn the classes' sub-folders instead, add {other.offer}")
     kind = "a folder per class" if "{label}/" in pattern.used else "labels in names"
     how = f"{kind}, by the pattern {pattern.used!r}" if labels else "a folder of photos"
     has_splits = any(entry.split for entry in entries)
@@ -62,33 +94,15 @@ def read_folder(source: Source, known: Collection[str]) -> Listing:
     return Listing("splits" if has_splits else "folders", how, entries, empty)
 
 
-def _the_one(
-    readings: list[tuple[Pattern, list[Entry]]], known: Collection[str], is_doubtful: bool, source: Source
-) -> tuple[Pattern, list[Entry]]:
-    """A reading fits if it has a label that is known already, or failing that, two classes."""
-    labels = [{label_key(entry.label) for entry in entries if entry.label} for _, entries in readings]
-    fitting = [reading for reading, own in zip(readings, labels, strict=True) if own.intersection(known)]
-    fitting = (
-        fitting or [reading for reading, own in zip(readings, labels, strict=True) if len(own) > 1] or readings[:1]
-    )
-    fitting = list({tuple(entries): (pattern, entries) for pattern, entries in fitting}.values())
-    if len(fitting) > 1 or is_doubtful:
-        offers = "".join(f"\n  {_offer(*reading)}" for reading in fitting)
-        raise TraitshotError(
-            f"The folders in {source.path} do not show which are classes and which are splits. Add the pattern "
-            f"that is right, or call the folders of test photos 'test', or exclude some:{offers}"
-        )
-    return fitting[0]
-
-
-def _offer(pattern: Pattern, entries: list[Entry]) -> str:
+def offer(option: str, value: str, entries: Sequence[Entry]) -> str:
+    """An option that is ready to paste, with the classes that it gives."""
     counts = Counter(entry.label for entry in entries if entry.label and entry.split not in HELD_OUT)
     shown = [f"{label!r} {count}" for label, count in sorted(counts.items())[:5]] + ["..."] * (len(counts) > 5)
     unlabelled = sum(not entry.label for entry in entries)
     others = {"held out": len(entries) - counts.total() - unlabelled, "unlabelled": unlabelled}
     rest = "".join(f"; {count} {kind}" for kind, count in others.items() if count)
     classes = "1 class" if len(counts) == 1 else f"{len(counts)} classes"
-    return f"--pattern {shlex.quote(pattern.used)}  ({classes}: {', '.join(shown)}{rest})"
+    return f"{option} {shlex.quote(value)}  ({classes}: {', '.join(shown)}{rest})"
 
 
 def _refuse_leaks(top: Folder, entries: list[Entry], source: Source) -> None:

@@ -27,6 +27,13 @@ class Pattern:
         self._splits = {composed(name): split for folder in top.walk() for name, split in folder.splits.items()}
         self._alternatives = {own: self._compiled(own) for own in map(str.strip, text.split("|"))}
         self._used: set[str] = set()
+        # Where `{label}.*` fits `cat.1.jpg`, it must not take the extension of `2.jpg` for its end.
+        self._fit_stems = {
+            text
+            for text, regex in self._alternatives.items()
+            if "}." in posixpath.basename(text)
+            and any(regex.fullmatch(composed(posixpath.splitext(own)[0])) for f in top.walk() for own in f.photos)
+        }
 
     @property
     def used(self) -> str:
@@ -41,9 +48,9 @@ class Pattern:
         return self._applied(Entry(path))
 
     def _applied(self, entry: Entry) -> Entry:
-        path = composed(entry.path)
+        stem = posixpath.splitext(path := composed(entry.path))[0]
         for text, regex in self._alternatives.items():
-            if found := regex.fullmatch(posixpath.splitext(path)[0]) or regex.fullmatch(path):
+            if found := regex.fullmatch(stem) or (None if text in self._fit_stems else regex.fullmatch(path)):
                 self._used.add(text)
                 break
         else:
