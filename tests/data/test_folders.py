@@ -113,6 +113,7 @@ def test_a_split_in_a_name_is_no_part_of_the_label(tree, listing, pattern):
         (["{a/x,a/y,b/z}/{train,test}"], ["a b", "x y z"]),
         (["{a/x,a/y,b,c}/{train,test}"], ["a b c", "b c x y"]),
         (["{train,val,test}/{a/m/x,a/m/y,a/n,b/o/z}", "icons/a/n"], ["a b", "m n o", "n x y z"]),
+        (["set/{train,test}/{a/x,a/y,b/z}", "samples/{big,small}"], ["samples set", "a b", "x y z"]),
         (["A/{good,dent,hole}", "B/{good,crack,stain}"], ["A B", "crack dent good hole stain"]),
         (["{A,B}/{train,test}/good", "A/test/{dent,hole}", "B/test/{cut,torn}"], ["A B", "cut dent good hole torn"]),
     ],

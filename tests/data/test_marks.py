@@ -40,9 +40,9 @@ def table(header, cells):
     return {"list.csv": "\n".join([f"path,label,{header}", *(f"{path},{label},{cells}" for path, label, *_ in MARKS)])}
 
 
-def coco(labels=LABELS, box=(10, 20, 40, 10), size=(100, 40)):
+def coco(labels=LABELS, box=(10, 20, 40, 10), size=(100, 40), folder=""):
     names = sorted(set(labels))
-    images = [{"id": n, "file_name": f"{n + 1}.jpg", "width": size[0], "height": size[1]} for n in range(3)]
+    images = [{"id": n, "file_name": f"{folder}{n + 1}.jpg", "width": size[0], "height": size[1]} for n in range(3)]
     boxes = [{"image_id": n, "category_id": names.index(label), "bbox": box} for n, label in enumerate(labels)]
     categories = [{"id": number, "name": name} for number, name in enumerate(names)]
     return {"annotations/all.json": {"images": images, "annotations": boxes, "categories": categories}}
@@ -63,8 +63,8 @@ def voc(label):
     return f"<annotation>{start}<object><name>{label}</name><bndbox>{corners}</bndbox></object></annotation>"
 
 
-def labelme(label):
-    shape = {"label": label, "shape_type": "rectangle", "points": [BOX[2:], BOX[:2]]}
+def labelme(label, kind="rectangle", points=(BOX[2:], BOX[:2])):
+    shape = {"label": label, "shape_type": kind, "points": points}
     return {"imagePath": "x.jpg", "imageWidth": 100, "imageHeight": 40, "shapes": [shape]}
 
 
@@ -86,7 +86,10 @@ def label_studio(kind, **value):
         table("x0,y0,x1,y1", "10,20,50,30"),
         table("width,height,XMin,YMin,XMax,YMax", '100,40,"10,0",20,50,30'),
         table("x,y,w,h", "10,20,40,10"),
+        table("bbox_x,bbox_y,bbox_width,bbox_height", "10,20,40,10"),
+        table("left,top,right,bottom", "10,20,50,30"),
         coco(),
+        coco(folder="../../label-studio/media/upload/1/"),
         coco(box=(20, 40, 80, 20), size=(200, 80)),
         cvat('<box label="{}" xtl="10" ytl="20" xbr="50" ybr="30"/>'),
         cvat('<tag label="{}"/><polygon label="spot" points="10,20;50,25;20,30"/>'),
@@ -95,6 +98,11 @@ def label_studio(kind, **value):
         each("Annotations/{}.xml", voc),
         each("notes/{}.json", labelme),
         yolo("0.3 0.625 0.4 0.25") | {"data.yaml": "names: [blue, red]"},
+        each("notes/{}.json", lambda label: labelme(label, "linestrip", [[10, 20], [50, 25], [20, 30]])),
+        each("notes/{}.jpg.json", lambda label: labelme("spot") | {"flags": {label: True, "green": False}}),
+        yolo("0.3 0.625 0.4 0.25 0.2 0.6 0.4 0.7") | {"data.yaml": "names: [blue, red]\nkpt_shape: [2, 2]"},
+        yolo("0.3 0.625 0.4 0.25 0.9") | {"_darknet.labels": "blue\nred"},
+        {"labels.json": {"labels": each("{}", lambda own: [{"label": own, "bounding_box": [0.1, 0.5, 0.4, 0.25]}])}},
         yolo("0.1 0.5 0.5 0.6 0.2 0.75") | {"classes.txt": "blue\nred\n"},
         label_studio("rectanglelabels", x=10, y=50, width=40, height=25),
         label_studio("rectanglelabels", x=50, y=50, width=10, height=100, rotation=90),
@@ -115,6 +123,16 @@ def test_every_tool_gives_the_same_labels_and_marks(root, files):
 def test_tags_are_read_and_not_the_folders(root, listing, files):
     expected = {path: (label, "") for path, label, *_ in MARKS}
     assert listing(write(root, files)) == listing(root / next(iter(files))) == expected
+
+
+def test_a_circle_becomes_the_box_around_its_part_in_the_photo(root):
+    write(root, each("notes/{}.json", lambda label: labelme(label, "circle", [[20, 35], [26, 27]])))
+    assert index_data(root).marks.iloc[0, 2:].tolist() == [10, 25, 30, 40]
+
+
+def test_cvats_subsets_are_splits(root, listing):
+    text = cvat('<tag label="{}"/>')["annotations.xml"].replace('name="tuesday', 'subset="Test" name="tuesday')
+    assert [split for _, split in listing(write(root, {"annotations.xml": text})).values()] == ["", "", "test"]
 
 
 def test_a_photo_without_a_box_shows_no_class(root, indexed):
@@ -150,6 +168,7 @@ def test_marks_follow_the_exif_rotation(root, orientation):
         (table("x0,y0,x1,y1", "10,20,50,45"), r"\(10, 20, 50, 45\) lies outside 'images/monday/1.jpg'.* 100 by 40"),
         (table("x0,y0,x1,y1", "10,20,,30"), "line 2: .* is no mark"),
         (table("x0,y0,x1,y1", "50,20,10,30"), "line 2: .* is no mark"),
+        (table("x,y", '"1,100",20'), "line 2: .* is no mark"),
         (table("x0,y0,x1,y1", "0.1,0.2,0.5,0.6"), "in pixels"),
         (coco(size=(40, 100)), "was marked as 40 by 100"),
         (coco(box=()), r"Cannot read the annotations in .*all\.json"),

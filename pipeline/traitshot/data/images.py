@@ -30,7 +30,7 @@ from traitshot.data.depth import Range
 from traitshot.data.memory import MemoryBudget
 
 SUFFIXES = frozenset(suffix for suffixes in FORMATS.values() for suffix in suffixes)
-SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
+SYSTEM_NAMES = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db"})
 DECODING = MemoryBudget(MAX_BYTES)
 LARGE_FILE = 50_000_000
 TOO_MANY_BYTES = f"larger than the limit of {MAX_BYTES / 10**9} GB"
@@ -151,4 +151,4 @@ def is_image_name(name: str) -> bool:
 
 def is_hidden(name: str) -> bool:
     """Hidden files, and what operating systems and office programs leave behind."""
-    return name.startswith((".", "~$")) or name in SYSTEM_FOLDERS
+    return name.startswith((".", "~$")) or name in SYSTEM_NAMES

@@ -12,11 +12,10 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from traitshot.core.errors import TraitshotError
 from traitshot.data.decoders import FORMATS
 from traitshot.data.images import UnreadableImage, decoded
-from traitshot.data.layouts.entry import Box
+from traitshot.data.layouts.entry import SHARES, Box
 from traitshot.data.layouts.masks import MAX_COLOURS
 
 CORNERS = ["x0", "y0", "x1", "y1"]
-SHARES = (1, 1)
 SAME_SHAPE = 0.02  # how far two ratios of width to height may differ
 ROUNDING = 0.01  # of a side: how far an export's box may reach past the edge
 

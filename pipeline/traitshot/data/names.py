@@ -23,6 +23,7 @@ PAIRED_SPLIT_OF = dict.fromkeys(["tr", "seen", "gallery"], "train") | {"va": "va
 
 GENERIC = r"(?:images?|imgs?|photos?|pictures?|pics|files|jpe?gs?|pngs?|data|sets?|classes|all)"
 FILLER = rf"(?:{GENERIC}|split|folder|dir|s?daten|samples|public|private|hidden|external|final|my|\d)*"
+LABEL_KEY = r'"(?:\w*(?:label|class|categor)\w*|choices|taxonomy|tags)"\s*:'  # in JSON
 NO_LABEL = "unlabell?ed|nolabel|noneofthese"
 UNSORTED = (
     f"{NO_LABEL}|un(sorted|classified|categori[sz]ed|tagged|assigned|annotated|reviewed)|not(sorted|labell?ed)"

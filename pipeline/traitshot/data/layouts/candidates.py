@@ -104,6 +104,10 @@ def _at_each_depth(outermost: Level) -> Iterator[str]:
     yield _labelled(level := outermost)
     photos = _size(level)
     while below := [own for start, folder in level for own in _below(f"{start}*/", folder)]:
+        holders = [folder for _, folder in level if folder.holds_splits]
+        if len(holders) == 1 and any(inside := candidates(holders[0])[0]):  # a data set, beside its `figures`
+            yield from inside
+            return
         names = [name for _, name in {_place(folder) for _, folder in below} if name]
         uses, above = Counter(names), {label_key(folder.name) for _, folder in level}
         recurring = {name for name in names if uses[name] > 1 or name in above}
@@ -112,12 +116,9 @@ def _at_each_depth(outermost: Level) -> Iterator[str]:
             # Each line may have defects of its own, beside a large `good`.
             or (len(words_in(names)) > len(above) and 4 * _size(_called(recurring, below)) >= photos)
         )
-        # One that is called `images`, alone holds splits, or is one of a numbered series is less likely a class.
-        is_wrapped = (
-            any(is_generic(folder.name) and len(folder.names) > 1 for _, folder in level)
-            or sum(folder.holds_splits for _, folder in level) == 1
-            or (_is_series(above) and not _is_series(names))
-        )
+        # One that is called `images`, or is one of a numbered series, is less likely a class.
+        is_wrapped = any(is_generic(folder.name) and len(folder.names) > 1 for _, folder in level)
+        is_wrapped |= _is_series(above) and not _is_series(names)
         is_tested = _size(below) == photos and _are_kinds(below, level)
         if len(uses) > 1 and (is_wide or is_wrapped or is_tested or len(above & uses.keys()) > 1):
             yield _labelled(below + _called(uses, level))

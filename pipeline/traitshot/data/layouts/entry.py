@@ -8,10 +8,11 @@ from traitshot.data.archives import on_disk
 
 NO_CLASS = "[]"
 """The label of a photo that is known to show none of the classes, which only `multi_label` allows."""
+SHARES = (1, 1)
 
 
 class Box(NamedTuple):
-    """A mark. `frame` is the photo's width and height in the box's units, if its file says: (1, 1) for shares."""
+    """A mark. `frame` is the photo's width and height in the box's units, if its file says: `SHARES` or pixels."""
 
     x0: float
     y0: float

@@ -26,7 +26,7 @@ MASKS = "masks"
 COMPANIONS = "depth maps and thumbnails"
 BROKEN_LINK = "a broken link"
 SIDE_FILES = {*TEXT_SUFFIXES, *WORKBOOKS, *OTHER_WORKBOOKS, ".parquet", ".xml", ".yaml", ".yml", ".ndjson", ".lst"}
-SIDE_FILES |= {".mat", ".npy", ".npz", ".pkl", ".db", ".sqlite"}
+SIDE_FILES |= {".mat", ".npy", ".npz", ".pkl", ".db", ".sqlite", ".manifest"}
 
 
 @dataclass

@@ -10,6 +10,7 @@ from traitshot.data.layouts.entry import Entry, Listing
 from traitshot.data.layouts.source import EXCLUDED, Source
 from traitshot.data.layouts.table import exports
 from traitshot.data.layouts.table.boxes import boxes_in
+from traitshot.data.layouts.table.cells import unreadable_labels
 from traitshot.data.layouts.table.columns import COLUMNS, PhotoTable
 from traitshot.data.layouts.table.finding import TABLES, find_lists
 from traitshot.data.layouts.table.label_studio import ANNOTATOR
@@ -17,7 +18,7 @@ from traitshot.data.layouts.table.labels import Labels, groups_of, labels_of
 from traitshot.data.layouts.table.locating import locate
 from traitshot.data.layouts.table.unlisted import with_unlisted
 from traitshot.data.layouts.tree import splits_in_paths
-from traitshot.data.names import refuse_near_twins, split_mentioned
+from traitshot.data.names import HELD_OUT, refuse_near_twins, split_mentioned
 
 __all__ = ["COLUMNS", "read"]
 
@@ -41,14 +42,15 @@ def read(source: Source) -> Listing | None:
         elif file.suffix.lower() in TABLES:
             tables.append(PhotoTable.read(file, source))
         else:
-            raise TraitshotError(
-                f"{file} seems to label the photos, in a form that cannot be read. "
-                "Write its labels into a table of path and label, or exclude it."
-            )
-    for table in sorted(tables, key=lambda own: (own.label_place is None, split_mentioned(own.file.stem) == "test")):
+            raise unreadable_labels(file)
+    tables.sort(key=lambda own: (own.label_place is None, split_mentioned(own.file.stem) in HELD_OUT, -len(own.body)))
+    for table in tables:
         labels = labels_of(table, source, {own.origin for own in listed.values()} - {""})
         is_prediction = bool(table.places_of("confidence"))
         listed[table.file] = _located(_rows_of(table, labels, source), table.file, source, labels.origin, is_prediction)
+    idle = [table for table in tables if not listed[table.file].entries]
+    if source.needs_labels and "{label}" not in source.pattern and not any(own.origin for own in listed.values()):
+        _refuse_selections(idle, source)
     source.ignore(
         "tables that label no photo here", (source.relative(f) for f, own in listed.items() if not own.entries)
     )
@@ -66,6 +68,15 @@ def read(source: Source) -> Listing | None:
     if not source.is_folder:
         return listing
     return with_unlisted(listing, source, split_of, names_training=any(entry.split == "train" for entry in entries))
+
+
+def _refuse_selections(tables: list[PhotoTable], source: Source) -> None:
+    """A list of whole folders says nothing new. One that picks photos, as `good.txt` does, means something."""
+    for table in (table for table in tables if table.is_bare and source.is_folder):
+        paths = {own.path for own in locate(list(map(Entry, table.paths)), table.file, source, strict=False)[0]}
+        folders = set(map(posixpath.dirname, paths))
+        if paths != {photo for photo in source.photos if posixpath.dirname(photo) in folders}:
+            raise unreadable_labels(table.file)
 
 
 def _sidecars(source: Source) -> dict[Path, Listed]:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from string import punctuation
 
+from traitshot.core.errors import TraitshotError
 from traitshot.core.parsing import parse_json
 from traitshot.data.layouts.entry import NO_CLASS, Box
 from traitshot.data.layouts.table.label_studio import answers_in
@@ -35,6 +36,13 @@ def answers_of(cells: Collection[str], multi_label: bool) -> dict[str, list[Answ
         parts = [part for part in re.split(between, cell) if part] or [cell]
         answers[cell] = [(label_of(part), None) for part in parts]
     return answers
+
+
+def unreadable_labels(place: object) -> TraitshotError:
+    return TraitshotError(
+        f"{place} seems to label the photos, in a form that cannot be read. "
+        "Write the labels into a table of path and label, or leave them out with --exclude."
+    )
 
 
 def _without_placeholders(cells: set[str]) -> set[str]:

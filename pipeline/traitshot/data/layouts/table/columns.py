@@ -88,7 +88,10 @@ class PhotoTable:
         choices = [[p for p in headed if p in with_images], headed, with_images, *map(self.places_of, ID_HEADERS)]
         places = next(filter(None, choices), [])
         if not places:
-            raise self.lacks("path")
+            raise TraitshotError(
+                f"{self.file} has no column 'path'; its header seems to be {some(self.header)}. "
+                "Choose one with --path-column, or exclude the file if it holds no labels."
+            )
         fullest = max(places, key=lambda place: sum(map(len, first[place])))
         if all(all(map(str.endswith, first[fullest], first[place])) for place in places):  # a path, and its name
             return fullest
@@ -144,12 +147,6 @@ class PhotoTable:
 
     def is_flag(self, place: int) -> bool:
         return all(value.lower() in YES | NO for value in self.body[place].unique())
-
-    def lacks(self, column: str) -> TraitshotError:
-        return TraitshotError(
-            f"{self.file} has no column {column!r}; its header seems to be {some(self.header)}. "
-            f"Choose one with --{column}-column, or exclude the file if it holds no labels."
-        )
 
     def _chosen(self, option: str) -> int | None:
         """The column that an option names. A table that lacks it, such as one of corrections, is read as usual."""

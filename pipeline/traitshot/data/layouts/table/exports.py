@@ -1,10 +1,13 @@
 """Annotation tools' files: COCO, CVAT and FiftyOne for a whole set, and VOC, YOLO and LabelMe for each photo."""
 
+import math
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
@@ -13,20 +16,20 @@ import yaml
 
 from traitshot.core.errors import TraitshotError, first_line
 from traitshot.core.parsing import parse_json
-from traitshot.data.layouts.entry import NO_CLASS, Box, Entry
+from traitshot.data.layouts.entry import NO_CLASS, SHARES, Box, Entry
 from traitshot.data.layouts.source import Source
-from traitshot.data.layouts.table.cells import Answer
+from traitshot.data.layouts.table.cells import Answer, unreadable_labels
 from traitshot.data.layouts.tree import closest, stem_of
-from traitshot.data.names import label_of
+from traitshot.data.names import LABEL_KEY, label_of, split_named
 from traitshot.data.sheets import text_of
 
 if TYPE_CHECKING:
-    from globox import Annotation, BoundingBox
+    from globox import Annotation
 
 BACKGROUND = "background"
 CVAT_AREAS = {"mask": ("left", "top", "width", "height"), "ellipse": ("cx", "cy", "rx", "ry")}
 
-Answers = dict[str, list[Answer]]  # by photo
+Answers = dict[Entry, list[Answer]]  # by photo, with its path and any split
 
 
 def read_export(file: Path) -> Answers | None:
@@ -34,39 +37,60 @@ def read_export(file: Path) -> Answers | None:
     if file.suffix.lower() == ".xml":
         with _reading(file):
             images = ElementTree.parse(file).findall("image[@name]")
-            return {image.attrib["name"]: _cvat(image) for image in images} or None
+            photos = (Entry(image.attrib["name"], split=split_named(image.get("subset", ""))) for image in images)
+            return dict(zip(photos, map(_cvat, images), strict=True)) or None
     if file.suffix.lower() != ".json" or not re.match(r"\s*\{", text := text_of(file)):
         return None
     if all(f'"{key}"' in text for key in ("images", "annotations", "categories")):
         from globox import AnnotationSet
 
         with _reading(file):
-            return {own.image_id: _boxes(own) for own in AnnotationSet.from_coco(file)}
+            return {Entry(own.image_id): _boxes(own) for own in AnnotationSet.from_coco(file)}
     if re.search(r'"labels"\s*:\s*\{', text):
         with _reading(file):
             content = parse_json(text)
-            return {name: _fiftyone(own, content.get("classes")) for name, own in content["labels"].items()}
+            return {Entry(name): _fiftyone(own, content.get("classes")) for name, own in content["labels"].items()}
     return None
 
 
 def read_sidecars(source: Source) -> tuple[Answers, list[Path]]:
     """What the files that are named after photos say of them, and those files. Other notes on photos are left."""
-    called, found, files = defaultdict(list), Answers(), {}
+    called, found, files, unread = defaultdict(list), Answers(), {}, []
     for photo in source.photos:
-        called[stem_of(photo)].append(photo)
+        for name in (stem_of(photo), posixpath.basename(photo)):
+            called[name].append(photo)
+    has_poses = any(b"kpt_shape" in file.read_bytes() for file in source.files_named("*.y*ml"))
+    readers: dict[str, Callable[[Path], list[Answer] | None]] = {
+        ".xml": _voc,
+        ".json": _labelme,
+        ".txt": partial(_yolo, has_poses=has_poses),
+    }
     for path in source.contents.others:
-        file, suffix = source.root / path, posixpath.splitext(path)[1].lower()
-        if suffix in (".xml", ".json", ".txt") and (photo := closest(path, called.get(stem_of(path), []))):
-            with _reading(file):
-                answers = {".xml": _voc, ".json": _labelme, ".txt": _yolo}[suffix](file)
-            if answers is not None and not found.get(photo):
-                found[photo], files[photo] = answers, file
+        reader = readers.get(posixpath.splitext(path)[1].lower())
+        if reader and (own := Entry(closest(path, called.get(stem_of(path), [])))).path:
+            with _reading(file := source.root / path):
+                answers = reader(file)
+            if answers is None:
+                unread.append((own.path, file))
+            elif not found.get(own):
+                found[own], files[own] = answers, file
     if not any(found.values()):
+        _refuse_unread(unread)
         return {}, []
     if numbered := [photo for photo, file in files.items() if file.suffix.lower() == ".txt"]:
         names = _yolo_names(source)
         found |= {photo: [(names.get(label, label), box) for label, box in found[photo]] for photo in numbered}
     return found, list(files.values())
+
+
+def _refuse_unread(notes: list[tuple[str, Path]]) -> None:
+    """Notes that hold a word or a key such as `class`, and differ in it within a folder, are no captions."""
+    first: dict[tuple[str, str], list[str]] = {}
+    for photo, file in notes:
+        text = file.read_text("utf-8-sig", "replace")
+        said = re.findall(rf"{LABEL_KEY}[^,]*" if file.suffix.lower() != ".txt" else r"^\s*(\S+(?: \S+)?)\s*$", text)
+        if said and first.setdefault((posixpath.dirname(photo), file.suffix), said) != said:
+            raise unreadable_labels(f"{file}, like the other {file.suffix} files named after photos,")
 
 
 def entries_of(found: Answers, multi_label: bool) -> list[Entry]:
@@ -75,8 +99,8 @@ def entries_of(found: Answers, multi_label: bool) -> list[Entry]:
     is_tagged = any(box is None for own in found.values() for _, box in own)
     nothing = "" if is_tagged else NO_CLASS if multi_label else BACKGROUND * has_one_class
     return [
-        Entry(path, label_of(label), box=box)
-        for path, own in found.items()
+        photo._replace(label=label_of(label), box=box)
+        for photo, own in found.items()
         for label, box in under_its_tag(own, multi_label) or [(nothing, None)]
     ]
 
@@ -98,12 +122,8 @@ def _reading(file: Path) -> Iterator[None]:
         raise TraitshotError(f"Cannot read the annotations in {file}: {cause}. Mend it, or exclude it.") from error
 
 
-def _box(box: "BoundingBox", frame: tuple[float, float] | None) -> Answer:
-    return box.label, Box(box.xmin, box.ymin, box.xmax, box.ymax, frame)
-
-
 def _boxes(annotation: "Annotation") -> list[Answer]:
-    return [_box(box, annotation.image_size) for box in annotation.boxes]
+    return [(box.label, Box(*box.ltrb, annotation.image_size)) for box in annotation.boxes]
 
 
 def _cvat(image: ElementTree.Element) -> list[Answer]:
@@ -126,8 +146,12 @@ def _cvat(image: ElementTree.Element) -> list[Answer]:
 def _fiftyone(value: Any, classes: list[str] | None) -> list[Answer]:
     if isinstance(value, list):
         return [answer for own in value for answer in _fiftyone(own, classes)]
-    label = value["label"] if isinstance(value, dict) else value
-    return [] if label is None else [(classes[label] if classes and isinstance(label, int) else str(label), None)]
+    record = value if isinstance(value, dict) else {"label": value}
+    label, box = record["label"], None
+    if "bounding_box" in record:
+        x, y, width, height = record["bounding_box"]
+        box = Box(x, y, x + width, y + height, SHARES)
+    return [] if label is None else [(classes[label] if classes and isinstance(label, int) else str(label), box)]
 
 
 def _voc(file: Path) -> list[Answer] | None:
@@ -137,33 +161,39 @@ def _voc(file: Path) -> list[Answer] | None:
 
 
 def _labelme(file: Path) -> list[Answer] | None:
-    from globox import Annotation
-
+    """globox would pass over the flags, and every shape but rectangles and polygons."""
     content = file.read_bytes()
-    if b'"shapes"' in content:
-        return _boxes(Annotation.from_labelme(file, include_poly=True))
-    return _fiftyone(parse_json(content), None) if re.search(rb'"label"\s*:', content) else None
+    if b'"shapes"' not in content:
+        return _fiftyone(parse_json(content), None) if re.search(rb'"label"\s*:', content) else None
+    record = parse_json(content)
+    answers: list[Answer] = [(flag, None) for flag, is_set in (record.get("flags") or {}).items() if is_set]
+    for shape in record["shapes"]:
+        points, (width, height) = shape["points"], (record["imageWidth"], record["imageHeight"])
+        if shape.get("shape_type") == "circle":  # its centre, and a point on its rim
+            (x, y), radius = points[0], math.dist(*points)
+            points = [(max(x - radius, 0), max(y - radius, 0)), (min(x + radius, width), min(y + radius, height))]
+        xs, ys = zip(*points, strict=True)
+        answers.append((shape["label"], Box.around(xs, ys, (width, height))))
+    return answers
 
 
-def _yolo(file: Path) -> list[Answer] | None:
-    """An outline's line has more than the five or six numbers of a box."""
+def _yolo(file: Path, has_poses: bool) -> list[Answer] | None:
+    """A line with more than the five or six numbers of a box is an outline, or a box and then its key points."""
     from globox import BoundingBox
 
     text, answers = file.read_text("utf-8-sig", "replace"), list[Answer]()
     if text.strip() and not re.match(r"\s*\d+([ \t]+-?\d[-\d.e]*){4,}\s*(\n|$)", text):
         return None
-    for line in filter(str.strip, text.splitlines()):
-        label, *numbers = line.split()
-        if len(numbers) > 5:
-            answers.append((label, Box.around([*map(float, numbers[::2])], [*map(float, numbers[1::2])], (1, 1))))
-        else:
-            answers.append(_box(BoundingBox.from_yolo(line, image_size=(1, 1), conf_last=True), (1, 1)))
+    for label, *words in filter(None, map(str.split, text.splitlines())):
+        if len(numbers := [float(word) for word in words]) <= 5 or has_poses:
+            numbers = BoundingBox.xywh_to_ltrb(numbers[:4])
+        answers.append((label, Box.around(numbers[::2], numbers[1::2], SHARES)))
     return answers
 
 
 def _yolo_names(source: Source) -> dict[str, str]:
     """The names of YOLO's class numbers, from Ultralytics' YAML or Darknet's list."""
-    for file in source.files_named("*.y*ml") + source.files_named("*.names") + source.files_named("classes.txt"):
+    for file in chain(*map(source.files_named, ("*.y*ml", "*.names", "*.labels", "classes.txt"))):
         with _reading(file):
             content = yaml.load(text_of(file), yaml.BaseLoader) if file.suffix.endswith("ml") else None
             names = content.get("names") if isinstance(content, dict) else content or text_of(file).splitlines()

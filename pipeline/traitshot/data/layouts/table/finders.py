@@ -92,7 +92,7 @@ class ByName:
         if not photos or name == path:
             return photos
         shared = {photo: _shared(path, photo) for photo in photos}
-        if ABSOLUTE.match(path):
+        if ABSOLUTE.match(path) or UPLOAD.search(path):
             return [photo for photo in photos if shared[photo] == max(self._least_shared, *shared.values())]
         return [photo for photo in photos if shared[photo] == min(path.count("/"), photo.count("/"))]
 

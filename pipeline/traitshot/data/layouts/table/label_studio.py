@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from traitshot.data.layouts.entry import Box
+from traitshot.data.layouts.entry import SHARES, Box
 from traitshot.data.sheets import cell_text
 
 UPLOAD = re.compile(r"(^|/)upload/\d+/")
@@ -59,7 +59,7 @@ def _box(value: dict[str, Any]) -> Box | None:
         points = [complex(value["x"] + own.real / aspect, value["y"] + own.imag) for own in corners]
     else:
         return None
-    return Box.around([own.real / 100 for own in points], [own.imag / 100 for own in points], (1, 1))
+    return Box.around([own.real / 100 for own in points], [own.imag / 100 for own in points], SHARES)
 
 
 def _annotations(task: dict[str, Any]) -> Iterator[dict[str, Any]]:

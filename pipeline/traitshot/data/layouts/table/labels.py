@@ -9,21 +9,20 @@ import pandas as pd
 
 from traitshot.core.errors import TraitshotError, some
 from traitshot.data.layouts.entry import NO_CLASS, Entry
+from traitshot.data.layouts.folders import Paths, Reading, offer
 from traitshot.data.layouts.source import Source
-from traitshot.data.layouts.table.cells import Answer, answers_of
+from traitshot.data.layouts.table.cells import Answer, answers_of, unreadable_labels
 from traitshot.data.layouts.table.columns import YES, PhotoTable
 from traitshot.data.layouts.table.finding import is_named_for_labels
-from traitshot.data.layouts.table.label_studio import ANNOTATOR, ANSWER_KEY
+from traitshot.data.layouts.table.label_studio import ANNOTATOR
 from traitshot.data.layouts.table.locating import locate
-from traitshot.data.names import is_generic, is_no_label, is_unsorted, label_of, plain, split_mentioned
+from traitshot.data.names import LABEL_KEY, is_no_label, label_of, plain, split_mentioned
 
 # These head the labels too, but may also head something else beside class folders.
-LIKELY_HEADERS = (
-    *("choice", "label name", "category name", "ground truth", "class id", "category id", "label id"),
-    *("species", "breed", "diagnosis", "dx"),
-)
+LIKELY_HEADERS = ("choice", "label name", "category name", "ground truth", "class id", "category id", "label id")
 CORRECTIONS = re.compile("(correct(ed)?|fixed|new|true|actual)(label|class)|correction")
 ONE_SHOT_ROWS = 20  # in a longer table, a column in which nothing repeats is not the labels
+MOST_OFFERS = 8
 MOST_DISTINCT = 0.9  # the values of a column repeat if no more than this share of them differ
 
 
@@ -59,18 +58,22 @@ def labels_of(table: PhotoTable, source: Source, origins_elsewhere: Collection[s
 
 def groups_of(table: PhotoTable, labels: Labels, source: Source) -> list[str]:
     """The column `group`, or else the one other column that sorts each class's photos into several groups."""
-    places = [] if table.group_place is None else [table.group_place]
-    if not places and source.needs_labels and not (table.places_of("confidence") or table.places_of("guess")):
+    if table.group_place is not None:
+        return table.body[table.group_place].tolist()
+    others = [place for place in table.other_places if place not in labels.places]
+    if others and source.needs_labels and not (table.places_of("confidence") or table.places_of("guess")):
         classes = ["\n".join(sorted({label for label, _ in row})) for row in labels.rows]
-        if not labels.origin and table.other_places and (folders := _class_folders(table, source)) is not None:
-            classes = folders.tolist()
-        places = [own for own in table.other_places if own not in labels.places and _groups(table, own, classes)]
-        headers = some(table.header[place] for place in places)
-        if len(places) > 1:
-            source.notes.append(f"The columns {headers} may each join related photos. Choose with --group-column.")
-        elif places:
-            source.notes.append(f"Photos with the same {headers} in {table.file.name} count as one group.")
-    return table.body[places[0]].tolist() if len(places) == 1 else [""] * len(table.body)
+        classes = classes if labels.origin else _by_folders(table, source) or classes
+        if len(places := [own for own in others if _groups(table, own, classes)]) == 1:
+            header = table.header[places[0]]
+            source.notes.append(f"Photos with the same {header!r} in {table.file.name} count as one group.")
+            return table.body[places[0]].tolist()
+        kinds = len(set(classes))
+        places = places or [own for own in others if kinds < table.body[own].nunique() <= len(set(table.paths)) / 2]
+        if places and any(classes):
+            headers = some(table.header[place] for place in places)
+            source.notes.append(f"If a column such as {headers} joins related photos, give it as --group-column.")
+    return [""] * len(table.body)
 
 
 def _groups(table: PhotoTable, place: int, classes: Sequence[str]) -> bool:
@@ -103,28 +106,37 @@ def _likeliest(table: PhotoTable, varied: list[int], source: Source) -> int | No
     """The column of labels, or None if the table has none or repeats the class folders. A doubt is an error."""
     others, body = table.other_places, table.body
     is_meant = not source.is_folder or source.layout == "table" or table.is_bare or is_named_for_labels(table.file)
-    answers = [place for place in others if body[place].str.contains(f'"(?:{ANSWER_KEY})":').any()]
+    answers = [place for place in others if body[place].str.contains(LABEL_KEY).any()]
     headed = answers or next(filter(None, map(table.places_of, LIKELY_HEADERS)), [])
     places = headed[:1] or [place for place in varied if place not in table.places_of(ANNOTATOR)]
     in_words = [place for place in others if body[place].str.contains(r"[^\d.,\s-]").any()]
     if not places and is_meant and len(others) == 1:
         places = others if body[others[0]].nunique() == 1 or (len(body) <= ONE_SHOT_ROWS and in_words) else []
-    folders = _class_folders(table, source) if source.layout != "table" and not answers else None
-    if folders is not None and not (is_meant and len(places) == 1 and places[0] in in_words):
-        if any(_is_same_grouping(folders, body[place]) for place in others):
+    is_plain = is_meant and len(places) == 1 and places[0] in in_words
+    folders = [] if source.layout == "table" or answers or is_plain or not others else _by_folders(table, source)
+    if folders:
+        repeating = [place for place in others if _is_same_grouping(folders, body[place].tolist())]
+        may_be_groups = repeating or not (is_meant or headed or len(places) > 1)
+        if may_be_groups and all(place in repeating or _groups(table, place, folders) for place in places):
             return None
-        if not (is_meant or headed) and len(places) == 1 and _groups(table, places[0], folders.tolist()):
-            return None
-        if places and not is_meant:
-            raise TraitshotError(
-                f"The labels could be the folders' names, or {some(table.header[place] for place in places)} in "
-                f"{table.file}. Choose a column with --label-column, or exclude the table to use the folders."
-            )
-    if len(places) > 1 or (
-        not places and is_meant and others and folders is None and split_mentioned(table.file.stem) != "test"
-    ):
-        raise table.lacks("label")
+        if len(places) > 1 or repeating or not is_meant:
+            raise _choice(table, places, Paths(source, source.known_labels).readings()[0])
+    elif len(places) > 1 or (not places and is_meant and others and split_mentioned(table.file.stem) != "test"):
+        raise _choice(table, places or others, [])
     return places[0] if places else None
+
+
+def _choice(table: PhotoTable, places: list[int], readings: list[Reading]) -> TraitshotError:
+    offers = [
+        offer("--label-column", table.header[place], list(map(Entry, table.paths, table.body[place], table.splits())))
+        for place in places[:MOST_OFFERS]
+    ]
+    rivals = "the folders' names, or " * bool(readings) + some(table.header[place] for place in places)
+    return TraitshotError(
+        f"{table.file} has no column 'label', and the labels could be {rivals} in it. Add the option that is right, "
+        "or exclude the file if it holds no labels:"
+        + "".join(f"\n  {own}" for own in offers + [reading.offer for reading in readings])
+    )
 
 
 def _repeats(cells: pd.Series) -> bool:
@@ -137,6 +149,8 @@ def _origin(table: PhotoTable, place: int) -> str:
 
 def _column(table: PhotoTable, place: int, source: Source) -> Labels:
     answers = answers_of(table.body[place].unique().tolist(), source.options.multi_label)
+    if any('{"' in cell for cell in answers) and not any(own != NO_CLASS for row in answers.values() for own, _ in row):
+        raise unreadable_labels(f"{table.file}, under {table.header[place]!r},")
     return Labels(_origin(table, place), [answers[cell] for cell in table.body[place].tolist()], [place])
 
 
@@ -149,19 +163,14 @@ def _per_class(table: PhotoTable, places: list[int], source: Source) -> Labels:
     return Labels("a column per class", rows, places)
 
 
-def _class_folders(table: PhotoTable, source: Source) -> pd.Series | None:
-    """Each row's outermost folder that could be its class, if the folder's photos have several such."""
-    parts = {folder: folder.split("/") for folder in map(posixpath.dirname, source.photos if source.is_folder else [])}
-    shared = set.intersection(*map(set, parts.values())) if parts else set()
-    free = {name for own in parts.values() for name in own} - shared
-    free = {name for name in free if not (split_mentioned(name) or is_unsorted(name) or is_generic(name))}
-    names = {folder: next((name for name in own if name in free), "") for folder, own in parts.items()}
-    if len(set(names.values()) - {""}) < 2:
-        return None
+def _by_folders(table: PhotoTable, source: Source) -> list[str]:
+    """Each row's label by the user's pattern or the outermost folders, or nothing if these give no two classes."""
+    if not source.is_folder or len((reading := Paths(source, source.known_labels).readings()[0][0]).labels) < 2:
+        return []
+    label_at = {entry.path: entry.label for entry in reading.entries}
     rows = [Entry(path, "", split) for path, split in zip(table.paths, table.splits(), strict=True)]
-    found, _ = locate(rows, table.file, source, strict=False)
-    return pd.Series([names.get(posixpath.dirname(entry.path), "") for entry in found])
+    return [label_at.get(entry.path, "") for entry in locate(rows, table.file, source, strict=False)[0]]
 
 
-def _is_same_grouping(one: pd.Series, other: pd.Series) -> bool:
-    return len(set(zip(one, other, strict=True))) == one.nunique() == other.nunique() > 1
+def _is_same_grouping(one: list[str], other: list[str]) -> bool:
+    return len(set(zip(one, other, strict=True))) == len(set(one)) == len(set(other)) > 1
