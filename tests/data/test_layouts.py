@@ -123,6 +123,15 @@ def test_hugging_face_parquet(tmp_path, listing, new_png, folder, column):
     assert list(listing(tmp_path / test)) == ["validation-00000-of-00001.parquet#0"]
 
 
+@pytest.mark.parametrize("cells", [["a; b", "a", "[]", None], [["a", "b"], ["a"], [], None]])
+def test_a_cell_beside_an_image_is_read_as_a_tables_is(tmp_path, indexed, new_png, cells):
+    pq.write_table(pa.table({"image": [new_png() for _ in cells], "label": cells}), tmp_path / "all.parquet")
+    with pytest.raises(TraitshotError, match="Add --multi-label"):
+        index_data(tmp_path)
+    index = indexed(tmp_path, multi_label=True)
+    assert (sorted(index.images["labels"]), len(index.unlabelled)) == ([(), ("a",), ("a", "b")], 1)
+
+
 def test_two_hugging_face_subsets_are_not_mixed(tmp_path, new_png):
     for subset in ("full", "cropped"):
         write_hub_file(tmp_path / subset / "train.parquet", [new_png()], [0])

@@ -105,8 +105,8 @@ def _at_each_depth(outermost: Level) -> Iterator[str]:
     photos = _size(level)
     while below := [own for start, folder in level for own in _below(f"{start}*/", folder)]:
         holders = [folder for _, folder in level if folder.holds_splits]
-        if len(holders) == 1 and any(inside := candidates(holders[0])[0]):  # a data set, beside its `figures`
-            yield from inside
+        if len(holders) == 1 and len({name for split in holders[0].inner for name in split.names}) > 1:
+            yield from candidates(holders[0])[0]  # a whole data set, beside its `figures`
             return
         names = [name for _, name in {_place(folder) for _, folder in below} if name]
         uses, above = Counter(names), {label_key(folder.name) for _, folder in level}

@@ -7,9 +7,10 @@ import pyarrow.parquet as pq
 
 from traitshot.core.errors import TraitshotError, first_line, some
 from traitshot.core.parsing import parse_json
-from traitshot.data.layouts.entry import NO_CLASS, Entry, Listing
+from traitshot.data.layouts.entry import Entry, Listing
 from traitshot.data.layouts.source import Source
-from traitshot.data.names import label_of, split_mentioned, split_named
+from traitshot.data.layouts.table.cells import answers_of
+from traitshot.data.names import split_mentioned, split_named
 from traitshot.data.parquet import image_column, open_parquet, row_path
 from traitshot.data.sheets import cell_text
 
@@ -49,23 +50,24 @@ def _rows_of(file: Path, source: Source) -> list[Entry]:
     return [
         Entry(row_path(name, row), label, split_named(splits[row]) or split, group=groups[row])
         for row, own in enumerate(labels)
-        for label in own or [NO_CLASS * source.options.multi_label]
+        for label in own
     ]
 
 
 def _labels_of(parquet: pq.ParquetFile, file: Path, source: Source) -> list[list[str]]:
     schema = parquet.schema_arrow
     named = _class_names(schema, file)
-    choices = [name for name in (source.options.label_column or "", *LABEL_COLUMNS) if name in schema.names][:1] or [
-        *named
-    ]
-    if len(choices) != 1:
+    headed = [name for name in (source.options.label_column or "", *LABEL_COLUMNS) if name in schema.names]
+    if len(choices := headed[:1] or [*named]) != 1:
         raise TraitshotError(f"{file} has no clear label among {some(schema.names)}. Choose one with --label-column.")
-    rows = [own if isinstance(own, list) else [own] for own in parquet.read(choices).column(0).to_pylist()]
-    if not source.options.multi_label and any(len(row) > 1 for row in rows):
+    cells = parquet.read(choices).column(0).to_pylist()
+    if name_of := dict(enumerate(named.get(choices[0], []))):  # -1 marks a withheld label
+        cells = [[name_of.get(own, "") for own in (cell if isinstance(cell, list) else [cell])] for cell in cells]
+    texts = [cell_text(cell).strip() for cell in cells]
+    answers = answers_of(set(texts), source.options.multi_label)
+    if not source.options.multi_label and any(len(own) > 1 for own in answers.values()):
         raise TraitshotError(f"{file} has several labels for an image in {choices[0]!r}. Add --multi-label.")
-    name_of = dict(enumerate(named.get(choices[0], [])))  # -1 marks a withheld label
-    return [[label_of(cell_text(name_of.get(own) if name_of else own)) for own in row] for row in rows]
+    return [[label for label, _ in answers[text]] or [""] for text in texts]
 
 
 def _class_names(schema: pa.Schema, file: Path) -> dict[str, list[str]]:

@@ -123,7 +123,7 @@ def _reading(file: Path) -> Iterator[None]:
 
 
 def _boxes(annotation: "Annotation") -> list[Answer]:
-    return [(box.label, Box(*box.ltrb, annotation.image_size)) for box in annotation.boxes]
+    return [(box.label, Box(box.xmin, box.ymin, box.xmax, box.ymax, annotation.image_size)) for box in annotation.boxes]
 
 
 def _cvat(image: ElementTree.Element) -> list[Answer]:
