@@ -277,6 +277,11 @@ def test_a_class_without_photos_is_an_error_until_it_is_excluded(tree, listing, 
     assert len(listing(root, exclude=["brown"])) == len(listing(root, for_fitting=False)) == 2
 
 
+def test_the_batches_of_the_only_readable_class_are_no_classes(tree):
+    with pytest.raises(TraitshotError, match="class 'brown'"):
+        index_data(tree("red/day1/1.png", "red/day2/1.png", "brown/1.dng"))
+
+
 def test_a_split_that_is_a_broken_link_is_an_error(tree):
     root = tree(*photos_in("train/{a,b}"))
     (root / "test").symlink_to("nowhere")

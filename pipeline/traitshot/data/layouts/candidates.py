@@ -65,10 +65,10 @@ def candidates(top: Folder) -> tuple[list[str], bool]:
     is_test = not any(map(may_be_a_class, names := [f.name for f in splits])) and "train" not in map(
         split_of.get, names
     )
-    if is_test and not inside and len(others) > 1 and not _is_series(names):
+    if is_test and not inside and len(others) > 1 and not is_series(names):
         return [beside, *as_classes[1:]], False
     alike = [(f"{start}*/", child) for folder in others if folder.names & labels for child in folder.inner]
-    if is_test and alike and len(others) == 1 and not _is_series(labels):  # the training split, under any name
+    if is_test and alike and len(others) == 1 and not is_series(labels):  # the training split, under any name
         return [_labelled(inside + alike)], False
     rivals = [_labelled(inside + alike)] if alike else [f"{readings[0]}{OR}{beside}"] * (not has_training)
     return [*rivals, *readings * has_training, as_classes[0]], top.holds_tests or not inside
@@ -79,7 +79,7 @@ def words_in(names: Iterable[str]) -> set[str]:
     return {re.sub(r"[\W\d_]", "", name.casefold()) for name in names} - {""}
 
 
-def _is_series(names: Collection[str]) -> bool:
+def is_series(names: Collection[str]) -> bool:
     return len(set(names)) > 1 == len(words_in(names)) and all(words_in([name]) for name in names)
 
 
@@ -118,7 +118,7 @@ def _at_each_depth(outermost: Level) -> Iterator[str]:
         )
         # One that is called `images`, or is one of a numbered series, is less likely a class.
         is_wrapped = any(is_generic(folder.name) and len(folder.names) > 1 for _, folder in level)
-        is_wrapped |= _is_series(above) and not _is_series(names)
+        is_wrapped |= is_series(above) and not is_series(names)
         is_tested = _size(below) == photos and _are_kinds(below, level)
         if len(uses) > 1 and (is_wide or is_wrapped or is_tested or len(above & uses.keys()) > 1):
             yield _labelled(below + _called(uses, level))

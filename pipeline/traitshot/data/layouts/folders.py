@@ -9,10 +9,10 @@ from itertools import permutations
 from typing import NamedTuple
 
 from traitshot.core.errors import TraitshotError, some
-from traitshot.data.layouts.candidates import candidates, in_names, start_of, unwrapped, words_in
+from traitshot.data.layouts.candidates import candidates, in_names, is_series, start_of, unwrapped, words_in
 from traitshot.data.layouts.entry import Entry, Listing
 from traitshot.data.layouts.masks import MASK_WORD
-from traitshot.data.layouts.patterns import Pattern
+from traitshot.data.layouts.patterns import OR, Pattern
 from traitshot.data.layouts.source import COMPANIONS, EXCLUDED, MASKS, SIDE_FILES, Source
 from traitshot.data.layouts.tree import Folder, splits_in_paths, stem_of
 from traitshot.data.names import HELD_OUT, is_generic, label_key, label_of, split_mentioned, split_named
@@ -90,6 +90,10 @@ def read_folder(source: Source, known: Collection[str]) -> Listing:
     how = f"{kind}, by the pattern {pattern.used!r}" if labels else "a folder of photos"
     has_splits = any(entry.split for entry in entries)
     how += ", with the splits that the paths name" * (has_splits and "{split}" not in how)
+    if is_guessed and paths.top.path and is_series(labels) and not (has_splits or is_generic(paths.top.name)):
+        # The folder around `day1` and `day2` may be the only class whose photos are readable.
+        beside = "*/" * paths.top.path.count("/") + "{label}/**"
+        pattern = Pattern(pattern.used + OR + beside, paths.whole)
     empty = _empty_classes(source, pattern) if labels else []
     return Listing("splits" if has_splits else "folders", how, entries, empty)
 
