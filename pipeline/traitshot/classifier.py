@@ -114,7 +114,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         is_matrix = False
         read: Reader
         if y is None:
-            words_only = X is None or unlabelled is not None
+            words_only = not data or unlabelled is not None
             index, read = index_sources(data, settings, require_labels=not words_only, lazily=True)
             index = replace(index, images=with_piles_found(index.images, read.root))
         else:

@@ -240,6 +240,18 @@ def test_fit_and_init_read_the_project_and_a_wrong_label_is_pointed_out(served, 
     assert json.loads(Path("again/model.json").read_bytes())["calibration"] == taught["calibration"]
 
 
+def test_fit_reads_the_tables_that_a_project_has_now(served, cli):
+    with served() as client:
+        for colour in ("red", "blue"):
+            client.post("/traits", json={"label": colour, "new": f"a {colour} glow"})
+        settled(client)
+    cli("fit", "project", "-o", "again")
+    assert Path("again/model.json").read_bytes() == Path("project/model/model.json").read_bytes()
+    Path("project/labels.csv").write_text("path,label\n../pile é/red1.png,red\n../pile é/blue2.png,blue\n", "utf-8")
+    Path("project/traits.csv").write_text("label,text\n")
+    assert "2 classes, 2 photos and 43 unlabelled" in cli("fit", "project", "-o", "again").out
+
+
 def test_edits_made_by_hand_and_rows_of_missing_photos_are_kept(served):
     with served() as client:
         ids = settled(client)

@@ -70,7 +70,7 @@ class Renaming(BaseModel):
 
 def api_of(learner: Learner) -> FastAPI:
     app, project, pile = FastAPI(openapi_url=None, telemetry=NO_TELEMETRY), learner.project, learner.pile
-    settings, one_at_a_time = project.settings(project.tables()), threading.Lock()
+    settings, one_at_a_time = project.settings(), threading.Lock()
     runtime, sample_range = Runtime.of(settings), None if settings.sample_range == "auto" else settings.sample_range
 
     @app.exception_handler(RequestValidationError)

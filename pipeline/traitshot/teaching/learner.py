@@ -150,7 +150,7 @@ class Learner:
         tables, snapshot = self.project.tables(), self.pile.snapshot
         if not snapshot or (version := (tables.revision, snapshot.count)) == self._answered:
             return
-        self._answered, settings = version, self.project.settings(tables)
+        self._answered, settings = version, self.project.settings()
         photos = tables.labels[tables.labels["path"].map(self.pile.rows.get).astype(float) < self.pile.encoded]
         labels = (photos := photos[photos["label"] != ""]).groupby("path")["label"].unique()
         photos = photos.drop_duplicates("path", ignore_index=True)[["path", "label"]]
@@ -168,7 +168,7 @@ class Learner:
         self._succeeded("_answer")
 
     def _guess_quickly(self, tables: Tables, snapshot: Snapshot, photos: pd.DataFrame, features: Features) -> None:
-        settings = self.project.settings(tables)
+        settings = self.project.settings()
         settings = settings.model_copy(update={"fusion": settings.fusion.model_copy(update={"cascade": False})})
         key = (frozenset(photos.get("labels", photos["label"]).explode()), tables.traits.to_csv())
         if not self._words or self._words[0] != key:
@@ -201,12 +201,12 @@ class Learner:
         if tables.revision == self.fitted[0] and not (self.pile.is_done or self._stopping.is_set()):
             return
         try:
-            settings, pool = self.project.settings(tables), self.pile.pool(snapshot)
+            settings, pool = self.project.settings(), self.pile.pool(snapshot)
             if version[1] != self.fitted[1]:
                 self.project.write_pile(pool.photos)
             self.model = None if _classes_in(tables) < 2 else self.model
             if _classes_in(tables) >= 2:
-                sources = [settings.data] if len(tables.labels) else []
+                sources = [settings.data] if "data" in settings.model_fields_set else []
                 index, read = index_sources(sources, settings, require_labels=False, lazily=True)
                 model = fit_model(
                     index.images, read, settings, pool if settings.unlabelled else None, marks=index.marks

@@ -11,7 +11,7 @@ import pandas as pd
 import yaml
 from filelock import FileLock, Timeout
 
-from traitshot.config.project import SETTINGS_FILE, TABLES, project_settings
+from traitshot.config.project import SETTINGS_FILE, TABLES, project_settings, tables_in_use
 from traitshot.config.reading import make_settings
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
@@ -66,14 +66,12 @@ class Project:
         except Timeout:
             raise TraitshotError(f"{self.folder} is open in another `teach`. Use that one, or stop it.") from None
         with held:
-            self.tables()  # which writes the settings
+            write_file(self.folder / SETTINGS_FILE, yaml.safe_dump(self._kept_settings(), allow_unicode=True))
             yield
 
-    def settings(self, tables: Tables) -> Settings:
-        """What `fit` is given for these tables."""
-        return make_settings(
-            self._kept_settings(), {name: self.folder / file for name, file in self._used(tables).items()}
-        )
+    def settings(self) -> Settings:
+        """What `fit` is given."""
+        return make_settings(self._kept_settings(), tables_in_use(self.folder, self.given.multi_label))
 
     def tables(self) -> Tables:
         """As they are on disk, where the user may have edited them."""
@@ -81,7 +79,6 @@ class Project:
             if (stamps := self._stamps_now()) != self._stamps:
                 self._tables = Tables(self._tables.revision + 1, *(self._read(name) for name in FILES))
                 self._stamps = stamps
-                self._write_settings()
             return self._tables
 
     def label(self, paths: Iterable[str], rows: list[dict[str, Any]]) -> None:
@@ -142,8 +139,6 @@ class Project:
                 if not getattr(after, name).equals(getattr(before, name)):
                     self._write(getattr(after, name), self.folder / file, COLUMNS[name])
             self._tables, self._stamps = after._replace(revision=before.revision + 1), self._stamps_now()
-            if before.traits.empty != after.traits.empty:
-                self._write_settings()
 
     def _read(self, name: str) -> pd.DataFrame:
         if not (file := self.folder / FILES[name]).exists():
@@ -166,17 +161,8 @@ class Project:
         same_drive = os.path.splitdrive(path)[0] == self.folder.drive
         return os.path.relpath(path, self.folder).replace(os.sep, "/") if same_drive else path
 
-    def _write_settings(self) -> None:
-        text = yaml.safe_dump(self._used(self._tables) | self._kept_settings(), sort_keys=False, allow_unicode=True)
-        write_file(self.folder / SETTINGS_FILE, text)
-
     def _kept_settings(self) -> dict[str, Any]:
         return self.given.model_dump(mode="json", exclude_unset=True, exclude={"llm", *TABLES})
-
-    def _used(self, tables: Tables) -> dict[str, str]:
-        """`fit` refuses a table without traits, and a pool where photos have several labels."""
-        unused = {"descriptions": tables.traits.empty, "unlabelled": self.given.multi_label}
-        return {name: file for name, file in TABLES.items() if not unused.get(name)}
 
     def _stamps_now(self) -> object:
         files = (self.folder / file for file in FILES.values())
