@@ -252,6 +252,17 @@ def test_fit_reads_the_tables_that_a_project_has_now(served, cli):
     assert "2 classes, 2 photos and 43 unlabelled" in cli("fit", "project", "-o", "again").out
 
 
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_the_model_has_the_classes_that_the_page_shows(served, multi_label):
+    names = {"red1": "red", "green1": "wine", "blue1": "red wine", "blue2": "dry, old"}
+    with served(multi_label=multi_label) as client:
+        give(client, settled(client), **names)
+    with served() as client:
+        ids, rows = settled(client), dict(client.get("/state").json()["labels"]["rows"])
+    assert {name: row["label"] for name in names for row in rows[ids[name]]} == names
+    assert FewShotClassifier.load("project/model").classes_.tolist() == sorted(names.values())
+
+
 def test_edits_made_by_hand_and_rows_of_missing_photos_are_kept(served):
     with served() as client:
         ids = settled(client)

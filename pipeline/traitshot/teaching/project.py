@@ -1,5 +1,6 @@
 """A project's plain files. Each change is written before it is taken as made."""
 
+import json
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,6 +17,7 @@ from traitshot.config.reading import make_settings
 from traitshot.config.settings import Settings
 from traitshot.core.errors import TraitshotError
 from traitshot.core.files import write_file
+from traitshot.data.layouts.table.cells import answers_of
 from traitshot.data.marks import CORNERS
 from traitshot.data.names import is_no_label, label_of, refuse_near_twins
 from traitshot.data.sheets import rows_of
@@ -136,8 +138,9 @@ class Project:
                 raise TraitshotError(f"In a table, {unfit!r} means that a photo has no label. Choose another name.")
             after = after._replace(classes=pd.DataFrame({"label": after.class_labels}, dtype=str))
             for name, file in FILES.items():
-                if not getattr(after, name).equals(getattr(before, name)):
-                    self._write(getattr(after, name), self.folder / file, COLUMNS[name])
+                if not (table := getattr(after, name)).equals(getattr(before, name)):
+                    table = _as_cells(table, self.given.multi_label) if name == "labels" else table
+                    self._write(table, self.folder / file, COLUMNS[name])
             self._tables, self._stamps = after._replace(revision=before.revision + 1), self._stamps_now()
 
     def _read(self, name: str) -> pd.DataFrame:
@@ -146,6 +149,7 @@ class Project:
         table = _with_every_column(file, COLUMNS[name], OPTIONAL[name])
         if name == "labels":
             table["path"] = pd.array([os.path.normpath(self.folder / path) for path in table["path"]], dtype=str)
+            table = _from_cells(table, self.given.multi_label)
             table["pile"] = table["pile"].where(table["pile"] == "", self.pile.name)
             marks = table.loc[(table[CORNERS] != "").any(axis=1), CORNERS]
             if not marks.map(lambda cell: cell.replace(".", "", 1).isdecimal()).all(axis=None):
@@ -176,6 +180,20 @@ def _with_every_column(file: Path, required: list[str], optional: list[str]) -> 
     header = next((cells for cells in rows if matches(cells, known).keys() >= set(required)), [])
     others = [cell for cell in header if cell and not matches([cell], known)]
     return read_table(file, known | dict.fromkeys(others, ()), optional + others)
+
+
+def _as_cells(table: pd.DataFrame, multi_label: bool) -> pd.DataFrame:
+    """The labels as lists of one, if `fit` would misread any, as it splits `red wine` beside `red` and `wine`."""
+    if all(own == [(cell, None)] for cell, own in answers_of({*table["label"]} - {""}, multi_label).items()):
+        return table
+    return table.assign(label=table["label"].map(lambda label: label and json.dumps([label], ensure_ascii=False)))
+
+
+def _from_cells(table: pd.DataFrame, multi_label: bool) -> pd.DataFrame:
+    """A row for each label that `fit` reads. Where a photo has one label, no cell is split."""
+    answers = answers_of({*table["label"]}, multi_label).items()
+    labels = {cell: [cell] if own[1:] and not multi_label else [label for label, _ in own] for cell, own in answers}
+    return table.assign(label=table["label"].map(labels)).explode("label", ignore_index=True).fillna("").astype(str)
 
 
 def _joined(table: pd.DataFrame, rows: list[dict[str, Any]]) -> pd.DataFrame:
