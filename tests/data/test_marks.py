@@ -180,6 +180,13 @@ def test_a_faulty_mark_is_an_error(root, files, message):
         index_data(write(root, files))
 
 
+@pytest.mark.parametrize(("header", "cells"), [("bbox", '"[10, 20, 40, 10]"'), ("x_center,y_center", "0.3,0.5")])
+def test_marks_in_an_ambiguous_form_are_named_and_the_labels_are_read(root, header, cells):
+    index = index_data(write(root, table(header, cells)) / "list.csv")
+    assert index.marks.empty and sorted(index.images["label"]) == sorted(LABELS)
+    assert any(header.split(",")[0] in note and "not read" in note for note in index.readings[0].notes)
+
+
 @pytest.mark.parametrize("name", ["{}/1.png", "masks/{}/1.png"])
 def test_masks_mark_their_own_photos(root, tmp_path, name):
     masks = {"bad": [BOX, [70, 2, 75, 9]], "good": []}

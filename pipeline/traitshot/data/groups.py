@@ -24,12 +24,13 @@ OF_USUAL, OF_LOOK_ALIKE = 0.15, 0.5
 WORTH_A_WORD = 20_000  # photos, which take half a minute
 
 
-def with_groups(images: pd.DataFrame, read: Read) -> tuple[pd.DataFrame, pd.DataFrame]:
+def with_groups(images: pd.DataFrame, read: Read, search: bool = True) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The photos with their final `group`, and the test photos (`path`) that are near-copies (`of`) training photos.
 
     A group is called by the lowest digest in it. The name that the data gave, or "", stays in `given_group`.
+    Without `search`, no near-copies are looked for.
     """
-    copies = near_copies(images, files_of(images, read))
+    copies = near_copies(images, files_of(images, read)) if search else images["digest"]
     grouped = images.assign(group=joined(images["digest"], copies, images["picture"], images["group"]))
     trained = images["path"].groupby(copies.where(is_training(images))).first()
     tests = images[(images["split"] == "test") & copies.isin(trained.index)]

@@ -31,9 +31,12 @@ def index_data(
     *,
     for_fitting: bool = True,
     require_labels: bool = True,
+    near_copies: bool = True,
 ) -> Index:
     """Read `data`, check every labelled photo, and say what was found. Fitting needs a photo of each class."""
-    return announced(build_index([data], options, for_fitting=for_fitting, require_labels=require_labels))
+    return announced(
+        build_index([data], options, for_fitting=for_fitting, require_labels=require_labels, near_copies=near_copies)
+    )
 
 
 def screen(
@@ -67,6 +70,7 @@ def build_index(
     for_fitting: bool = True,
     require_labels: bool = True,
     lazily: bool = False,
+    near_copies: bool = True,
 ) -> Index:
     """Later paths correct earlier ones. The photos' paths are those that `reader_of(paths)` reads.
 
@@ -115,6 +119,7 @@ def build_index(
         for_fitting,
         lazily,
         options.multi_label,
+        near_copies,
     )
     return replace(index, readings=readings, masks=masks)
 
@@ -154,6 +159,7 @@ def _screened(
     for_fitting: bool,
     lazily: bool,
     multi_label: bool,
+    near_copies: bool = True,
 ) -> Index:
     is_unlabelled = (rows["label"] == "") & (rows["reason"] == "")
     photos = rows[~is_unlabelled].drop_duplicates(["source", "path", "label", "split"])
@@ -171,7 +177,8 @@ def _screened(
         dropped = pd.concat([skipped, empty_classes], ignore_index=True)
         require_every_class(*map(label_sets.one_row_a_label, (kept, dropped)))
     unlabelled = rows[is_unlabelled & ~rows["path"].isin(checked["path"])].drop_duplicates("path")
-    images, leaked = with_groups(_sorted(kept, ["path", "label", "split", "digest", "picture", "group", "pile"]), read)
+    images = _sorted(kept, ["path", "label", "split", "digest", "picture", "group", "pile"])
+    images, leaked = with_groups(images, read, near_copies)
     return Index(
         label_sets.with_labels(images) if multi_label else images,
         _sorted(skipped, ["path", "label", "reason"]),

@@ -9,7 +9,7 @@ from traitshot.core.errors import TraitshotError, some
 from traitshot.data.layouts.entry import Entry, Listing
 from traitshot.data.layouts.source import EXCLUDED, Source
 from traitshot.data.layouts.table import exports
-from traitshot.data.layouts.table.boxes import boxes_in
+from traitshot.data.layouts.table.boxes import boxes_in, unread_marks
 from traitshot.data.layouts.table.cells import unreadable_labels
 from traitshot.data.layouts.table.columns import COLUMNS, PhotoTable
 from traitshot.data.layouts.table.finding import TABLES, find_lists
@@ -103,6 +103,10 @@ def _rows_of(table: PhotoTable, labels: Labels, source: Source) -> list[Entry]:
         next((table.body[at].tolist() for at in table.places_of(n)), blank) for n in ("pile", ANNOTATOR)
     )
     boxes = boxes_in(table.file, table.header, table.body[table.box_places])
+    if not table.box_places and (unread := unread_marks(table.header)):
+        source.notes.append(
+            f"The marks under {some(unread)} in {table.file.name} were not read. Give x0, y0, x1, y1 in pixels."
+        )
     columns = table.paths, labels.rows, table.splits(), groups_of(table, labels, source), piles, boxes
     verdicts = defaultdict[str, set[frozenset[str]]](set)
     for line, path, answers, split, group, pile, box in zip(table.body.index, *columns, strict=True):

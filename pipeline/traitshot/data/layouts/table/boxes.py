@@ -11,6 +11,7 @@ from traitshot.data.names import plain
 
 CORNERS = ("x0 y0 x1 y1", "xmin ymin xmax ymax", "x1 y1 x2 y2", "left top right bottom")
 CORNER_AND_SIZE = ("x y w h", "x y width height")
+OTHER_FORMS = re.compile("^bbox|^(x|y)cent|^cent(er|re)(x|y)$")  # these differ between tools in order and unit
 
 
 def box_places(header: list[str], body: pd.DataFrame, taken: set[int | None]) -> list[int]:
@@ -39,6 +40,10 @@ def boxes_in(file: Path, header: list[str], cells: pd.DataFrame) -> list[Box | N
     if is_marked.any() and numbers[is_marked].max() <= 1:
         raise TraitshotError(f"{file} has no number above 1 under {some(names)}. Give the marks in pixels.")
     return [Box(*row) if marked else None for row, marked in zip(numbers.tolist(), is_marked, strict=True)]
+
+
+def unread_marks(header: list[str]) -> list[str]:
+    return [name for name in header if OTHER_FORMS.search(plain(name))]
 
 
 def _role(header: str) -> str:

@@ -20,13 +20,13 @@ class Part(NamedTuple):
 
 def index_parts(settings: ECERSettings, most: int | Literal["all"]) -> dict[str, Part]:
     """The base, validation and test classes. All of `test_data`, if it is given, stands in for the last."""
-    images = index_data(settings.data).images
+    images = index_data(settings.data, near_copies=False).images  # published episodes know no groups
     part_of = class_parts(images, settings.split)
     # Named as a whole, because a data set is not recognised from a few of its classes.
     classes = class_table(images["label"], settings.class_names)
     parts = {part: _part(images[part_of == part], classes, most) for part in PARTS}
     if settings.test_data:
-        images = index_data(settings.test_data).images
+        images = index_data(settings.test_data, near_copies=False).images
         parts["test"] = _part(images, class_table(images["label"], settings.class_names), most)
     return parts
 
