@@ -220,7 +220,18 @@ def test_fit_and_init_read_the_project_and_a_wrong_label_is_pointed_out(served, 
         give(client, ids, green9="green")  # which only stopping puts into the model
     cli("fit", "project", "-o", "again")
     tables = ["project/labels.csv", "--descriptions", "project/traits.csv", "--unlabelled", pile]
-    cli("fit", *tables, "--backbone", tiny, "-S", "extra_encoders=[]", "-o", "by-hand")
+    cli(
+        "fit",
+        *tables,
+        "--backbone",
+        tiny,
+        "-S",
+        "extra_encoders=[]",
+        "-S",
+        "traits.extra_classes=true",
+        "-o",
+        "by-hand",
+    )
     FewShotClassifier().fit("project").save("in-python")
     taught, *others = (
         json.loads(Path(own, "model.json").read_bytes()) for own in ("project/model", "again", "by-hand", "in-python")
@@ -256,11 +267,12 @@ def test_fit_reads_the_tables_that_a_project_has_now(served, cli):
 def test_the_model_has_the_classes_that_the_page_shows(served, multi_label):
     names = {"red1": "red", "green1": "wine", "blue1": "red wine", "blue2": "dry, old"}
     with served(multi_label=multi_label) as client:
+        client.post("/traits", json={"label": "white wine", "new": "a pale glow"})
         give(client, settled(client), **names)
     with served() as client:
         ids, rows = settled(client), dict(client.get("/state").json()["labels"]["rows"])
     assert {name: row["label"] for name in names for row in rows[ids[name]]} == names
-    assert FewShotClassifier.load("project/model").classes_.tolist() == sorted(names.values())
+    assert FewShotClassifier.load("project/model").classes_.tolist() == sorted([*names.values(), "white wine"])
 
 
 def test_edits_made_by_hand_and_rows_of_missing_photos_are_kept(served):

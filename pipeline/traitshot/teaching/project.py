@@ -26,6 +26,7 @@ from traitshot.data.tables import matches, read_table, write_table
 FILES = {"labels": TABLES["data"], "traits": TABLES["descriptions"], "classes": "classes.csv"}
 COLUMNS = {"labels": ["path", "label"], "traits": ["label", "text"], "classes": ["label"]}
 OPTIONAL = {"labels": ["pile", "group", *CORNERS], "traits": [], "classes": []}
+USUAL = {"shots": "all", "traits.extra_classes": True}  # every label counts, and so does every class with traits
 
 
 class Tables(NamedTuple):
@@ -54,7 +55,7 @@ class Project:
             raise TraitshotError(f"{folder} exists and is not a project of `teach`. Choose a new or empty folder.")
         if named := [name for name in TABLES if name in given]:
             raise TraitshotError(f"A project has its own {named[0]}, in {folder / TABLES[named[0]]}. Put yours there.")
-        self.given = make_settings({"shots": "all"}, project_settings(folder), given).anchored()
+        self.given = make_settings(USUAL, project_settings(folder), given).anchored()
         self._stamps: object = None
         self._tables = Tables(0, *(self._read(name) for name in FILES))
         self.labelled_paths = self._tables.labels["path"].tolist()
