@@ -73,3 +73,16 @@ def test_teach_learns_from_marks_and_shows_them(tiny, boxes, new, browser, tmp_p
         page.goto(address.url())
         expect(page.locator("#estimate")).not_to_be_empty()
         assert_boxed(page, new)
+
+        page.click("nav :text('Traits')")
+        page.wait_for_timeout(500)
+        learner.finder.in_view = []  # as for the photos far down a large pile
+        page.locator("input.title").nth(1).fill("halo")
+        page.keyboard.press("Enter")
+        page.wait_for_function("() => document.querySelector('#classes').textContent.includes('halo')")
+        for _ in range(1200):
+            guesses = {answer["place"]: answer["guess"] for answer in learner.finder.answers[:]}
+            if len(guesses) == 10 and ["ring"] not in guesses.values():
+                break
+            page.wait_for_timeout(100)
+        assert sorted(guesses.values()) == [["halo"]] * 5 + [["plain"]] * 5

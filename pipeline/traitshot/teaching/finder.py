@@ -1,6 +1,6 @@
 """The answers of a model that looks at small details. They are slow, so the photos in view come first."""
 
-from itertools import islice
+from heapq import nsmallest
 from typing import Any
 
 from traitshot.encoders.runtime import Runtime
@@ -13,19 +13,22 @@ AT_A_TIME = 2
 
 
 class Finder:
-    """`answers` only grows. A photo's later answer replaces its earlier one, and only those in view get a later one."""
+    """`answers` only grows. A photo's later answer replaces its earlier one."""
 
     def __init__(self, pile: Pile, runtime: Runtime) -> None:
         self.pile, self.runtime = pile, runtime
         self.in_view: list[int] = []
         self.answers: list[dict[str, Any]] = []
-        self.answered_by: dict[int, object] = {}
+        self.answered_by: dict[int, tuple[int, int]] = {}
 
-    def answer_some(self, model: Model, version: object) -> bool:
-        """Whether there was a photo to answer. Only the features of those in view are worth the store's room."""
-        ready = self.pile.encoded
-        wanted = [row for row in self.in_view if row < ready and self.answered_by.get(row) != version]
-        rows = list(islice(wanted or (row for row in range(ready) if row not in self.answered_by), AT_A_TIME))
+    def answer_some(self, model: Model, version: tuple[int, int]) -> bool:
+        """Whether a photo lacked this model's answer. After those in view come those with the oldest answers.
+
+        Only the features of those in view are worth the store's room.
+        """
+        due = {row: by for row in range(self.pile.encoded) if (by := self.answered_by.get(row, (0, 0))) != version}
+        wanted = [row for row in self.in_view if row in due]
+        rows = wanted[:AT_A_TIME] or nsmallest(AT_A_TIME, due, key=due.__getitem__)
         if not rows:
             return False
         self.answered_by |= dict.fromkeys(rows, version)

@@ -77,7 +77,9 @@ function take(state) {
   drawWords();
 }
 
-function takeGuess(photo, { guess, percent, finds }) {
+/** An earlier model's guess does not count if its class has since been renamed, or accepting it would bring that back. */
+function takeGuess(photo, answer) {
+  const { guess, percent, finds } = answer.guess?.every((label) => labels.classes.includes(label)) ? answer : {};
   if (photo.guess && guess && !sameLabels(photo.guess, guess)) photo.changedAt = performance.now();
   Object.assign(photo, { guess, percent, finds });
 }
