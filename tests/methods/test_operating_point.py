@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -73,9 +74,10 @@ def test_the_operating_point_is_printed_saved_and_used(cli, tiny, tmp_path):
     printed = cli("fit", data, "-o", tmp_path / "model", *options).out
     assert printed.startswith("This model may be no better than guessing")
     assert "at most 5% of 'bad'" in printed
-    assert "false alarms on" in printed
     model, new = FewShotClassifier.load(tmp_path / "model"), [picture("red", 5000 + seed) for seed in range(40)]
     (point,) = json.loads((tmp_path / "model/model.json").read_bytes())["calibration"]["operating_points"]
+    alarms, most = map(float, re.search(r"false alarms on ([\d.]+)% .* at most (\d+)%", printed).groups())
+    assert round(point["false_alarms"], 1) == alarms <= most <= 100
     flagged, chances = model.predict(new) == "bad", model.predict_proba(new)[:, 0]
     assert flagged.tolist() == (chances >= point["threshold"]).tolist()
     assert flagged.sum() > (chances > 0.5).sum()

@@ -77,14 +77,16 @@ def _several_labels(model: Model) -> Iterator[str]:
 def _operating_points(model: Model) -> Iterator[str]:
     for point in model.manifest.calibration.operating_points:
         label = model.labels[point.number]
-        threshold = min(point.threshold, 0.5) if model.multi_label else point.threshold
+        threshold = min(point.threshold, 0.5)
         rest = "" if model.multi_label else ", and wherever it is the most probable"
         yield (
             f"To miss at most {100 * point.miss_at_most:g}% of {label!r}, "
             f"it is the answer from a probability of {threshold:.3g}{rest}."
         )
         if point.false_alarms is not None:
-            yield f"That costs false alarms on {point.false_alarms:.1f}% ± {point.ci95:.1f} of the other photos."
+            most = min(100, point.false_alarms + point.ci95)
+            alarms = f"false alarms on {point.false_alarms:.1f}% of the other photos"
+            yield f"That costs {alarms}, and probably on at most {most:.0f}%."
 
 
 def _lost(former: Manifest, new: Manifest) -> Iterator[str]:
