@@ -97,6 +97,12 @@ def test_it_rejects_explains_suggests_and_is_evaluated(folder, photos, new_photo
         cli("evaluate", small, photos)
 
 
+def test_it_refuses_few_new_photos_of_its_own_classes(folder, cli, tmp_path):
+    new = write_photos(tmp_path, {"red": 30, "green": 30, "blue": 30}, seed=5)
+    rows = cli("predict", folder / "small", new, "--reject-unknown").out
+    assert rows.count("none of these") / 90 < 0.15  # 5% is the aim, and a pile of 36 sets the threshold only roughly
+
+
 def test_its_export_is_small_and_answers_as_it_does(folder, new_photos, cli, tmp_path):
     assert "for 9 of 9 photos" in cli("export", folder / "small", "-o", tmp_path / "s.onnx", "--photos", new_photos).out
     assert (tmp_path / "s.onnx").stat().st_size < 10e6

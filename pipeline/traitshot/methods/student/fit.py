@@ -11,7 +11,7 @@ from traitshot.methods.student.head import standardised
 
 RIDGE = 0.1  # for each view
 INTERCEPT = 0.1  # the constant that the kernel adds to a cosine
-LEAST_SPREAD = 1e-3
+LEAST_SPREAD = 0.03  # or a channel that the whole pile leaves silent would drown the others in a new photo
 USUAL_FACTOR, CLASS_SPREAD = 5.0, 0.2  # from scores to logits, and how far its logarithm strays between classes
 
 
