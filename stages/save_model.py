@@ -13,6 +13,7 @@ from traitshot.evaluation.suspects import suspects
 from traitshot.methods.head_files import read_head
 from traitshot.model.details import with_details
 from traitshot.model.fitting import finish_model, fit_head, with_relatives
+from traitshot.model.piles import as_pile
 from traitshot.model.pool import pool_table
 from traitshot.model.unusual import unusual_model
 from traitshot.patches.learning import read_learned
@@ -30,7 +31,7 @@ def save_model(settings: Settings) -> None:
     task = with_relatives(read_task([method], as_measured(settings), features), photos, pool)
     head = fit_head(method, task) if settings.unlabelled else read_head(head_file(method), method)
     write("pool", pool_table(head, pool, read("classes")["label"]) if settings.unlabelled else pd.DataFrame())
-    model = finish_model(head, task, photos, pooled=pool["picture"])
+    model = finish_model(head, task, photos, as_pile(features, photos, settings), pool["picture"])
     with_details(model, task, photos, learned).save(ARTIFACTS / "model")
     thumbnails(photos, files)  # for explanations
     return write("suspects", pd.DataFrame() if settings.multi_label else suspects(task.support, photos))

@@ -61,6 +61,17 @@ def test_a_new_unlabelled_photo_leaves_the_few_shot_methods_alone(pooled, tmp_pa
     assert stages_run(dvc(folder, "repro", "save_model")) == {"extract_unlabelled", "save_model"}
 
 
+def test_suggested_labels_are_judged_on_the_pool(first_run, pooled, tmp_path):
+    folder = shutil.copytree(pooled[0], tmp_path / "workspace")
+    table = pd.read_parquet(folder / "artifacts/images.parquet")[["path", "label", "split"]]
+    table = table.assign(path=[first_run.data / path for path in table["path"]], pile=pooled[0].with_name("pool"))
+    table.to_csv(tmp_path / "suggested.csv", index=False)
+    set_params(folder, data=str(tmp_path / "suggested.csv"), methods=[], baselines=[])
+    dvc(folder, "repro", "save_model")
+    models = (json.loads((own / "artifacts/model/model.json").read_bytes()) for own in (pooled[0], folder))
+    assert [model["calibration"]["estimate"]["pile"] for model in models] == [0, 48]
+
+
 def test_a_student_is_taught_only_when_asked_for_and_never_on_a_query(pooled, tmp_path):
     folder, pile = shutil.copytree(pooled[0], tmp_path / "workspace"), pooled[0].with_name("pool")
     assert not (folder / "artifacts/student/model.json").exists()

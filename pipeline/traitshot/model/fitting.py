@@ -18,7 +18,6 @@ from traitshot.data.splits import is_training, labels_in_use, support_set
 from traitshot.data.support import Support, support_of
 from traitshot.data.thumbnails import PIXEL_HASH_DIGITS, thumbnails
 from traitshot.encoders.extraction import Extractor, Reader
-from traitshot.encoders.inputs import feature_names, usual_inputs
 from traitshot.encoders.record import records_of
 from traitshot.methods.head import Head
 from traitshot.methods.needs import Needs, narrowed, needed_by, require_multi_label_methods
@@ -83,11 +82,8 @@ def fit_model(
         features, pooled = encode_pool(pool, needs), pool.photos
     task = with_relatives(task_of(support, traits, settings, features, photos["picture"]), photos, pooled)
     thumbnails(photos, read)  # for explanations
-    reads_more = needs.features - feature_names(usual_inputs(needs.settings))
-    pile = None if reads_more or settings.multi_label else pile_of(photos, needs.settings)
-    model = finish_model(
-        fit_head(settings.method, task), task, photos, pile, () if pooled is None else pooled["picture"]
-    )
+    head, pile = fit_head(settings.method, task), pile_of(photos, settings)
+    model = finish_model(head, task, photos, pile, () if pooled is None else pooled["picture"])
     learned = learn_details(task, photos, read, marks, lambda: model.manifest.calibration.estimate)
     return with_details(model, task, photos, learned)
 

@@ -16,6 +16,8 @@ from traitshot.core.features import Features
 from traitshot.data.images import is_image_name
 from traitshot.data.merging import unlabelled_photos
 from traitshot.encoders.extraction import Extractor
+from traitshot.encoders.inputs import feature_names, usual_inputs
+from traitshot.methods.needs import needed_by
 from traitshot.model.pool import Pool
 
 SAMPLE = 500
@@ -44,16 +46,29 @@ def with_piles_found(images: pd.DataFrame, root: Path) -> pd.DataFrame:
 
 
 def pile_of(photos: pd.DataFrame, settings: Settings) -> Pile | None:
-    """The pile from which these labelled photos were suggested, if a fair share of them was."""
-    if not (suggested := is_suggested(photos)).any() or suggested.mean() < LEAST_CHOSEN:
+    """The pile from which these labelled photos were suggested."""
+    if not _needs_pile(photos, settings):
         return None
-    named = map(Path, photos.loc[suggested, "pile"].unique())
+    named = map(Path, photos.loc[is_suggested(photos), "pile"].unique())
     sources = sorted({path.parent if is_image_name(path.name) else path for path in named})  # as from a shell's glob
     try:
         sample = Pool(*unlabelled_photos(sources, settings, most=SAMPLE + len(photos))).without(photos)
     except TraitshotError as error:
         logger.info(f"The estimate needs the pile that these photos came from. Correct the column 'pile': {error}")
         return None
-    sample = Pool(sample.photos.head(SAMPLE), sample.read)
-    features = sample.encode(Extractor.of(settings)) if len(sample.photos) >= FEWEST_PHOTOS else None
-    return Pile(features, float(suggested.mean())) if features else None
+    extractor = Extractor.of(needed_by(settings, settings.method).settings)
+    return as_pile(Pool(sample.photos.head(SAMPLE), sample.read).encode(extractor), photos, settings)
+
+
+def as_pile(features: Features | None, photos: pd.DataFrame, settings: Settings) -> Pile | None:
+    """Unlabelled photos that stand for the pile of these labelled ones."""
+    if not features or len(features["embedding"]) < FEWEST_PHOTOS or not _needs_pile(photos, settings):
+        return None
+    return Pile({name: own[:SAMPLE] for name, own in features.items()}, float(is_suggested(photos).mean()))
+
+
+def _needs_pile(photos: pd.DataFrame, settings: Settings) -> bool:
+    """Whether a fair share of the photos was suggested, and the method reads no more than is kept of a pile."""
+    needs = needed_by(settings, settings.method)
+    reads_more = needs.features - feature_names(usual_inputs(needs.settings))
+    return is_suggested(photos).mean() >= LEAST_CHOSEN and not (reads_more or settings.multi_label)
