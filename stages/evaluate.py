@@ -77,7 +77,8 @@ def evaluate_alone(model: Model, probabilities: Tensor) -> None:
     metrics = (
         Evaluation.of(table, probabilities=pd.DataFrame(chances, columns=model.labels)).noting_marks(model).metrics
     )
-    summary = {name: metrics[name] for name in ("mean_average_precision", "mean_auroc", "accuracy") if name in metrics}
+    headline = ("mean_average_precision", "mean_auroc", "accuracy")
+    summary: dict[str, float] = {name: metrics[name] for name in headline if name in metrics}
     if unusual := model.knows_only_good and metrics["classes"].get(UNUSUAL):
         summary["auroc"] = unusual["auroc"]
     write_json("metrics", {method: {name: own for name, own in metrics.items() if name not in ("wrong", "left_out")}})

@@ -83,7 +83,7 @@ def _operating_points(model: Model) -> Iterator[str]:
             f"To miss at most {100 * point.miss_at_most:g}% of {label!r}, "
             f"it is the answer from a probability of {threshold:.3g}{rest}."
         )
-        if point.false_alarms is not None:
+        if point.false_alarms is not None and point.ci95 is not None:
             most = min(100, point.false_alarms + point.ci95)
             alarms = f"false alarms on {point.false_alarms:.1f}% of the other photos"
             yield f"That costs {alarms}, and probably on at most {most:.0f}%."
