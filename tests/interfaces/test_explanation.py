@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.samples import picture, write_photos
+from traitshot.core.occlusion import falls, windows
 
 
 @pytest.mark.parametrize("method", ["fusion", "traits"])
@@ -80,3 +81,12 @@ def test_a_folder_is_explained_as_each_of_its_photos_is(cli, fitted, new_photos,
     assert cli("explain", model, new / "red.png").out == f"{fitted.explain(new / 'red.png')}\n"
     with pytest.raises(SystemExit, match="Give a folder"):
         cli("explain", model, new, "-o", tmp_path / "one.png")
+
+
+@pytest.mark.parametrize("every", [1, 2])
+def test_a_map_peaks_at_the_one_inner_cell_that_a_score_needs(every):
+    cells = windows(every)
+    assert cells.any(0).all()
+    for row, column in np.ndindex(3, 3):
+        heat = falls(1 - cells[:, row + 2, column + 2].float(), cells)
+        assert np.argwhere(heat == heat.max()).tolist() == [[row + 2, column + 2]]

@@ -9,11 +9,16 @@ GRID = 7
 WINDOW = 2  # hiding a single cell changes too little to measure
 
 
-def windows() -> Tensor:
-    """Every square of neighbouring cells, as (windows, grid, grid)."""
-    offsets = torch.arange(GRID) - torch.arange(GRID - WINDOW + 1)[:, None]
+def windows(every: int = 1) -> Tensor:
+    """Squares of neighbouring cells, as (windows, grid, grid): those on `every` so many diagonals, and the corners.
+
+    On every second one, no two inner cells lie in the same windows yet, but a small thing's peak can move by a cell.
+    """
+    starts = torch.arange(GRID - WINDOW + 1)
+    offsets, outermost = torch.arange(GRID) - starts[:, None], starts % (GRID - WINDOW) == 0
     spans = (offsets >= 0) & (offsets < WINDOW)
-    return (spans[:, None, :, None] & spans[None, :, None, :]).flatten(0, 1)
+    chosen = ((starts[:, None] + starts) % every == 0) | (outermost[:, None] & outermost)
+    return (spans[:, None, :, None] & spans[None, :, None, :])[chosen]
 
 
 def hide(pixels: Tensor, cells: Tensor) -> Tensor:
@@ -26,9 +31,10 @@ def hide(pixels: Tensor, cells: Tensor) -> Tensor:
     return pixels.float().lerp(pixels.flatten(0, 1).median(0).values.float(), masks).round().byte()
 
 
-def falls(after: Tensor) -> np.ndarray:
-    """How much lower a score is under the `windows` that hide each cell than under the usual window.
+def falls(after: Tensor, cells: Tensor) -> np.ndarray:
+    """How much lower a score is under those of the windows `cells` that hide each cell than under the usual one.
 
     A cell at the edge lies in fewer windows, so less is known of it, and its figure is drawn towards zero.
     """
-    return (((after.median() - after)[:, None, None] * windows()).sum(0) / WINDOW**2).numpy()
+    counts = cells.sum(0)
+    return (((after.median() - after)[:, None, None] * cells).sum(0) / counts.clamp_min(counts.median())).numpy()

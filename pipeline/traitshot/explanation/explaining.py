@@ -25,6 +25,7 @@ from traitshot.model.prediction import UNKNOWN, names_of, unknown_threshold
 CLASSES_SHOWN = 5
 TRAITS_MAPPED = 4
 DRAWN_SIDE = 640
+WINDOWS = windows(every=2)  # each costs a pass through the encoders
 
 Lead = Callable[[Tensor], Tensor]
 """From scores of (..., classes) to the winner's log-odds over the runner-up, or over its own absence."""
@@ -78,13 +79,13 @@ def explain(
     whole = extractor.encode([view[None] for view in views])
     needed = len(views) if model.head.needs_extras(whole)[0] else 1  # a cascade's first head reads the backbone alone
     if maps:
-        hidden = extractor.encode([hide(view, windows()) for view in views[:needed]])
+        hidden = extractor.encode([hide(view, WINDOWS) for view in views[:needed]])
     else:
-        hidden = {name: own.expand(len(windows()), *own.shape[1:]) for name, own in whole.items()}
+        hidden = {name: own.expand(len(WINDOWS), *own.shape[1:]) for name, own in whole.items()}
     finds = None
     if model.locates:
         (scan,) = scans(model, [""], lambda _: content, runtime)
-        whole[PATCH_SCORES], hidden[PATCH_SCORES] = scan.scores[None], scan.scores.expand(len(windows()), -1)
+        whole[PATCH_SCORES], hidden[PATCH_SCORES] = scan.scores[None], scan.scores.expand(len(WINDOWS), -1)
         finds = finds_table(model, [""], [scan])
     (probabilities,), (familiarity,) = model.predict_proba(whole)
     head = model.head.deciding(whole)
@@ -103,7 +104,7 @@ def explain(
         ]
     elif not several:
         traits = _likely_traits(model, whole, *best[:2])
-    images = ({name: value[[row]] for name, value in hidden.items()} for row in range(len(windows())))
+    images = ({name: value[[row]] for name, value in hidden.items()} for row in range(len(WINDOWS)))
     under_windows = [head.trait_shares(image) for image in images] if mapped else []
     scores, parts = head.scores(hidden), {name: float(lead(own)) for name, own in head.parts(whole).items()}
     if model.manifest.calibration.doubt:  # it lowers the confidence, and never changes the answer
@@ -124,8 +125,8 @@ def explain(
         parts=parts,
         traits=traits,
         neighbours=_support_photos(model, head, whole, lead, best[0]),
-        decision_map=falls(lead(scores) if several else scores[:, best[0]] - scores.mean(1)),
-        trait_maps={text: falls(torch.stack([own[text][best[0]] for own in under_windows])) for text in mapped},
+        decision_map=falls(lead(scores) if several else scores[:, best[0]] - scores.mean(1), WINDOWS),
+        trait_maps={t: falls(torch.stack([own[t][best[0]] for own in under_windows]), WINDOWS) for t in mapped},
         token_maps=_token_maps(head, whole),
         several=(answer, names_of(model, [answer])[0]) if several else None,
         finds=None if finds is None else finds[COLUMNS[1:]],

@@ -109,7 +109,7 @@ def pattern_maps(scene: Scene, photo: np.ndarray, load: Load) -> list[np.ndarray
     features = network.encode(images, Runtime.choose("cpu", "fp32"))
     texts = standardised(scene.semantics[scene.episode.tasks.classes[0, 0]], network.text_centre)
     steps = network.pvsa.progress(texts.expand(len(files), -1, -1), [features[name] for name in MAPS])
-    return [np.stack([falls(-own) for own in (step[1:] - step[:1]).norm(dim=-1).T]) for step in steps]
+    return [np.stack([falls(-own, windows()) for own in (step[1:] - step[:1]).norm(dim=-1).T]) for step in steps]
 
 
 def _png(pixels: Tensor) -> bytes:
