@@ -83,11 +83,8 @@ def copies_among(found: np.ndarray, labels: np.ndarray) -> np.ndarray:
     usual = at_either_photo(allowed & found["same_scene"], "median")
     linked &= ~fixed_camera[pairs[:, 0]] | (difference < OF_USUAL * usual)
     # Among many of one shape, some agree by chance, but hardly better than the next look-alike does.
-    # A lone pair must also beat a photo with another label that agrees everywhere.
-    groups = _components(size, pairs[linked])
-    ends, lone = groups[pairs], (np.bincount(groups)[groups[pairs]] == 2).any(1)
-    rivals = (ends[:, 0] != ends[:, 1]) & (allowed | (found["everywhere"] & lone))
-    linked &= difference < OF_LOOK_ALIKE * at_either_photo(rivals, "min")
+    ends = _components(size, pairs[linked])[pairs]
+    linked &= difference < OF_LOOK_ALIKE * at_either_photo(allowed & (ends[:, 0] != ends[:, 1]), "min")
     return _components(size, pairs[linked])
 
 
